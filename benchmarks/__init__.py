@@ -1,0 +1,1 @@
+"""Comparisons with other methods. Run them with `dvc repro benchmarks/dvc.yaml`."""

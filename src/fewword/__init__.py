@@ -1,0 +1,24 @@
+"""Vectors for new words from a few sentences.
+
+The public surface is `load`, `WordModel`, `InputError` and `fewword.words.train`. Everything else may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fewword.errors import InputError
+
+if TYPE_CHECKING:
+    from fewword.loading import load
+    from fewword.words.api import WordModel
+
+__all__ = ["InputError", "WordModel", "load"]
+_LAZY = {"load": "fewword.loading", "WordModel": "fewword.words.api"}  # importing torch takes seconds
+
+
+def __getattr__(name: str) -> Any:
+    if name == "words":
+        return import_module("fewword.words")
+    if name not in _LAZY:
+        raise AttributeError(f"module 'fewword' has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

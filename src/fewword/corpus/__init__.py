@@ -1,0 +1,1 @@
+"""From documents to a memory-mapped array of tokens."""

@@ -1,0 +1,1 @@
+"""Public data sets: the catalogue, fetching and their readers."""

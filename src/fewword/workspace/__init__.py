@@ -1,0 +1,1 @@
+"""A workspace: its template, its parameters and its stages."""
