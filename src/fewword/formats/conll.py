@@ -1,0 +1,61 @@
+"""CoNLL files: a token a line with its tags, and a blank line after each sentence."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from fewword.errors import InputError, Tally
+from fewword.formats.opening import Source
+
+SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
+BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
+_COMMENT = re.compile(r"-DOCSTART-|###MEDLINE|# \S+ = |# new(doc|par)")
+
+
+@dataclass
+class TaggedSentence:
+    line: int
+    tokens: list[str]
+    tags: list[str]
+
+
+def _columns(line: str) -> list[str]:
+    return line.strip(" \n").split("\t") if "\t" in line else line.split()
+
+
+def looks_like_conll(source: Source) -> bool:
+    """Equal rows of single words, in blocks, whose last column repeats as tags do."""
+    if source.suffix in SUFFIXES:
+        return True
+    lines = [line for line in source.preview().strip().split("\n")[:-1] if not _COMMENT.match(line)]
+    rows = [_columns(line) for line in lines if line.strip()]
+    if len(rows) == len(lines) or len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
+        return False
+    single_words = sum(" " in cell for row in rows for cell in row) <= len(rows) / 100
+    return single_words and len({row[-1] for row in rows}) <= len(rows) / 2
+
+
+def read_conll(source: Source, tally: Tally) -> Iterator[TaggedSentence]:
+    """The first column is the token and the last its tag (in CoNLL-U: the form and its part of speech)."""
+    sentence = TaggedSentence(0, [], [])
+    for number, line in enumerate(source.text(tally), 1):
+        if _COMMENT.match(line):
+            continue
+        if not line.strip():
+            if sentence.tokens:
+                yield sentence
+            sentence = TaggedSentence(0, [], [])
+            continue
+        columns = _columns(line)
+        if len(columns) < 2:
+            raise InputError(f"{source.name}, line {number}: expected a token and its tag, found {line.strip()!r}.")
+        token, tag = columns[0], columns[-1]
+        if source.suffix == ".conllu" and len(columns) > 3:
+            if not token.isdigit():
+                continue  # a multi-word token or an empty node; its words have lines of their own
+            token, tag = columns[1], columns[3]
+        sentence.line = sentence.line or number
+        sentence.tokens.append(BRACKETS.get(token, token))
+        sentence.tags.append(tag.strip())
+    if sentence.tokens:
+        yield sentence

@@ -1,0 +1,45 @@
+"""Any supported file as a stream of paragraphs: tell its format, and hand it to that reader."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from fewword.errors import Tally
+from fewword.formats import prose
+from fewword.formats.conll import looks_like_conll, read_conll
+from fewword.formats.opening import EXCEL, Source
+from fewword.formats.prose import Paragraph
+from fewword.formats.tables import find_text_column, is_parquet, is_table, read_frames
+
+
+def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> Iterator[Paragraph]:
+    """Each row is a document, except in WikiText's Parquet files, whose rows are the lines of its text form."""
+    frames = read_frames(source, tally)
+    first = next(frames, None)
+    if first is None:
+        return
+    column = find_text_column(source.name, first, text_column)
+    cells = (cell or "" for frame in chain([first], frames) for cell in frame[column])
+    if first.width == 1 and prose.is_wikitext("\n".join(first[column].head(200).fill_null(""))):
+        yield from prose.read_wikitext(cells, tally)
+        return
+    for cell in cells:
+        if cell.strip():
+            yield from prose.read_plain(cell.splitlines(), wrapped="\n" in cell and prose.is_wrapped(cell))
+        else:
+            tally.dropped["rows with no text"] += 1
+
+
+def read_paragraphs(source: Source, tally: Tally, text_column: str | None = None) -> Iterator[Paragraph]:
+    binary_table = is_parquet(source) or source.suffix in EXCEL
+    if not binary_table and looks_like_conll(source):
+        return (Paragraph(" ".join(sentence.tokens), True, True) for sentence in read_conll(source, tally))
+    if is_table(source):
+        return _table_paragraphs(source, tally, text_column)
+    preview, stream = source.preview(), source.text(tally)
+    if prose.is_wikiextractor(preview):
+        return prose.read_wikiextractor(prose.lines(stream), tally)
+    if prose.is_wikitext(preview):
+        return prose.read_wikitext(prose.lines(stream), tally)
+    if prose.is_gutenberg(preview):
+        return prose.read_gutenberg(stream.read(), tally)
+    return prose.read_plain(prose.lines(stream), prose.is_wrapped(preview))

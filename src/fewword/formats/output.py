@@ -1,0 +1,68 @@
+"""Outputs that appear whole or not at all, and never on top of an input."""
+
+import json
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from fewword.errors import InputError
+
+
+def check_output(out: Path, inputs: Iterable[Path | None] = (), *, folder_marker: str | None = None) -> None:
+    """Refuse, before any work, an output that would destroy something or that cannot be written.
+
+    A folder output may replace only an empty folder, or one that holds the file `folder_marker`.
+    """
+    target = out.resolve()
+    for path in filter(None, inputs):
+        same_file = out.exists() and path.exists() and out.samefile(path)
+        if same_file or path.resolve().is_relative_to(target):
+            raise InputError(f"{out}: writing here would overwrite the input {path}. Choose another name.")
+        if out.exists() and target.is_relative_to(path.resolve()):
+            raise InputError(f"{out}: this is part of the input folder {path}. Choose a place outside it.")
+    if folder_marker is None and out.is_dir():
+        raise InputError(f"{out}: this is a folder; name a file to write.")
+    taken = out.is_file() or (out.is_dir() and any(out.iterdir()))
+    if folder_marker and taken and not (out / folder_marker).is_file():
+        raise InputError(f"{out}: already exists and is not a fewword model. Choose a new folder.")
+    parent = next(folder for folder in target.parents if folder.exists())
+    try:
+        tempfile.TemporaryFile(dir=parent).close()
+    except OSError as error:
+        raise InputError(f"{out}: cannot write in {parent}: {error.strerror}.") from None
+
+
+@contextmanager
+def whole(out: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same name. The file or folder made there replaces `out` on success."""
+    out = out.resolve()
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.", suffix=".partial") as scratch:
+        draft = Path(scratch) / out.name
+        yield draft
+        if out.is_dir():
+            shutil.move(out, Path(scratch) / f"{out.name}.old")
+        draft.replace(out)
+
+
+@contextmanager
+def whole_folder(out: Path) -> Iterator[Path]:
+    with whole(out) as draft:
+        draft.mkdir()
+        yield draft
+
+
+def write_json(path: Path, value: Any) -> None:
+    path.write_text(json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n", encoding="utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file.") from None
+    except ValueError as error:
+        raise InputError(f"{path}: not valid JSON ({error}).") from None

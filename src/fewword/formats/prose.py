@@ -1,0 +1,119 @@
+"""Running text in plain files: WikiText, WikiExtractor output, Project Gutenberg books and everything else."""
+
+import html
+import re
+from collections.abc import Iterable, Iterator
+from typing import IO, NamedTuple
+
+from fewword.errors import Tally
+
+PIECE = 1 << 20  # a longer line is read in pieces of this many characters, so one line can hold a whole corpus
+
+_HEADING = re.compile(r"\s*((?:= )+)\S.*?(?: =)+\s*$")
+_JOINER = re.compile(r" @([-,.])@ ")
+_CLITIC = re.compile(r" (?='(?:s|t|d|m|re|ve|ll)\b)")
+_EMPTY_BRACKETS = re.compile(r" ?\([\s;,]*\)")
+_BOOK_START = re.compile(r"^\W*(?:START OF (?:THE|THIS) PROJECT GUTENBERG|END\W+THE SMALL PRINT).*$", re.M | re.I)
+_BOOK_END = re.compile(r"^\W*END OF (?:THE |THIS )?PROJECT GUTENBERG", re.M | re.I)
+_CLOSED = re.compile(r"""[.!?。]['"”’)\]]*$""")
+
+
+class Paragraph(NamedTuple):
+    text: str
+    opens_document: bool = False
+    is_sentence: bool = False  # already split: leave it whole
+
+
+def lines(stream: IO[str]) -> Iterator[str]:
+    """Lines without their ends. A very long one comes in pieces that end at a space."""
+    carried = ""
+    while piece := stream.readline(PIECE):
+        line, carried = carried + piece, ""
+        if len(piece) == PIECE and not piece.endswith("\n"):
+            cut = line.rfind(". ") + 1 or line.rfind(" ")
+            if cut > 0:
+                line, carried = line[:cut], line[cut:]
+        yield line.rstrip("\n")
+    if carried:
+        yield carried
+
+
+def is_wikitext(preview: str) -> bool:
+    return bool(_HEADING.match(preview.lstrip().partition("\n")[0]) or _JOINER.search(preview))
+
+
+def read_wikitext(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]:
+    """A top-level heading opens a document. Joiners are undone; `<unk>` stays out of the vocabulary."""
+    opens, after_blank = True, True
+    for line in rows:
+        heading = _HEADING.match(line)
+        if heading and (after_blank or len(heading[1]) > 2):  # table legends look like titles, but follow no blank
+            tally.dropped["headings"] += 1
+            opens = opens or len(heading[1]) == 2
+        elif line.strip():
+            tally.dropped["<unk> marks"] += line.count("<unk>")
+            yield Paragraph(_CLITIC.sub("", _JOINER.sub(r"\1", line)).replace("<unk>", " "), opens)
+            opens = False
+        after_blank = not line.strip() or bool(heading and after_blank)
+
+
+def is_wikiextractor(preview: str) -> bool:
+    return preview.lstrip().startswith("<doc ")
+
+
+def read_wikiextractor(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]:
+    opens, title = True, None
+    for line in map(str.strip, rows):
+        if line.startswith("<doc "):
+            found = re.search(r'title="(.*)"', line)
+            opens, title = True, html.unescape(found[1]) if found else None
+        elif opens and html.unescape(line) == title:
+            tally.dropped["headings"] += 1
+        elif line and line != "</doc>":
+            yield Paragraph(_EMPTY_BRACKETS.sub("", html.unescape(line)), opens)
+            opens = False
+
+
+def is_gutenberg(preview: str) -> bool:
+    return "project gutenberg" in preview[:2000].lower() and bool(_BOOK_START.search(preview))
+
+
+def read_gutenberg(book: str, tally: Tally) -> Iterator[Paragraph]:
+    """The text between the licence notices, of one book or of several joined in one file."""
+    front, *books = _BOOK_START.split(book)
+    tally.dropped["lines of Project Gutenberg notices"] += front.count("\n")
+    for text in books:
+        end = _BOOK_END.search(text)
+        body = text[: end.start()] if end else text
+        tally.dropped["lines of Project Gutenberg notices"] += text.count("\n", len(body))
+        yield from read_plain(body.split("\n"), wrapped=True)
+
+
+def is_wrapped(preview: str) -> bool:
+    """Hard-wrapped text has many lines that run up to a common margin and stop in mid-sentence."""
+    rows = [line.rstrip() for line in preview.split("\n") if line.strip()]
+    if len(rows) < 3:
+        return False
+    margin = sorted(map(len, rows))[int(0.97 * (len(rows) - 1))]
+    full = sum(len(row) >= 0.8 * margin and not _CLOSED.search(row) for row in rows)
+    closed = sum(len(re.findall(r"[.!?。]", row)) for row in rows)  # lists of unpunctuated lines are not prose
+    return 30 <= margin <= 132 and full >= 0.35 * len(rows) and closed >= len(rows) / 10
+
+
+def _unwrapped(rows: Iterable[str]) -> Iterator[str]:
+    paragraph: list[str] = []
+    for line in map(str.strip, rows):
+        if line:
+            paragraph.append(line)
+        if paragraph and (not line or (len(paragraph) > 200 and _CLOSED.search(line)) or len(paragraph) > 10_000):
+            yield " ".join(paragraph)
+            paragraph = []
+    if paragraph:
+        yield " ".join(paragraph)
+
+
+def read_plain(rows: Iterable[str], wrapped: bool) -> Iterator[Paragraph]:
+    """One document. A short tokenised line (it ends in ` .`) is taken as one sentence, as in BookCorpus."""
+    paragraphs = _unwrapped(rows) if wrapped else filter(None, map(str.strip, rows))
+    for number, text in enumerate(paragraphs):
+        yield Paragraph(text, number == 0, is_sentence=len(text) < 600 and text.endswith(" ."))

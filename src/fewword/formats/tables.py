@@ -1,0 +1,207 @@
+"""Tables as people save them: CSV, TSV, Excel, Parquet and JSON Lines, streamed as frames of text cells."""
+
+import csv
+import io
+import json
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from fewword.errors import InputError, Tally
+from fewword.formats.jsonl import looks_like_jsonl, read_records
+from fewword.formats.opening import EXCEL, Source, open_source
+
+DELIMITED = (".csv", ".tsv", ".tab")
+TEXT_NAMES = ("text", "sentence", "sentences", "content", "body", "comment", "review", "tweet", "message", "abstract")
+BATCH_ROWS = 20_000
+HEADER_WITHIN = 200
+
+Row = tuple[int, list[str]]  # the line number and the cells
+
+csv.field_size_limit(1 << 30)
+
+
+def is_parquet(source: Source) -> bool:
+    return source.head.startswith(b"PAR1")
+
+
+def is_table(source: Source) -> bool:
+    return is_parquet(source) or source.suffix in EXCEL + DELIMITED or looks_like_jsonl(source)
+
+
+def _cell(value: Any) -> str | None:
+    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _filled(cells: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _dialect(source: Source) -> dict[str, Any]:
+    """The delimiter that gives the most rows of one width; for tabs, also whether quotes are plain characters."""
+    preview = source.preview()
+
+    def evenness(delimiter: str) -> tuple[float, int]:
+        widths = Counter(len(row) for row in csv.reader(io.StringIO(preview), delimiter=delimiter) if _filled(row))
+        width, rows = widths.most_common(1)[0] if widths else (1, 0)
+        return (round(rows / widths.total(), 2), width) if width > 1 else (0, 0)
+
+    delimiter = max("\t,;|" if source.suffix != ".csv" else ",;\t|", key=evenness)
+    if delimiter == "\t":
+        tabs = {line.count("\t") for line in preview.split("\n")[:-1] if line.strip()}
+        cells = [cell for line in preview.split("\n")[:-1] for cell in line.split("\t")]
+        if len(tabs) == 1 and any('"' in cell and not cell[0] == cell[-1] == '"' for cell in cells):
+            return {"delimiter": "\t", "quoting": csv.QUOTE_NONE}
+    return {"delimiter": delimiter, "strict": True}
+
+
+def _delimited_rows(source: Source, tally: Tally) -> Iterator[Row]:
+    reader = csv.reader(source.text(tally, newline=""), **_dialect(source))
+    start = 1
+    try:
+        for cells in reader:
+            if not (start == 1 and cells and cells[0].lower().startswith("sep=")):
+                yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(f"{source.name}, line {start}: a quote is not closed or not doubled ({error}).") from None
+
+
+def _excel_rows(source: Source, tally: Tally) -> Iterator[Row]:
+    import fastexcel
+
+    try:
+        book = fastexcel.read_excel(source.stream.read())
+        sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names]
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"{source.name}: not a readable Excel file ({str(error).splitlines()[0]}).") from None
+    largest = max(sheets, key=lambda sheet: sheet.height)
+    tally.dropped["smaller sheets"] += sum(sheet.height > 0 for sheet in sheets if sheet is not largest)
+    for number, cells in enumerate(largest.to_polars().fill_null("").iter_rows(), 1):
+        yield number, list(cells)
+
+
+def _names(header: list[str]) -> list[str]:
+    names: list[str] = []
+    for position, cell in enumerate(header, 1):
+        name = cell.strip() or f"column {position}"
+        names.append(f"{name} ({position})" if name in names else name)
+    return names
+
+
+def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally) -> Iterator[pl.DataFrame]:
+    """Find the header below any title rows, and batch the rows under it."""
+
+    def filled_rows() -> Iterator[Row]:
+        for row in rows:
+            if _filled(row[1]):
+                yield row
+            else:
+                tally.dropped["empty rows"] += 1
+
+    body = filled_rows()
+    first = list(islice(body, HEADER_WITHIN))
+    if not first:
+        return
+    usual = Counter(_filled(cells) for _, cells in reversed(first)).most_common(1)[0][0]
+    top = next(at for at, (_, cells) in enumerate(first) if _filled(cells) >= min(usual, max(2, usual - 1)))
+    tally.dropped["title rows"] += top
+    header = first[top][1]
+    if any(len(cell.split()) > 12 for cell in header):  # a sentence is no column name: the table has no header
+        names, top = _names([""] * len(header)), top - 1
+    else:
+        names = _names(header)
+    rest = chain(first[top + 1 :], body)
+    while batch := list(islice(rest, BATCH_ROWS)):
+        for line, cells in batch:
+            if _filled(cells[len(names) :]):
+                raise InputError(
+                    f"{name}, line {line}: {len(cells)} cells, where the table has {len(names)} columns. "
+                    "Put quotes around cells that hold the separator."
+                )
+        padded = [(cells + [""] * len(names))[: len(names)] for _, cells in batch]
+        yield pl.DataFrame(padded, schema=dict.fromkeys(names, pl.String), orient="row")
+
+
+def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with tempfile.TemporaryFile() as seekable:
+        shutil.copyfileobj(source.stream, seekable)
+        try:
+            for batch in pq.ParquetFile(seekable).iter_batches(BATCH_ROWS):
+                frame = pl.DataFrame(batch)
+                yield pl.DataFrame(
+                    pl.Series(column.name, [_cell(value) for value in column.to_list()], pl.String)
+                    if column.dtype.is_nested()
+                    else column.cast(pl.String, strict=False)
+                    for column in frame
+                )
+        except pa.ArrowException as error:
+            raise InputError(f"{source.name}: not a readable Parquet file ({error}); copy it again.") from None
+
+
+def _jsonl_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
+    records = (record for _, record in read_records(source, tally))
+    names: dict[str, None] = {}
+    while batch := list(islice(records, BATCH_ROWS)):
+        names |= dict.fromkeys(chain.from_iterable(batch))
+        yield pl.DataFrame(pl.Series(name, [_cell(record.get(name)) for record in batch], pl.String) for name in names)
+
+
+def read_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
+    """The table in batches, every cell as text."""
+    if is_parquet(source):
+        return _parquet_frames(source)
+    if source.suffix in EXCEL:
+        return _frames_of_rows(source.name, _excel_rows(source, tally), tally)
+    if source.suffix not in DELIMITED and looks_like_jsonl(source):
+        return _jsonl_frames(source, tally)
+    return _frames_of_rows(source.name, _delimited_rows(source, tally), tally)
+
+
+def read_table(path: Path, tally: Tally) -> pl.DataFrame:
+    with open_source(path) as source:
+        frames = list(read_frames(source, tally))
+    if not frames or not frames[0].width:
+        raise InputError(f"{path}: the table has no rows.")
+    return pl.concat(frames, how="diagonal")
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
+def find_column(name: str, columns: Iterable[str], wanted: str) -> str:
+    """The column called `wanted`, whatever its case and spacing."""
+    columns = list(columns)
+    matches = [wanted] if wanted in columns else [column for column in columns if _plain(column) == _plain(wanted)]
+    if len(matches) != 1:
+        raise InputError(f"{name}: no single column called {wanted!r}. The columns are: {', '.join(columns)}.")
+    return matches[0]
+
+
+def find_text_column(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
+    """The column asked for, one with a usual name, or the only one that holds running text."""
+    if wanted:
+        return find_column(name, frame.columns, wanted)
+    for usual in TEXT_NAMES:
+        for column in frame.columns:
+            if _plain(column) == usual and frame[column].str.contains(r"\p{L}").any():
+                return column
+    words = frame.select(pl.all().str.count_matches(r"\p{L}\S*\s+").mean().fill_null(0))
+    candidates = [column for column in frame.columns if words[column].item() >= 2 or frame.width == 1]
+    if len(candidates) != 1:
+        raise InputError(
+            f"{name}: cannot tell which column holds the text. "
+            f"Name one of {', '.join(candidates or frame.columns)} with --text-column "
+            "(ingest.text_column in a workspace)."
+        )
+    return candidates[0]

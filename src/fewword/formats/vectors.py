@@ -1,0 +1,71 @@
+"""Word vectors in memory: one read-only matrix and one word index."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from fewword.errors import InputError
+from fewword.formats.output import read_json, write_json
+
+
+def unit(matrix: np.ndarray) -> np.ndarray:
+    """Rows at length one. A zero row stays zero."""
+    return matrix / np.maximum(np.linalg.norm(matrix, axis=-1, keepdims=True), 1e-12)
+
+
+class Vectors:
+    def __init__(self, words: Sequence[str], matrix: np.ndarray) -> None:
+        self.words = list(words)
+        self.matrix = matrix
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __contains__(self, word: str) -> bool:
+        return word in self.index
+
+    def __getitem__(self, word: str) -> np.ndarray:
+        return self.matrix[self.index[word]]
+
+    @property
+    def dimensions(self) -> int:
+        return self.matrix.shape[1]
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {word: row for row, word in enumerate(self.words)}
+
+    @cached_property
+    def cased(self) -> bool:
+        """Whether capitals matter here. A few marks such as `UNK` do not make a vocabulary cased."""
+        return sum(word != word.lower() for word in self.words) > len(self) / 50
+
+    @cached_property
+    def directions(self) -> np.ndarray:
+        return unit(np.asarray(self.matrix))
+
+    @cached_property
+    def space_id(self) -> str:
+        """A digest of the words and their numbers, whatever file format they came in."""
+        digest = hashlib.sha256("\n".join(self.words).encode())
+        digest.update(np.ascontiguousarray(self.matrix).data)
+        return digest.hexdigest()[:16]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "words.json", self.words)
+        np.save(folder / "vectors.npy", self.matrix)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        words, path = read_json(folder / "words.json"), folder / "vectors.npy"
+        try:
+            matrix = np.load(path, mmap_mode="r", allow_pickle=False)
+        except (OSError, ValueError, EOFError) as error:
+            raise InputError(f"{path}: missing or damaged ({error}).") from None
+        if len(words) != len(matrix):
+            raise InputError(f"{folder}: {len(words):,} words but {len(matrix):,} vectors; the folder is damaged.")
+        return cls(words, matrix)
