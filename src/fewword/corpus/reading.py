@@ -1,0 +1,28 @@
+"""Raw files straight to a scratch token store, for the commands that keep nothing but their result."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+from fewword.corpus.ingest import IngestSettings, read_sentences
+from fewword.corpus.store import TokenStore
+from fewword.errors import Tally
+from fewword.formats.opening import list_files
+
+Corpus = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+
+def corpus_paths(corpus: Corpus) -> list[Path]:
+    """One path or several, checked to exist."""
+    paths = [Path(corpus)] if isinstance(corpus, str | PathLike) else [Path(path) for path in corpus]
+    list_files(paths)
+    return paths
+
+
+@contextmanager
+def read_corpus(paths: Sequence[Path], settings: IngestSettings) -> Iterator[tuple[TokenStore, str]]:
+    """Yields the store, and a name for it in messages."""
+    with tempfile.TemporaryDirectory(prefix="fewword-", ignore_cleanup_errors=True) as folder:
+        yield TokenStore.build(read_sentences(paths, settings, Tally()), Path(folder)), ", ".join(map(str, paths))

@@ -1,0 +1,32 @@
+"""The tokeniser. It keeps case, which `Lexicon` later folds to suit the vectors, and leaves punctuation out."""
+
+import polars as pl
+
+TOKENISER = 1  # stored with each model; a change to the rules below needs a new number, with the old rules kept
+SLOT = "___"
+
+_PART = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
+_WORD = rf"(?:[#@]?{_PART}(?:[-_']{_PART}|[.,][0-9]+)*)"
+_TOKEN = rf"{SLOT}|https?://\S+|'[sS]\b|{_WORD}"
+
+
+def normalise(texts: pl.Series) -> pl.Series:
+    """Composed accents, straight apostrophes and hyphens, and no invisible characters inside words."""
+    lookalikes = {
+        "’": "'",
+        "ʼ": "'",
+        "‐": "-",
+        "‑": "-",
+        "\u00ad": "",
+        "\u200b": "",
+        "\ufeff": "",
+        "ﬁ": "fi",
+        "ﬂ": "fl",
+    }
+    return texts.str.normalize("NFC").str.replace_many(lookalikes)
+
+
+def tokenise(texts: pl.Series) -> pl.Series:
+    """A list of tokens for each text. `IL-2`, `3.5`, `don't` and `#tag` are single tokens; `'s` is split off."""
+    spaced = normalise(texts).str.replace_all(r"'([sS])\b", " '$1").str.replace_all("_{3,}", f" {SLOT} ")
+    return spaced.str.extract_all(_TOKEN)
