@@ -1,0 +1,68 @@
+"""Evaluation results as rows of text, for the terminal, the HTML report and Markdown alike."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from fewword.training.statistics import Interval
+
+SAMPLE_NOTE = "This is the sample: it shows that the pipeline runs, and its scores mean little."
+
+Row = Mapping[str, Any]
+Table = list[dict[str, str]]
+
+
+def pivot(rows: Iterable[Row], cell: Callable[[Row], str], by: str = "method") -> Table:
+    """A line for each value of `by`, and a column for each K."""
+    lines: dict[str, dict[str, str]] = {}
+    for row in rows:
+        lines.setdefault(str(row[by]), {by: str(row[by])})[f"K = {row['k']}"] = cell(row)
+    return list(lines.values())
+
+
+def mrr_table(held_out: Iterable[Row]) -> Table:
+    return pivot(held_out, lambda row: f"{row['mrr']:.3f}")
+
+
+def with_difference(score: str) -> Callable[[Row], str]:
+    return lambda row: (
+        f"{row[score]:.3f} ({Interval(*row['difference'])})" if any(row["difference"]) else f"{row[score]:.3f}"
+    )
+
+
+def word_tables(results: Row) -> list[tuple[str, Table]]:
+    """Every table of a words evaluation, with its caption."""
+    held_out = results["held_out"]
+    neighbours = [{**row, "measure": f"{row['measure']}, against {row['baseline']}"} for row in results["neighbours"]]
+    tables = [
+        ("MRR, and its difference from tuned à la carte with a 95% interval", pivot(held_out, with_difference("mrr"))),
+        (
+            "MRR as a multiple of tuned à la carte's",
+            pivot(held_out, lambda row: "{:.2f} [{:.2f}, {:.2f}]".format(*row["ratio"])),
+        ),
+        ("Median rank / mean cosine", pivot(held_out, lambda row: f"{row['median_rank']:,.0f} / {row['cosine']:.2f}")),
+        (
+            "Neighbours of the written vectors: the overlap of their ten nearest words with the true ten, "
+            "and how often those ten find them",
+            pivot(neighbours, with_difference("ours"), by="measure"),
+        ),
+        (
+            "Fifths by confidence, least sure first: mean confidence / share ranked in the top ten / MRR",
+            pivot(
+                results["confidence"],
+                lambda row: f"{row['confidence']:.2f} / {row['hit_rate']:.2f} / {row['mrr']:.3f}",
+                by="fifth",
+            ),
+        ),
+    ]
+    for name in dict.fromkeys(row["set"] for row in results["public_sets"]):
+        rows = [row for row in results["public_sets"] if row["set"] == name]
+        counts = ", ".join(dict.fromkeys(f"{row['items']} of {row['of']}" for row in rows))
+        measure = "MRR" if name == "Definitional nonce" else "Spearman"
+        caption = f"{name}: {measure} on {counts} items, and the difference from the best baseline"
+        tables.append((caption, pivot(rows, with_difference("score"))))
+    return tables
+
+
+def markdown(table: Sequence[Mapping[str, str]]) -> str:
+    lines = [list(table[0]), ["---"] * len(table[0]), *(list(row.values()) for row in table)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

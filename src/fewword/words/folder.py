@@ -1,0 +1,90 @@
+"""The words model folder, written and read here alone. It holds no code, no pickle and no training text."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from fewword.corpus.tokens import TOKENISER
+from fewword.errors import InputError
+from fewword.formats.output import read_json, write_json
+from fewword.formats.vectors import Vectors
+from fewword.training.devices import choose_device
+from fewword.words.baselines import Additive, Weighting
+from fewword.words.card import model_card
+from fewword.words.model import build_network
+from fewword.words.predictor import Predictor
+from fewword.words.settings import TrainSettings
+
+FORMAT = 1
+MANIFEST = "model.json"
+WEIGHTS = "weights.safetensors"
+
+
+def save_model(model: Predictor, folder: Path) -> None:
+    assert model.linear.transform is not None
+    tensors = {"counts": model.linear.counts, "transform": model.linear.transform, "calibration": model.calibration}
+    if model.network is not None:
+        tensors |= {f"network.{name}": value.cpu().numpy() for name, value in model.network.state_dict().items()}
+    save_file({name: np.array(value, order="C") for name, value in tensors.items()}, folder / WEIGHTS)
+    model.vectors.save(folder)
+    manifest = {
+        "kind": "words",
+        "format": FORMAT,
+        "tokeniser": {"rules": TOKENISER, "cased": model.vectors.cased},
+        "space_id": model.vectors.space_id,
+        "method": model.method,
+        "mean_share": model.mean_share,
+        "settings": model.settings.model_dump(),
+        "weighting": model.linear.weighting.model_dump(),
+        "facts": model.facts,
+    }
+    write_json(folder / MANIFEST, manifest)
+    (folder / "README.md").write_text(model_card(model), encoding="utf-8")
+    (folder / WEIGHTS).chmod((folder / MANIFEST).stat().st_mode)  # safetensors makes it private to its owner
+
+
+def open_model(folder: Path) -> Predictor:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder}: not a fewword model folder; it has no {MANIFEST}.")
+    manifest = read_json(path)
+    if not isinstance(manifest, dict) or manifest.get("kind") != "words":
+        raise InputError(f"{path}: not a words model.")
+    if manifest.get("format") != FORMAT:
+        raise InputError(
+            f"{path}: format {manifest.get('format')}, but this fewword reads up to {FORMAT}. Upgrade fewword."
+        )
+    vectors = Vectors.load(folder)
+    try:
+        tensors = load_file(folder / WEIGHTS)
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{folder / WEIGHTS}: missing or damaged ({error}).") from None
+    try:
+        if (len(tensors["counts"]), len(tensors["transform"])) != vectors.matrix.shape:
+            raise InputError(f"{folder}: the weights and the vectors differ in size; the folder is damaged.")
+        settings = TrainSettings.parse(manifest["settings"], str(path))
+        linear = Additive(
+            vectors, tensors["counts"], Weighting.parse(manifest["weighting"], str(path)), tensors["transform"]
+        )
+        state = {
+            name.removeprefix("network."): torch.from_numpy(value) for name, value in tensors.items() if "." in name
+        }
+        network = None
+        if state:
+            network = build_network(settings, vectors, linear.counts, state).to(choose_device()).eval()
+        return Predictor(
+            settings,
+            linear,
+            network,
+            manifest["method"],
+            manifest["mean_share"],
+            tensors["calibration"],
+            manifest["facts"],
+        )
+    except (KeyError, RuntimeError) as error:
+        raise InputError(
+            f"{folder}: damaged; a part is missing or of the wrong size ({' '.join(str(error).split())[:200]})."
+        ) from None

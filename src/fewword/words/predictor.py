@@ -1,0 +1,81 @@
+"""A fitted words model in memory: episodes in; vectors, confidences and neighbours out."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fewword.formats.vectors import Vectors, unit
+from fewword.words import confidence
+from fewword.words.baselines import WEIGHTED, Additive
+from fewword.words.contexts import Episodes
+from fewword.words.model import HiCE
+from fewword.words.ranking import nearest
+from fewword.words.running import run_network
+from fewword.words.settings import TrainSettings
+
+HICE, TUNED, ADDITIVE = "HiCE", "tuned à la carte", "additive, weighted"
+
+
+@dataclass
+class Predictions:
+    vectors: np.ndarray
+    confidence: np.ndarray
+    neighbours: np.ndarray  # rows, nearest first
+
+
+@dataclass
+class Predictor:
+    settings: TrainSettings
+    linear: Additive  # tuned à la carte; it also holds the base vectors and their counts
+    network: HiCE | None
+    method: str = HICE  # the one that held-out words chose
+    mean_share: float = 0.0  # how much of the vocabulary's mean direction `place` adds
+    calibration: np.ndarray = field(default_factory=lambda: np.zeros((2, 3, confidence.SIGNALS + 1)))  # by spelling
+    facts: dict[str, Any] = field(default_factory=dict)  # how it was made and how it scored, for the card
+
+    @property
+    def vectors(self) -> Vectors:
+        return self.linear.vectors
+
+    @property
+    def window(self) -> int:
+        return max(self.settings.window, self.linear.window)
+
+    @cached_property
+    def additive(self) -> Additive:
+        return Additive(self.vectors, self.linear.counts, WEIGHTED)
+
+    def predict(self, episodes: Episodes, spelling: bool = True, method: str | None = None) -> np.ndarray:
+        """The raw prediction, which leaves out the mean that all base vectors share."""
+        method = method or self.method
+        if method == HICE and self.network is not None:
+            return run_network(self.network, episodes, spelling)
+        return (self.additive if method == ADDITIVE else self.linear).predict(episodes)
+
+    @cached_property
+    def _typical(self) -> tuple[np.ndarray, float]:
+        lengths = np.linalg.norm(self.vectors.matrix, axis=1)
+        return unit(self.vectors.directions.mean(axis=0)), float(np.median(lengths[lengths > 0]))
+
+    def place(self, predicted: np.ndarray, mean_share: float | None = None) -> np.ndarray:
+        """A prediction as it goes into a vector file: with some of the shared mean, at the median length."""
+        mean, length = self._typical
+        share = self.mean_share if mean_share is None else mean_share
+        return (unit(unit(predicted) + share * mean) * length).astype(np.float32)
+
+    def assess(self, episodes: Episodes, own_rows: np.ndarray, spelling: bool) -> tuple[np.ndarray, ...]:
+        """The raw predictions, their signals of confidence, and their nearest rows other than their own."""
+        predicted = self.predict(episodes, spelling)
+        near = nearest(predicted, self.vectors, own_rows)
+        features = confidence.signals(predicted, self.linear.predict(episodes), episodes.counts, near, self.vectors)
+        return predicted, features, near[0]
+
+    def infer(
+        self, episodes: Episodes, own_rows: np.ndarray, spelling: bool = True, placed: bool = True
+    ) -> Predictions:
+        predicted, features, near = self.assess(episodes, own_rows, spelling)
+        vectors = self.place(predicted, None if placed else 0.0)
+        certainty = confidence.confidence(features, self.calibration[int(spelling)])
+        return Predictions(vectors, certainty, nearest(vectors, self.vectors, own_rows)[0] if placed else near)
