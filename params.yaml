@@ -1,0 +1,66 @@
+# A section for each stage. null means "suit it to the corpus", or "no limit".
+
+ingest:
+  language: en # for splitting sentences
+  text_column: null # of tables; found by its name or its content
+
+vectors: # skip-gram; not used when data/vectors/ holds a file
+  dimensions: null # 300; 100 under two million tokens
+  window: 5
+  min_count: null # 10; 5 under two million tokens
+  negative: 5
+  epochs: null # 5; 10 under two million tokens
+  fresh_share: 0.25 # documents that the vectors never see; all scores come from them
+  workers: 1 # more is faster, but no two runs are then the same
+  seed: 0
+
+episodes:
+  min_count: 16 # of a target word; lowered as far as 4 when that gives under 2,000 targets
+  max_occurrences: 1000 # about this many are indexed for each word
+  dev_share: 0.06
+  gate_share: 0.06
+  test_share: 0.12
+
+contexts:
+  seed: 0 # which sentences the held-out words get
+
+train-words:
+  architecture: narrow # or paper, which works at the vectors' full width
+  window: 12 # tokens on each side
+  width: 48 # narrow only
+  layers: 0 # of self-attention among a context's tokens
+  heads: 3
+  hidden: 384 # narrow only
+  spelling: true
+  loss: contrastive # or cosine
+  negatives: 2048
+  sharpness: 30.0 # cosines are multiplied by this in the contrastive loss
+  frequency_power: 0.5 # a word is drawn in proportion to its indexed occurrences to this power
+  batch_size: 512
+  learning_rate: 0.003
+  weight_decay: 0.05
+  steps: null
+  minutes: null # replaces steps; the model then depends on the machine's speed
+  seed: 0
+
+adapt-words: # onto data/domain/
+  method: maml # or fine-tune
+  steps: 300 # 0 skips adaptation
+  minutes: null
+  inner_steps: 1
+  inner_rate: 0.01
+  learning_rate: 0.001
+  second_order: false
+  batch_size: 128
+  seed: 0
+
+evaluate-words:
+  split: test # use dev while you tune
+
+extend:
+  min_count: 2
+  exclude: null # a regular expression
+  max_words: null
+  max_contexts: 1000 # for one word, drawn at random
+  min_confidence: 0.0
+  seed: 0

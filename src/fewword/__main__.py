@@ -1,0 +1,3 @@
+from fewword.cli.main import main
+
+main()

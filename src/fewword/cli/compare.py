@@ -1,0 +1,91 @@
+"""`fewword words compare`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fewword.cli.common import (
+    AsJson,
+    Minutes,
+    OptionalModel,
+    Seed,
+    Steps,
+    TextColumn,
+    VectorFile,
+    one_budget,
+    print_json,
+    print_table,
+)
+from fewword.errors import InputError
+
+
+def _print(result: dict[str, Any]) -> None:
+    print(
+        "{word}: the groups are {distance:.3f} apart [{low:.3f}, {high:.3f}]; "
+        "shuffled groups, {by_chance:.3f}; p = {p_value:.3f}".format(**result)
+    )
+    print_table(
+        [
+            {key: group[key] for key in ("group", "count", "contexts_used")}
+            | {"neighbours": [near["word"] for near in group["neighbours"]]}
+            for group in result["groups"]
+        ]
+    )
+    if len(result["pairs"]) > 1:
+        print_table(result["pairs"])
+    for group in result["groups"]:
+        print(f"Most typical of {group['group']}:", *group["typical_sentences"], sep="\n  ")
+    print()
+
+
+def compare(
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet or JSON Lines.")],
+    word: Annotated[list[str], typer.Option(metavar="W...", help="One or more words or phrases.")],
+    by: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds the groups.")],
+    more_words: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,  # --word a b c
+    vectors: VectorFile = None,
+    model: OptionalModel = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="Resample these, such as speakers, not rows.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a CSV, and a plot beside it.")] = None,
+    text_column: TextColumn = None,
+    steps: Steps = None,
+    minutes: Minutes = None,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """What a word means to each group of a table. With --vectors, a model is fitted on the table's text first."""
+    if bool(vectors) == bool(model):
+        raise InputError("Give either --vectors or --model.")
+    if out and out.suffix.lower() != ".csv":
+        raise InputError(f"{out}: --out names the CSV file, so it must end in .csv.")
+    from fewword.words.settings import TrainSettings
+
+    training = TrainSettings.parse(one_budget(steps, minutes, model) | {"seed": seed, "spelling": False}, "compare")
+    from fewword.formats.output import check_output
+    from fewword.formats.vector_files import read_vectors
+    from fewword.loading import model_folder
+    from fewword.report.groups import plot_path, write_comparison
+    from fewword.words.comparing import CompareSettings
+    from fewword.words.folder import open_model
+    from fewword.words.from_files import fit_to_store
+    from fewword.words.group_table import GroupedText, compare_word
+
+    for path in (out, plot_path(out)) if out else ():
+        check_output(path, [table, vectors])
+    words = list(dict.fromkeys([*word, *(more_words or [])]))
+    text = GroupedText.read(table, by, cluster, text_column)
+    if vectors:
+        fitted = fit_to_store(text.store, text.name, read_vectors(vectors), training, reserved=words)
+    else:
+        fitted = open_model(model_folder(str(model)))
+    results = [compare_word(each, text, fitted, CompareSettings(seed=seed)) for each in words]
+    if out:
+        write_comparison(results, out)
+    if as_json:
+        print_json(results)
+    else:
+        for result in results:
+            _print(result)

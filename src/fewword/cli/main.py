@@ -1,0 +1,54 @@
+"""The `fewword` command: its groups, its logging, and one line in place of a traceback for bad input."""
+
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from fewword.cli import pipeline, words
+from fewword.errors import InputError
+
+app = typer.Typer(
+    help="Vectors for new words from a few sentences.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(pipeline.app)
+app.add_typer(words.app, name="words")
+
+
+def _log_to_standard_error() -> None:
+    logger = logging.getLogger("fewword")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def _fail(message: str, code: int = 1) -> None:
+    print(f"fewword: {' '.join(message.splitlines())}", file=sys.stderr)
+    sys.exit(code)
+
+
+def main() -> None:
+    _log_to_standard_error()
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts and servers are cleaned up
+    try:
+        sys.exit(app(prog_name="fewword", standalone_mode=False))
+    except InputError as error:
+        _fail(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+    except typer.Abort:
+        _fail("interrupted.", 130)
+    except typer.TyperException as error:
+        if type(error).__name__ == "NoArgsIsHelpError":
+            print(error.format_message())
+            sys.exit(2)
+        _fail(f"{error.format_message()} (see --help)", 2)

@@ -1,0 +1,65 @@
+"""The stages that prepare data. Each reads its inputs from the workspace and fills the folder `out`."""
+
+import logging
+from pathlib import Path
+
+import polars as pl
+
+from fewword.corpus.base_vectors import BaseVectors, train_skipgram
+from fewword.corpus.ingest import read_sentences, stored_sentences, write_sentences
+from fewword.corpus.store import TokenStore
+from fewword.datasets.word_benchmarks import benchmark_words
+from fewword.errors import Tally
+from fewword.formats.output import write_json
+from fewword.formats.vector_files import read_vectors
+from fewword.formats.vectors import Vectors
+from fewword.words.contexts import Text
+from fewword.words.episodes import Targets, choose_targets, freeze_contexts
+from fewword.words.material import Material, read_through
+from fewword.workspace.layout import Workspace
+from fewword.workspace.params import Params
+
+log = logging.getLogger(__name__)
+
+
+def ingest(workspace: Workspace, params: Params, out: Path) -> None:
+    folders = {"text": workspace.text}
+    if workspace.files("labelled"):
+        folders["labelled"] = workspace.data / "labelled"
+    tallies = {name: Tally() for name in folders}
+    for name, folder in folders.items():
+        write_sentences(read_sentences([folder], params.ingest, tallies[name]), out / f"{name}.parquet")
+    write_json(out / "tally.json", {name: tally.as_dict() for name, tally in tallies.items()})
+
+
+def corpus(workspace: Workspace, params: Params, out: Path) -> None:
+    store = TokenStore.build(stored_sentences(workspace.output("ingest") / "text.parquet"), out)
+    log.info("Stored %s tokens of %s spellings.", f"{len(store.tokens):,}", f"{len(store.words):,}")
+
+
+def vectors(workspace: Workspace, params: Params, out: Path) -> None:
+    store = TokenStore.open(workspace.output("corpus"))
+    if workspace.vector_file:
+        BaseVectors.given(read_vectors(workspace.vector_file), store).save(out)
+    else:
+        train_skipgram(store, params.vectors, str(workspace.text)).save(out)
+
+
+def episodes(workspace: Workspace, params: Params, out: Path) -> None:
+    base = BaseVectors.load(workspace.output("vectors"))
+    text = read_through(TokenStore.open(workspace.output("corpus")), base.vectors, str(workspace.text))
+    choose_targets(text, base.fresh, params.episodes, benchmark_words(workspace.data / "benchmarks")).save(out)
+
+
+def open_text(workspace: Workspace) -> Text:
+    return Text(TokenStore.open(workspace.output("corpus")), Vectors.load(workspace.output("vectors")))
+
+
+def contexts(workspace: Workspace, params: Params, out: Path) -> None:
+    frozen = freeze_contexts(open_text(workspace), Targets.load(workspace.output("episodes")), params.contexts)
+    frozen.write_parquet(out / "contexts.parquet")
+
+
+def open_material(workspace: Workspace) -> Material:
+    frozen = pl.read_parquet(workspace.output("contexts") / "contexts.parquet")
+    return Material(open_text(workspace), Targets.load(workspace.output("episodes")), frozen)

@@ -1,0 +1,96 @@
+"""Where things are in a workspace, and the environment that keeps DVC, Prefect and MLflow inside it."""
+
+import os
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from fewword.errors import InputError
+from fewword.formats.opening import list_files
+
+DATA_FOLDERS = ("text", "vectors", "labelled", "domain", "benchmarks")
+NO_TELEMETRY = {
+    "DO_NOT_TRACK": "1",
+    "DVC_NO_ANALYTICS": "1",
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+}
+
+
+@dataclass(frozen=True)
+class Workspace:
+    root: Path
+
+    @classmethod
+    def around(cls, folder: Path) -> Self | None:
+        folder = folder.resolve()
+        return next((cls(root) for root in (folder, *folder.parents) if (root / "revisions.yaml").is_file()), None)
+
+    @classmethod
+    def here(cls) -> Self:
+        workspace = cls.around(Path.cwd())
+        if workspace is None:
+            raise InputError(f"{Path.cwd()}: not inside a fewword workspace. Make one with `fewword init DIR`.")
+        return workspace
+
+    @property
+    def data(self) -> Path:
+        return self.root / "data"
+
+    @property
+    def in_experiment(self) -> bool:
+        return "DVC_EXP_NAME" in os.environ
+
+    @property
+    def state(self) -> Path:
+        """The local databases. An experiment may run in a scratch copy, but reports to the workspace it came from."""
+        home = Path(os.environ.get("DVC_ROOT", self.root)) if self.in_experiment else self.root
+        return home / ".fewword"
+
+    @property
+    def tracking_uri(self) -> str:
+        return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(self.state / 'mlflow.db').as_posix()}"
+
+    def output(self, stage: str) -> Path:
+        return self.root / "outputs" / stage
+
+    def files(self, folder: str) -> list[Path]:
+        return list_files([self.data / folder]) if (self.data / folder).exists() else []
+
+    @property
+    def uses_sample(self) -> bool:
+        return not self.files("text")
+
+    @property
+    def text(self) -> Path:
+        return self.data / ("sample/text" if self.uses_sample else "text")
+
+    @property
+    def domain(self) -> Path | None:
+        """The sample's domain text goes with the sample's model alone, never with one trained on real text."""
+        if self.files("domain"):
+            return self.data / "domain"
+        return self.data / "sample/domain" if self.uses_sample else None
+
+    @property
+    def vector_file(self) -> Path | None:
+        files = self.files("vectors")
+        if len(files) > 1:
+            names = ", ".join(file.name for file in files)
+            raise InputError(
+                f"{self.data / 'vectors'}: holds {len(files)} files ({names}); keep one vector file there."
+            )
+        return files[0] if files else None
+
+    def activate(self) -> None:
+        """Set the three tools' variables, for this process and its children. Call before importing them."""
+        self.state.mkdir(exist_ok=True)
+        os.environ.update(NO_TELEMETRY)
+        os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+        os.environ.setdefault("PREFECT_HOME", str(self.state / "prefect"))
+        os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
+        os.environ.setdefault("PREFECT_LOGGING_LEVEL", "WARNING")
+        os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+        os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

@@ -1,0 +1,54 @@
+"""`params.yaml`, validated whole before any work, and the check that a workspace matches this version's stages."""
+
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict, Field
+from ruamel.yaml import YAML, YAMLError
+
+from fewword.corpus.base_vectors import VectorSettings
+from fewword.corpus.ingest import IngestSettings
+from fewword.errors import InputError
+from fewword.settings import Settings
+from fewword.words.episodes import ContextSettings, EpisodeSettings
+from fewword.words.settings import AdaptSettings, EvaluateSettings, ExtendSettings, TrainSettings
+from fewword.workspace.layout import Workspace
+
+TEMPLATE = Path(str(resources.files(__package__))) / "template"
+
+
+class Params(Settings):
+    """A section for each stage that has parameters, under the stage's name."""
+
+    model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
+
+    ingest: IngestSettings = Field(default_factory=IngestSettings)
+    vectors: VectorSettings = Field(default_factory=VectorSettings)
+    episodes: EpisodeSettings = Field(default_factory=EpisodeSettings)
+    contexts: ContextSettings = Field(default_factory=ContextSettings)
+    train_words: TrainSettings = Field(default_factory=TrainSettings)
+    adapt_words: AdaptSettings = Field(default_factory=AdaptSettings)
+    evaluate_words: EvaluateSettings = Field(default_factory=EvaluateSettings)
+    extend: ExtendSettings = Field(default_factory=ExtendSettings)
+
+
+def read_yaml(path: Path) -> Any:
+    """YAML 1.2, as DVC reads it: `1e-5` is a number."""
+    try:
+        return YAML(typ="safe", pure=True).load(path)
+    except FileNotFoundError:
+        raise InputError(f"{path}: no such file. `fewword init {path.parent}` restores it.") from None
+    except YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f", line {mark.line + 1}" if mark else ""
+        raise InputError(f"{path}{place}: not valid YAML ({getattr(error, 'problem', 'not text')}).") from None
+
+
+def load_params(workspace: Workspace) -> Params:
+    path = workspace.root / "revisions.yaml"
+    if read_yaml(path) != read_yaml(TEMPLATE / "revisions.yaml"):
+        raise InputError(
+            f"{path}: these stages are from another version of fewword. Run `fewword init {workspace.root} --upgrade`."
+        )
+    return Params.parse(read_yaml(workspace.root / "params.yaml"), str(workspace.root / "params.yaml"))

@@ -1,0 +1,141 @@
+# Written by fewword; `fewword init --upgrade` replaces this file.
+stages:
+  ingest:
+    cmd: fewword stage ingest
+    deps:
+      - data/text
+      - data/labelled
+      - data/sample
+    params:
+      - ingest
+      - revisions.yaml: [ingest]
+    outs:
+      - outputs/ingest
+  corpus:
+    cmd: fewword stage corpus
+    deps:
+      - outputs/ingest/text.parquet
+    params:
+      - revisions.yaml: [corpus]
+    outs:
+      - outputs/corpus
+  vectors:
+    cmd: fewword stage vectors
+    deps:
+      - outputs/corpus
+      - data/vectors
+    params:
+      - vectors
+      - revisions.yaml: [vectors]
+    outs:
+      - outputs/vectors
+  episodes:
+    cmd: fewword stage episodes
+    deps:
+      - outputs/corpus
+      - outputs/vectors
+      - data/benchmarks
+    params:
+      - episodes
+      - revisions.yaml: [episodes]
+    outs:
+      - outputs/episodes
+  contexts:
+    cmd: fewword stage contexts
+    deps:
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+    params:
+      - contexts
+      - revisions.yaml: [contexts]
+    outs:
+      - outputs/contexts
+  train-words:
+    cmd: fewword stage train-words
+    deps:
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+    params:
+      - train-words
+      - revisions.yaml: [train-words]
+    outs:
+      - outputs/train-words
+  adapt-words:
+    cmd: fewword stage adapt-words
+    deps:
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - outputs/train-words/model
+      - data/domain
+      - data/sample
+    params:
+      - adapt-words
+      - ingest
+      - revisions.yaml: [adapt-words]
+    outs:
+      - outputs/adapt-words
+  evaluate-words:
+    cmd: fewword stage evaluate-words
+    deps:
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - outputs/adapt-words
+      - data/benchmarks
+    params:
+      - evaluate-words
+      - revisions.yaml: [evaluate-words]
+    outs:
+      - outputs/evaluate-words
+  extend:
+    cmd: fewword stage extend
+    deps:
+      - outputs/adapt-words/model
+      - data/domain
+      - data/text
+      - data/sample
+      - data/vectors
+    params:
+      - extend
+      - ingest
+      - revisions.yaml: [extend]
+    outs:
+      - outputs/extend
+  report-words:
+    cmd: fewword stage report-words
+    deps:
+      - outputs/evaluate-words
+    params:
+      - revisions.yaml: [report-words]
+    outs:
+      - outputs/report-words
+  register-words:
+    cmd: fewword stage register-words
+    always_changed: true # a side effect, which DVC cannot cache; it adds no version for a model that is there
+    deps:
+      - outputs/adapt-words/model
+      - outputs/evaluate-words
+      - outputs/report-words
+
+metrics:
+  - outputs/evaluate-words/metrics.json
+
+plots:
+  - Words training loss:
+      x: step
+      y:
+        outputs/train-words/curve.csv: loss
+  - Words dev MRR:
+      x: step
+      y:
+        outputs/train-words/curve.csv: dev_mrr
+  - Words MRR by number of contexts:
+      x: k
+      y:
+        outputs/evaluate-words/mrr.csv: [hice, a_la_carte]

@@ -1,0 +1,186 @@
+"""One real workspace, taken through its life with the real DVC, Prefect and MLflow."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import mlflow
+import pytest
+from gensim.models import KeyedVectors
+
+import fewword
+from fewword.workspace.params import TEMPLATE, Params, read_yaml
+from fewword.workspace.setup import FILES
+
+CHECKOUT = Path(__file__).parents[2]
+ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
+
+
+def run(folder, *command, **variables):
+    done = subprocess.run(command, cwd=folder, env=ENVIRONMENT | variables, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def stages_run(done):
+    return re.findall(r"Running stage '(.*)'", done.stdout + done.stderr)
+
+
+def edit(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new, 1))
+
+
+@pytest.fixture(scope="module")
+def workspace(tmp_path_factory):
+    root = tmp_path_factory.mktemp("pipeline") / "my words"
+    run(root.parent, "fewword", "init", root)
+    edit(root / "params.yaml", "steps: null", "steps: 30")
+    edit(root / "params.yaml", "steps: 300", "steps: 5")
+    edit(root / "params.yaml", "epochs: null", "epochs: 3")
+    return root
+
+
+@pytest.fixture(scope="module")
+def first_run(workspace):
+    return run(workspace, "fewword", "run")
+
+
+@pytest.fixture(scope="module")
+def uri(first_run):
+    return re.search(r"MLFLOW_TRACKING_URI=(.*)", first_run.stdout)[1].strip("'")
+
+
+def versions(uri):
+    return mlflow.MlflowClient(uri).search_model_versions("name = 'words'")
+
+
+def test_the_sample_runs_every_stage(workspace, first_run):
+    assert sorted(stages_run(first_run)) == sorted(read_yaml(workspace / "dvc.yaml")["stages"])
+    assert "scores mean little" in first_run.stdout and "tuned à la carte" in first_run.stdout
+    metrics = json.loads((workspace / "outputs/evaluate-words/metrics.json").read_text())
+    assert list(metrics["mrr_hice"]) == ["k1", "k2", "k4", "k6", "k10"]
+    assert metrics["mrr_hice"]["k10"] > 2 * metrics["mrr_hice"]["k1"] > 0
+    assert "taliban" in KeyedVectors.load_word2vec_format(workspace / "outputs/extend/vectors.txt")
+    report = (workspace / "outputs/report-words/report.html").read_text()
+    assert "<svg" in report and not re.search(r'(src|href)="http', report)
+
+
+def test_the_sample_is_the_same_bytes_as_the_checkout_pins(workspace):
+    assert (workspace / "data.dvc").read_text() == (CHECKOUT / "data.dvc").read_text()
+
+
+def test_mlflow_has_the_whole_story(workspace, uri):
+    client = mlflow.MlflowClient(uri)
+    story = client.get_run(client.get_model_version_by_alias("words", "champion").run_id)
+    assert story.info.status == "FINISHED" and story.data.params["train-words.steps"] == "30"
+    assert story.data.tags["mlflow.source.git.commit"] == run(workspace, "git", "rev-parse", "HEAD").stdout.strip()
+    assert story.data.tags["data_hash"] in (workspace / "data.dvc").read_text()
+    assert len(client.get_metric_history(story.info.run_id, "loss")) == 10 and "mrr_hice.k4" in story.data.metrics
+    artifacts = {
+        found.path for folder in (None, "evaluation") for found in client.list_artifacts(story.info.run_id, folder)
+    }
+    assert {"report.html", "evaluation/scores.parquet"} <= artifacts
+
+
+def test_the_champion_predicts_elsewhere(workspace, uri, tmp_path):
+    queries = [{"word": "zorb", "contexts": ["The ___ army invaded the city."]}, {"word": "blip", "contexts": ["no"]}]
+    script = f"""
+import mlflow
+print(mlflow.pyfunc.load_model("models:/words@champion").predict({queries}).to_json(orient="records"))
+"""
+    served, failed = json.loads(run(tmp_path, sys.executable, "-c", script, MLFLOW_TRACKING_URI=uri).stdout)
+    local = fewword.load(workspace / "outputs/adapt-words/model").infer(**queries[0])
+    assert served["vector"] == pytest.approx(local.vector, abs=1e-5) and failed["vector"] is None and failed["error"]
+    command = ("words", "infer", "zorb", *queries[0]["contexts"], "--model", "models:/words@champion", "--json")
+    assert json.loads(run(workspace / "data", "fewword", *command).stdout)["neighbours"] == local.neighbours
+
+
+def test_a_second_run_retrains_nothing_and_a_parameter_reruns_only_its_stage(workspace, uri):
+    assert stages_run(run(workspace, "dvc", "repro")) == ["register-words"]
+    edit(workspace / "params.yaml", "max_words: null", "max_words: 7")
+    assert stages_run(run(workspace, "dvc", "repro")) == ["extend", "register-words"]
+    assert len(versions(uri)) == 1
+
+
+def test_dvc_shows_metrics_and_plots(workspace, first_run):
+    assert "mrr_hice.k4" in run(workspace, "dvc", "metrics", "show", "--md").stdout
+    shown = run(workspace, "dvc", "plots", "show")
+    page = (workspace / "dvc_plots/index.html").read_text()
+    assert "WARNING" not in shown.stderr and "dev_mrr" in page and "a_la_carte" in page
+
+
+def test_an_experiment_is_tracked_but_not_registered(workspace, uri):
+    identity = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
+    done = run(workspace, "dvc", "exp", "run", "-S", "train-words.learning_rate=1e-3", "register-words", **identity)
+    assert stages_run(done) == ["train-words", "adapt-words", "evaluate-words", "report-words", "register-words"]
+    client = mlflow.MlflowClient(uri)
+    experiment = client.get_experiment_by_name("fewword").experiment_id
+    assert client.search_runs([experiment], "params.`train-words.learning_rate` = '0.001'")
+    assert len(versions(uri)) == 1
+
+
+def test_the_checkouts_files_are_the_template():
+    assert all((CHECKOUT / name).read_bytes() == (TEMPLATE / source).read_bytes() for source, name in FILES.items())
+
+
+def test_the_template_lists_every_parameter_at_its_default():
+    assert read_yaml(TEMPLATE / "params.yaml") == Params().model_dump(by_alias=True)
+
+
+@pytest.fixture
+def bare(tmp_path, monkeypatch):
+    """The template's files with no data, as the current folder."""
+    for name in ("params.yaml", "revisions.yaml", "dvc.yaml"):
+        shutil.copy(TEMPLATE / name, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(os, "environ", os.environ.copy())
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("batch_size", "batchsize", "train-words.batchsize: unknown key; did you mean batch_size?"),
+        ("window: 5", "window: five", "vectors.window: input should be a valid integer, found 'five'"),
+        ("test_share: 0.12", "test_share: 0.9", "episodes: the dev, gate and test shares"),
+        ("window: 5", "window: [5", "not valid YAML"),
+    ],
+)
+def test_a_wrong_parameter_stops_the_run_before_any_work(cli, bare, old, new, message):
+    edit(bare / "params.yaml", old, new)
+    cli("run").refused("params.yaml", message)
+    assert len(list(bare.iterdir())) == 3
+
+
+def test_a_failed_stage_leaves_no_output(cli, bare):
+    (bare / "data/text").mkdir(parents=True)
+    (bare / "data/text/a.txt").write_text("Fine text.")
+    (bare / "data/text/b.txt").write_bytes(b"\x00\x01")
+    cli("stage", "ingest").refused("b.txt: this is a binary file")
+    assert not list((bare / "outputs").iterdir())
+
+
+def test_a_users_vectors_are_used_as_they_are(cli, bare, files, language):
+    for folder, name in (("text", "corpus.txt"), ("vectors", "vectors.txt")):
+        (bare / "data" / folder).mkdir(parents=True)
+        shutil.copy(files / name, bare / "data" / folder)
+    assert [cli("stage", name).code for name in ("ingest", "corpus", "vectors")] == [0, 0, 0]
+    assert type(language.vectors).load(bare / "outputs/vectors").space_id == language.vectors.space_id
+
+
+def test_an_old_workspace_is_upgraded_with_its_values_kept(cli, bare):
+    edit(bare / "revisions.yaml", "corpus: 1", "corpus: 0")
+    edit(bare / "dvc.yaml", "stages:", "stages: # mine")
+    (bare / "params.yaml").write_text("vectors:\n  window: 9 # chosen with care\n")
+    cli("run").refused("--upgrade")
+    assert cli("init", bare, "--upgrade").code == 0
+    assert Params.parse(read_yaml(bare / "params.yaml"), "").vectors.window == 9
+    assert "# chosen with care" in (text := (bare / "params.yaml").read_text()) and "train-words:" in text
+    assert "# mine" in (bare / "dvc.yaml.before-upgrade-1").read_text()
+    assert (bare / "revisions.yaml").read_bytes() == (TEMPLATE / "revisions.yaml").read_bytes()
