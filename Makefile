@@ -32,7 +32,7 @@ source-tree: $(INSTALLED)
 	cp -Rp flows tasks build/check/fewword/
 
 imports: source-tree
-	cd build/check && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/check && $(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
 
 MYPY_CACHE ?= $(abspath .mypy_cache)
 types: source-tree

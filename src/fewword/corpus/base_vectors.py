@@ -29,14 +29,14 @@ SMALL_CORPUS = 2_000_000  # tokens
 class VectorSettings(Settings):
     """`None` suits the value to the size of the corpus."""
 
-    dimensions: int | None = Field(None, ge=2)
-    window: int = Field(5, ge=1)
-    min_count: int | None = Field(None, ge=1)
-    negative: int = Field(5, ge=1)
-    epochs: int | None = Field(None, ge=1)
-    fresh_share: float = Field(0.25, gt=0, lt=1)
-    workers: int = Field(1, ge=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    dimensions: int | None = Field(default=None, ge=2)
+    window: int = Field(default=5, ge=1)
+    min_count: int | None = Field(default=None, ge=1)
+    negative: int = Field(default=5, ge=1)
+    epochs: int | None = Field(default=None, ge=1)
+    fresh_share: float = Field(default=0.25, gt=0, lt=1)
+    workers: int = Field(default=1, ge=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
     def for_gensim(self, tokens: int) -> dict[str, Any]:
         small = tokens < SMALL_CORPUS

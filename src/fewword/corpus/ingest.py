@@ -25,7 +25,7 @@ _LAST_STOP = re.compile(r"(?s).*[a-z]{3} ?[.!?] |.*[.!?。] ?|.*\s")
 
 
 class IngestSettings(Settings):
-    language: str = Field("en", min_length=2)
+    language: str = Field(default="en", min_length=2)
     text_column: str | None = None
 
 

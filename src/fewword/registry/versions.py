@@ -68,4 +68,4 @@ def download(uri: str, fallback_store: str | None, into: Path) -> Path:
     except (MlflowException, OSError) as error:
         raise InputError(f"{uri}: cannot be fetched from {store}: {str(error).splitlines()[0]}") from None
     finally:
-        mlflow.set_tracking_uri(before)
+        mlflow.set_tracking_uri(before)  # type: ignore[arg-type]  # None unsets it

@@ -19,9 +19,9 @@ FEWEST_UNITS = 5  # rows or clusters; a group with fewer cannot be resampled
 
 
 class CompareSettings(Settings):
-    max_contexts: int = Field(1_000, ge=1)
-    resamples: int = Field(999, ge=19)
-    seed: int = Field(0, ge=0)
+    max_contexts: int = Field(default=1_000, ge=1)
+    resamples: int = Field(default=999, ge=19)
+    seed: int = Field(default=0, ge=0)
 
 
 @dataclass

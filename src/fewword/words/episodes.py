@@ -25,11 +25,11 @@ LOWEST_COUNT = 4
 
 
 class EpisodeSettings(Settings):
-    min_count: int = Field(16, ge=2)
-    max_occurrences: int = Field(1_000, ge=100)
-    dev_share: float = Field(0.06, gt=0)
-    gate_share: float = Field(0.06, gt=0)
-    test_share: float = Field(0.12, gt=0)
+    min_count: int = Field(default=16, ge=2)
+    max_occurrences: int = Field(default=1_000, ge=100)
+    dev_share: float = Field(default=0.06, gt=0)
+    gate_share: float = Field(default=0.06, gt=0)
+    test_share: float = Field(default=0.12, gt=0)
 
     @model_validator(mode="after")
     def _leave_words_to_train_on(self) -> Self:
@@ -39,7 +39,7 @@ class EpisodeSettings(Settings):
 
 
 class ContextSettings(Settings):
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 def stems_of(words: Iterable[str]) -> list[str]:
@@ -85,7 +85,7 @@ class Targets:
 def choose_targets(text: Text, fresh: np.ndarray, settings: EpisodeSettings, reserved: Iterable[str] = ()) -> Targets:
     """Frequent words that have a vector. No word that shares a stem with a `reserved` one is trained on."""
     lexicon = text.lexicon
-    usable = (lexicon.rows != UNKNOWN) & text.vectors.matrix.any(axis=1)[lexicon.rows]
+    usable = (lexicon.rows != UNKNOWN) & np.count_nonzero(text.vectors.matrix, axis=1).astype(bool)[lexicon.rows]
     usable &= pl.Series(lexicon.forms).str.contains(r"\p{L}").to_numpy()
     by_count = np.sort(lexicon.counts[usable])[::-1]
     enough = by_count[FEW_TARGETS] if len(by_count) > FEW_TARGETS else 0

@@ -10,22 +10,22 @@ from fewword.settings import Settings
 
 class TrainSettings(Settings):
     architecture: Literal["narrow", "paper"] = "narrow"
-    window: int = Field(12, ge=3, le=100)
-    width: int = Field(48, ge=2)
-    layers: int = Field(0, ge=0)
-    heads: int = Field(3, ge=1)
-    hidden: int = Field(384, ge=1)
+    window: int = Field(default=12, ge=3, le=100)
+    width: int = Field(default=48, ge=2)
+    layers: int = Field(default=0, ge=0)
+    heads: int = Field(default=3, ge=1)
+    hidden: int = Field(default=384, ge=1)
     spelling: bool = True
     loss: Literal["contrastive", "cosine"] = "contrastive"
-    negatives: int = Field(2_048, ge=1)
-    sharpness: float = Field(30.0, gt=0)
-    frequency_power: float = Field(0.5, ge=0, le=1)
-    batch_size: int = Field(512, ge=2)
-    learning_rate: float = Field(0.003, gt=0)
-    weight_decay: float = Field(0.05, ge=0)
-    steps: int | None = Field(None, ge=1)
-    minutes: float | None = Field(None, gt=0)
-    seed: int = Field(0, ge=0, lt=2**32)
+    negatives: int = Field(default=2_048, ge=1)
+    sharpness: float = Field(default=30.0, gt=0)
+    frequency_power: float = Field(default=0.5, ge=0, le=1)
+    batch_size: int = Field(default=512, ge=2)
+    learning_rate: float = Field(default=0.003, gt=0)
+    weight_decay: float = Field(default=0.05, ge=0)
+    steps: int | None = Field(default=None, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:
@@ -41,14 +41,14 @@ PAPER_SIZE = TrainSettings(
 
 class AdaptSettings(Settings):
     method: Literal["maml", "fine-tune"] = "maml"
-    steps: int = Field(300, ge=0)
-    minutes: float | None = Field(None, gt=0)
-    inner_steps: int = Field(1, ge=1)
-    inner_rate: float = Field(0.01, gt=0)
-    learning_rate: float = Field(0.001, gt=0)
+    steps: int = Field(default=300, ge=0)
+    minutes: float | None = Field(default=None, gt=0)
+    inner_steps: int = Field(default=1, ge=1)
+    inner_rate: float = Field(default=0.01, gt=0)
+    learning_rate: float = Field(default=0.001, gt=0)
     second_order: bool = False
-    batch_size: int = Field(128, ge=2)
-    seed: int = Field(0, ge=0, lt=2**32)
+    batch_size: int = Field(default=128, ge=2)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 class EvaluateSettings(Settings):
@@ -56,12 +56,12 @@ class EvaluateSettings(Settings):
 
 
 class ExtendSettings(Settings):
-    min_count: int = Field(2, ge=1)
+    min_count: int = Field(default=2, ge=1)
     exclude: str | None = None
-    max_words: int | None = Field(None, ge=1)
-    max_contexts: int = Field(1_000, ge=1)
-    min_confidence: float = Field(0.0, ge=0, le=1)
-    seed: int = Field(0, ge=0, lt=2**32)
+    max_words: int | None = Field(default=None, ge=1)
+    max_contexts: int = Field(default=1_000, ge=1)
+    min_confidence: float = Field(default=0.0, ge=0, le=1)
+    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @field_validator("exclude")
     @classmethod

@@ -1,0 +1,95 @@
+# The words model against its peers. docs/results.md says what to fetch first; no part of a nightly run.
+stages:
+  fasttext:
+    wdir: ..
+    cmd: python -m benchmarks.words fasttext
+    deps:
+      - benchmarks/words/fasttext.py
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/fasttext
+  paper:
+    wdir: ..
+    cmd: python -m benchmarks.words paper
+    deps:
+      - benchmarks/words/paper.py
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - outputs/train-words/model
+    outs:
+      - outputs/benchmarks/paper
+  comparison:
+    wdir: ..
+    cmd: python -m benchmarks.words comparison
+    deps:
+      - benchmarks/words/comparison.py
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - outputs/train-words/model
+      - outputs/benchmarks/paper
+      - outputs/benchmarks/fasttext
+      - data/benchmarks
+      - benchmarks/words/skipgram_updates.py
+    outs:
+      - outputs/benchmarks/comparison
+  adaptation:
+    wdir: ..
+    cmd: python -m benchmarks.words adaptation
+    deps:
+      - benchmarks/words/adaptation.py
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - outputs/train-words/model
+      - outputs/benchmarks/paper
+      - data/domain/biomedical
+      - data/domain/tweets
+    params:
+      - adapt-words
+    outs:
+      - outputs/benchmarks/adaptation
+  downstream:
+    wdir: ..
+    cmd: python -m benchmarks.words downstream
+    deps:
+      - benchmarks/words/downstream.py
+      - outputs/train-words/model
+      - outputs/benchmarks/fasttext
+      - outputs/benchmarks/adaptation
+      - data/benchmarks
+      - benchmarks/words/tagging.py
+    outs:
+      - outputs/benchmarks/downstream
+  groups:
+    wdir: ..
+    cmd: python -m benchmarks.words groups
+    deps:
+      - benchmarks/words/groups.py
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - outputs/train-words/model
+    outs:
+      - outputs/benchmarks/groups
+  tables:
+    wdir: ..
+    cmd: python -m benchmarks.words tables
+    deps:
+      - benchmarks/words/tables.py
+      - outputs/benchmarks/paper
+      - outputs/benchmarks/comparison
+      - outputs/benchmarks/adaptation
+      - outputs/benchmarks/downstream
+      - outputs/benchmarks/groups
+    outs:
+      - outputs/benchmarks/tables

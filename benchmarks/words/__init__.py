@@ -1,0 +1,1 @@
+"""The words model against every method of Hu et al. (2019)."""

@@ -1,0 +1,89 @@
+"""Every method on the test words in fresh text, Chimera, the definitional nonce set and Contextual Rare Words."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.words import fasttext
+from benchmarks.words.skipgram_updates import SkipGramUpdates
+from fewword.corpus.base_vectors import BaseVectors
+from fewword.corpus.store import TokenStore
+from fewword.datasets.word_benchmarks import read_chimera
+from fewword.formats.output import write_json
+from fewword.words import evaluation, public_sets
+from fewword.words.adapting import adapted_network
+from fewword.words.evaluation import CONTEXTS_ALONE, WITH_SPELLING, Method
+from fewword.words.folder import open_model
+from fewword.words.from_files import material_for
+from fewword.words.material import Material
+from fewword.words.predictor import HICE, Predictor
+from fewword.words.settings import AdaptSettings
+from fewword.workspace.data_stages import open_material
+from fewword.workspace.layout import Workspace
+from fewword.workspace.words_stages import trained_model
+
+PAPER = "paper-size HiCE"
+PAPER_ADAPTATION = AdaptSettings(steps=30, batch_size=32, learning_rate=1e-4)
+RIVALS = (
+    (CONTEXTS_ALONE, PAPER),
+    (WITH_SPELLING, f"{PAPER}, spelling"),
+    (WITH_SPELLING, "fastText"),
+    (WITH_SPELLING, CONTEXTS_ALONE),
+)
+
+
+def _older_methods(workspace: Workspace, model: Predictor, material: Material) -> dict[str, Method]:
+    base, dev = BaseVectors.load(workspace.output("vectors")), material.held_out("dev")
+    word2vec = SkipGramUpdates(np.array(base.vectors.matrix), np.array(base.output_matrix), model.linear.counts)
+    nonce2vec = replace(word2vec, window=12, epochs=1, negative=3, decay=70)
+    return {
+        "word2vec": word2vec.tuned(dev, (0.003, 0.01, 0.025, 0.1, 0.3)).predict,
+        "nonce2vec": nonce2vec.tuned(dev, (0.1, 0.3, 1.0, 3.0, 10.0)).predict,
+        "fastText": lambda episodes: fasttext.predict(workspace.output("benchmarks/fasttext"), episodes.words),
+    }
+
+
+def _adapted_to_chimera(folder: Path, paper: Predictor, material: Material) -> dict[str, Method]:
+    """As in the paper, the new corpus is Chimera's own sentences, without their ratings."""
+    sentences = dict.fromkeys(sentence for trial in read_chimera(folder, 6) for sentence in trial.sentences)
+    new, methods = material_for(paper, TokenStore.of_texts(sentences), "Chimera", seed=0), dict[str, Method]()
+    for method, name in (("fine-tune", "fine-tuned"), ("maml", "MAML")):
+        network = adapted_network(paper, new, material, PAPER_ADAPTATION.model_copy(update={"method": method}))
+        methods[f"{PAPER}, spelling, {name}"] = partial(replace(paper, network=network).predict, method=HICE)
+    return methods
+
+
+def run(workspace: Workspace, out: Path) -> None:
+    model, material, folder = (
+        open_model(trained_model(workspace)),
+        open_material(workspace),
+        workspace.data / "benchmarks",
+    )
+    paper, test = open_model(workspace.output("benchmarks/paper") / "model"), material.held_out("test")
+    baselines = _older_methods(workspace, model, material) | evaluation.baseline_methods(model, material)
+    published: dict[str, Method] = {
+        PAPER: partial(paper.predict, spelling=False, method=HICE),
+        f"{PAPER}, spelling": partial(paper.predict, method=HICE),
+    }
+    adapted, ours = _adapted_to_chimera(folder, paper, material), evaluation.model_methods(model)
+    methods = baselines | published | ours
+    oracle: dict[str, Method] = {public_sets.ORACLE: lambda episodes: model.vectors.matrix[test.rows]}
+    results, scores = evaluation.evaluate_held_out(model, test, methods | oracle)
+    results["rivals"] = [
+        row | {"method": f"{first} against {second}"}
+        for first, second in RIVALS
+        for row in evaluation.summarise(scores.filter(scores["method"].is_in([first, second])), second)
+        if row["method"] == first
+    ]
+    others = [*baselines, *published]
+    results["public_sets"] = [
+        *public_sets.chimera(
+            folder, baselines | published | adapted | ours, [*others, *adapted], model.vectors, model.window
+        ),
+        *public_sets.nonce(folder, methods, others, model.vectors, model.window),
+        *public_sets.rare_words(folder, methods, others, model.vectors, model.window),
+    ]
+    scores.write_parquet(out / "scores.parquet")
+    write_json(out / "results.json", results | {"words": len(test), "vocabulary": len(model.vectors)})

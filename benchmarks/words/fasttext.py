@@ -1,0 +1,47 @@
+"""The fastText baseline: character n-grams trained without the words under test, mapped onto the base space."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from gensim.models import FastText
+from gensim.models.fasttext import ft_ngram_hashes
+
+from fewword.corpus.base_vectors import lines_for_gensim, set_aside
+from fewword.datasets.word_benchmarks import benchmark_words
+from fewword.formats.output import read_json
+from fewword.formats.vectors import unit
+from fewword.words.episodes import splits_of, stems_of
+from fewword.workspace.data_stages import open_material
+from fewword.workspace.layout import Workspace
+
+SHORTEST, LONGEST, BUCKETS = 3, 6, 1_000_000
+
+
+def from_ngrams(words: Sequence[str], ngrams: np.ndarray) -> np.ndarray:
+    hashes = (ft_ngram_hashes(word.lower(), SHORTEST, LONGEST, len(ngrams)) for word in words)
+    return unit(np.array([ngrams[rows].sum(axis=0, dtype=np.float32) for rows in hashes]))
+
+
+def run(workspace: Workspace, out: Path) -> None:
+    """The skip-gram's own text and settings, with fastText's usual subsampling."""
+    material, origin = open_material(workspace), read_json(workspace.output("vectors") / "origin.json")
+    store, vectors = material.text.store, material.vectors
+    stems, reserved = stems_of(store.words), set(stems_of(benchmark_words(workspace.data / "benchmarks")))
+    omit = (splits_of(stems, material.targets.settings) == "test") | np.array([stem in reserved for stem in stems])
+    shared = {key: origin[key] for key in ("sg", "vector_size", "min_count", "epochs", "window", "negative", "seed")}
+    with lines_for_gensim(store, set_aside(store, origin["fresh_share"])[0], omit) as path:
+        options = {"sample": 1e-4, "alpha": 0.05, "min_n": SHORTEST, "max_n": LONGEST, "bucket": BUCKETS}
+        ngrams = FastText(corpus_file=path, workers=os.cpu_count(), **options, **shared).wv.vectors_ngrams
+    np.save(out / "ngrams.npy", ngrams.astype(np.float16))
+    table, mean = material.training_words()[0], vectors.directions.mean(axis=0)
+    spelt = np.column_stack([from_ngrams(table["word"].to_list(), ngrams), np.ones(len(table))])
+    mapping = np.linalg.lstsq(spelt, vectors.directions[table["row"].to_numpy()] - mean, rcond=None)[0]
+    np.save(out / "map.npy", mapping - np.outer(mapping @ unit(mean), unit(mean)))  # as for tuned à la carte
+
+
+def predict(folder: Path, words: Sequence[str]) -> np.ndarray:
+    mapping = np.load(folder / "map.npy")
+    spelt = from_ngrams(words, np.load(folder / "ngrams.npy", mmap_mode="r"))
+    return (spelt @ mapping[:-1] + mapping[-1]).astype(np.float32)

@@ -1,0 +1,33 @@
+"""How often `words compare` reports a difference between shuffled groups of unequal size. It should be 5%."""
+
+from pathlib import Path
+
+import numpy as np
+
+from fewword.formats.output import write_json
+from fewword.words.comparing import CompareSettings, Uses, permutation_test
+from fewword.words.contexts import Episodes
+from fewword.words.folder import open_model
+from fewword.workspace.data_stages import open_material
+from fewword.workspace.layout import Workspace
+from fewword.workspace.words_stages import trained_model
+
+TRIALS = 500
+SIZES = (100, 20)
+
+
+def run(workspace: Workspace, out: Path) -> None:
+    """Each trial takes a held-out word's sentences in fresh text, and deals them into two groups at random."""
+    model, material, rng = open_model(trained_model(workspace)), open_material(workspace), np.random.default_rng(0)
+    fresh, test = material.targets.occurrences.where(material.targets.fresh), material.targets.numbers("test")
+    groups, p_values = np.repeat([0, 1], SIZES), []
+    for word in rng.choice(test[fresh.counts[test] >= len(groups)], TRIALS):
+        positions = rng.choice(
+            fresh.positions[fresh.offsets[word] : fresh.offsets[word + 1]], len(groups), replace=False
+        )
+        episodes = Episodes.even([""] * len(groups), material.text.windows(positions[:, None], model.window))
+        uses = Uses(model.predict(episodes, spelling=False), groups, np.arange(len(groups)))
+        p_values.append(permutation_test(uses, CompareSettings(resamples=199), rng)[2])
+    write_json(
+        out / "results.json", {"trials": TRIALS, "sizes": SIZES, "share": float(np.mean(np.array(p_values) <= 0.05))}
+    )

@@ -1,0 +1,49 @@
+"""Paper-size HiCE, given as long to train as the default model takes on this machine."""
+
+from pathlib import Path
+
+from fewword.formats.output import write_json
+from fewword.training.devices import choose_device
+from fewword.training.loop import Budget, run_training
+from fewword.training.optimisers import make_optimisers
+from fewword.words.batches import SHOT_CYCLE, SPELLING_EVERY, EpisodeSampler
+from fewword.words.fitting import fit_model
+from fewword.words.folder import open_model, save_model
+from fewword.words.losses import EpisodeLoss
+from fewword.words.settings import PAPER_SIZE
+from fewword.workspace.data_stages import open_material
+from fewword.workspace.layout import Workspace
+from fewword.workspace.words_stages import trained_model
+
+
+def run(workspace: Workspace, out: Path) -> None:
+    default, material = open_model(trained_model(workspace)), open_material(workspace)
+    network, settings = default.network, default.settings
+    assert network is not None
+    optimisers = make_optimisers(
+        network.matrices(), network.parameters(), settings.learning_rate, settings.weight_decay
+    )
+    draw, loss = (
+        EpisodeSampler(material, settings).draw,
+        EpisodeLoss(network, default.vectors, settings).to(choose_device()),
+    )
+    cycle = len(SHOT_CYCLE["narrow"]) * SPELLING_EVERY["narrow"]
+    timed = run_training(network, optimisers, draw, loss, Budget(2 * cycle), label="timing the default")
+    minutes = timed.seconds / timed.steps * default.facts["steps"] / 60
+    model, history = fit_model(material, PAPER_SIZE.model_copy(update={"minutes": minutes}), default.facts["vectors"])
+    (out / "model").mkdir()
+    save_model(model, out / "model")
+    rows = [
+        {
+            "model": name,
+            "minutes": f"{minutes:.1f}",
+            "steps": f"{steps:,}",
+            "episodes a second": f"{batch * run.steps / run.seconds:,.0f}",
+            "batch building": f"{run.batch_seconds / run.seconds:.1%}",
+        }
+        for name, steps, batch, run in (
+            ("default", default.facts["steps"], settings.batch_size, timed),
+            ("paper-size", history.steps, PAPER_SIZE.batch_size, history),
+        )
+    ]
+    write_json(out / "training.json", rows)

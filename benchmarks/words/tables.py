@@ -1,0 +1,54 @@
+"""All the results as Markdown tables, for docs/results.md."""
+
+from pathlib import Path
+from typing import Any
+
+from benchmarks.words.downstream import OURS
+from fewword.formats.output import read_json
+from fewword.report.tables import Table, markdown, pivot, word_tables
+from fewword.training.statistics import Interval
+from fewword.workspace.layout import Workspace
+
+
+def _downstream(rows: list[dict[str, Any]]) -> Table:
+    lines: dict[tuple[str, str], dict[str, str]] = {}
+    for row in rows:
+        line = lines.setdefault((row["set"], row["method"]), {"set": row["set"], "unknown words get": row["method"]})
+        gap = "" if row["method"] == OURS else f" ({Interval(*row['against'][OURS])})"
+        line[row["scope"]] = f"{row['score']:.3f}{gap}"
+    return list(lines.values())
+
+
+def run(workspace: Workspace, out: Path) -> None:
+    comparison, adaptation, downstream, groups = (
+        read_json(workspace.output(f"benchmarks/{stage}") / "results.json")
+        for stage in ("comparison", "adaptation", "downstream", "groups")
+    )
+    adapted = [
+        {
+            "text": f"{row['domain']} ({row['words']} words)",
+            "method": row["method"],
+            "before": f"{row['before']:.3f}",
+            "after": f"{row['after']:.3f}",
+            "difference": str(Interval(*row["difference"])),
+        }
+        for row in adaptation
+    ]
+    tables = [
+        ("Training", read_json(workspace.output("benchmarks/paper") / "training.json")),
+        *word_tables(comparison),
+        (
+            "Differences in MRR between models",
+            pivot(comparison["rivals"], lambda row: str(Interval(*row["difference"]))),
+        ),
+        ("Adaptation: MRR from contexts alone, the mean over K = 2, 4 and 6", adapted),
+        ("Downstream: span F1 or accuracy, and the difference from ours", _downstream(downstream)),
+    ]
+    text = [
+        "{words:,} test words, ranked among {vocabulary:,}.".format(**comparison),
+        *(f"### {caption}\n\n{markdown(table)}" for caption, table in tables),
+        "`compare` found a difference in {share:.1%} of {trials} trials with shuffled groups of {sizes}.".format(
+            **groups
+        ),
+    ]
+    (out / "tables.md").write_text("\n\n".join(text) + "\n", encoding="utf-8")
