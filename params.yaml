@@ -34,7 +34,7 @@ train-words:
   spelling: true
   loss: contrastive # or cosine
   negatives: 2048
-  sharpness: 30.0 # cosines are multiplied by this in the contrastive loss
+  sharpness: 25.0 # cosines are multiplied by this in the contrastive loss
   frequency_power: 0.5 # a word is drawn in proportion to its indexed occurrences to this power
   batch_size: 512
   learning_rate: 0.003

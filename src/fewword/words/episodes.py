@@ -117,7 +117,7 @@ def freeze_contexts(text: Text, targets: Targets, settings: ContextSettings) -> 
     """
     fresh = targets.occurrences.where(targets.fresh)
     available = fresh.counts[targets.numbers("dev")]
-    depth = next((k for k in reversed(SHOTS[1:]) if (available >= k).sum() >= 2 * FEW_HELD_OUT), SHOTS[1])
+    depth = next((k for k in reversed(SHOTS[1:]) if (available >= k).sum() >= 1.5 * FEW_HELD_OUT), SHOTS[1])
     wanted = targets.table["split"].is_in(HELD_OUT).to_numpy() & (fresh.counts >= depth)
     drawn = fresh.where(wanted[fresh.owners]).at_most(depth, settings.seed)
     return targets.table[drawn.owners].with_columns(

@@ -21,8 +21,10 @@ class EpisodeLoss(nn.Module):
         super().__init__()
         self.network, self.settings = network, settings
         targets = torch.from_numpy(vectors.directions)
-        # A softmax ignores the shared mean, and bfloat16 has no digits to spare for it.
-        self.targets = Frozen(targets - targets.mean(dim=0) if settings.loss == "contrastive" else targets)
+        if settings.loss == "contrastive":  # a softmax ignores the shared mean, however much of a vector that is
+            targets = targets - targets.mean(dim=0)
+            targets = targets / targets.square().sum(dim=1).mean().sqrt().clamp(min=1e-6)
+        self.targets = Frozen(targets)
 
     def forward(self, batch: Batch) -> Tensor:
         guesses = [self.network(batch.windows, batch.seen)]
