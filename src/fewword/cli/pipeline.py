@@ -1,6 +1,7 @@
 """The workspace commands: init, fetch, run and stage."""
 
 import logging
+import shlex
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
@@ -107,7 +108,7 @@ def run(
     print_table(mrr_table(results["held_out"]))
     print(results["verdict"] + (f" {SAMPLE_NOTE}" if results["sample"] else ""))
     print(f"\nReport:           {places['report']}\nExtended vectors: {places['extended_vectors']}")
-    print(f"Model:            {places['model_uri']}\nMLFLOW_TRACKING_URI={places['tracking_uri']}")
+    print(f"Model:            {places['model_uri']}\nMLFLOW_TRACKING_URI={shlex.quote(places['tracking_uri'])}")
 
 
 @app.command()

@@ -1,6 +1,7 @@
 """The training loop: a budget of steps or minutes, a learning-rate schedule, progress and curves."""
 
 import math
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -55,7 +56,7 @@ def run_training(
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     history, losses, spent = History(), [], 0.0
     layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(total=1.0, desc=label, bar_format=layout, mininterval=2) as bar:
+    with tqdm(total=1.0, desc=label, bar_format=layout, mininterval=1 if sys.stderr.isatty() else 20) as bar:
         while spent < 1:
             started = time.perf_counter()
             batch = draw(history.steps)
