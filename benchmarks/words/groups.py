@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from fewword.formats.output import write_json
-from fewword.words.comparing import CompareSettings, Uses, permutation_test
+from fewword.words.comparing import CompareSettings, Uses, compare_groups
 from fewword.words.contexts import Episodes
 from fewword.words.folder import open_model
 from fewword.workspace.data_stages import open_material
@@ -27,7 +27,7 @@ def run(workspace: Workspace, out: Path) -> None:
         )
         episodes = Episodes.even([""] * len(groups), material.text.windows(positions[:, None], model.window))
         uses = Uses(model.predict(episodes, spelling=False), groups, np.arange(len(groups)))
-        p_values.append(permutation_test(uses, CompareSettings(resamples=199), rng)[2])
+        p_values.append(compare_groups(uses, CompareSettings(seed=len(p_values))).overall["p_value"])
     write_json(
         out / "results.json", {"trials": TRIALS, "sizes": SIZES, "share": float(np.mean(np.array(p_values) <= 0.05))}
     )

@@ -4,17 +4,32 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fewword.words.comparing import CompareSettings, Uses, compare_groups, draw_equally, permutation_test, shuffler
+from fewword.words.comparing import CompareSettings, Parts, Uses, compare_groups, draw_equally
+
+
+def studies(make_uses, trials):
+    rng = np.random.default_rng(0)
+    return pl.DataFrame(
+        compare_groups(make_uses(rng), CompareSettings(resamples=199, seed=n)).overall for n in range(trials)
+    )
 
 
 def rejections(make_uses, trials):
-    rng, settings = np.random.default_rng(0), CompareSettings(resamples=39)
-    return np.mean([permutation_test(make_uses(rng), settings, rng)[2] <= 0.05 for _ in range(trials)])
+    return (studies(make_uses, trials)["p_value"] <= 0.05).mean()
 
 
 def test_shuffled_groups_of_unequal_size_differ_as_often_as_chance_says():
     vectors, groups = np.random.default_rng(1).normal(0.3, 1, (220, 8)), np.repeat([0, 1], [200, 20])
     assert 0.02 <= rejections(lambda rng: Uses(vectors, rng.permutation(groups), np.arange(220)), 500) <= 0.08
+
+
+def test_long_rows_against_short_ones_are_no_difference():
+    rows = np.concatenate([np.arange(30).repeat(5), np.arange(30, 60)])
+
+    def uses(rng):
+        return Uses(rng.normal(1, 0.5, (60, 8))[rows] + rng.normal(size=(180, 8)), (rows >= 30) * 1, rows)
+
+    assert 0.02 <= rejections(uses, 500) <= 0.08
 
 
 def test_speakers_with_habits_need_clusters():
@@ -30,10 +45,9 @@ def test_speakers_with_habits_need_clusters():
 
 
 def test_a_cluster_in_several_groups_is_shuffled_within_itself():
-    groups, units = np.array([0, 0, 1, 0, 1, 2, 2, 0]), np.array([5, 5, 5, 6, 6, 7, 7, 8])
-    shuffled = shuffler(groups, units, np.random.default_rng(0))
-    drawn = {tuple(shuffled()) for _ in range(200)}
-    assert drawn == {(a, a, 1 - a, b, 1 - b, c, c, 2 - c) for a in (0, 1) for b in (0, 1) for c in (0, 2)}
+    uses = Uses(np.ones((8, 2)), np.array([0, 0, 1, 0, 1, 2, 2, 0]), np.array([5, 5, 5, 6, 6, 7, 7, 8]))
+    drawn = set(map(tuple, Parts(uses, np.arange(8)).shuffled(200, np.random.default_rng(0))))
+    assert drawn == {(a, 1 - a, b, 1 - b, c, 2 - c) for a in (0, 1) for b in (0, 1) for c in (0, 2)}
 
 
 def test_every_group_gives_as_many_contexts():
@@ -42,18 +56,21 @@ def test_every_group_gives_as_many_contexts():
     assert groups[drawn].tolist() == [[0, 0], [1, 1], [2, 2]] and len(np.unique(drawn)) == 6
 
 
-def test_the_interval_is_as_wide_as_repeated_studies_are_spread():
-    rng, groups = np.random.default_rng(0), np.repeat([0, 1], 100)
-    centres = np.array([[1, 0, 0, 0], [1, 1, 0, 0]])[groups]
-    studies = [
-        compare_groups(
-            Uses(centres + rng.normal(size=(200, 4)), groups, np.arange(200)), CompareSettings(resamples=99)
-        ).overall
-        for _ in range(60)
-    ]
-    assert np.mean([study["low"] < 1 - 0.5**0.5 < study["high"] for study in studies]) >= 0.8
-    assert np.mean([study["high"] - study["low"] for study in studies]) < 6 * np.std(
-        [study["distance"] for study in studies]
+@pytest.mark.parametrize(("other", "true_distance"), [([1, 1, 0, 0], 1 - 0.5**0.5), ([1, 0, 0, 0], 0)])
+def test_the_interval_holds_the_true_distance(other, true_distance):
+    groups = np.repeat([0, 1], 100)
+    centres = np.array([[1, 0, 0, 0], other])[groups]
+    found = studies(lambda rng: Uses(centres + rng.normal(size=(200, 4)), groups, np.arange(200)), 100)
+    assert ((found["low"] < true_distance) & (true_distance < found["high"])).mean() >= 0.88
+    assert (found["high"] - found["low"]).mean() < 8 * found["excess"].std()
+
+
+def test_many_groups_and_speakers_across_them():
+    rng = np.random.default_rng(0)
+    groups, speakers = np.arange(12).repeat(30), rng.integers(20, size=360)
+    uses = Uses(np.eye(12)[groups] + rng.normal(0.5, 0.2, (360, 12)), groups, speakers)
+    assert all(
+        pair["p_value"] < 0.05 and pair["low"] < pair["high"] for pair in compare_groups(uses, CompareSettings()).pairs
     )
 
 

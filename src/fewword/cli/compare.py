@@ -22,8 +22,8 @@ from fewword.errors import InputError
 
 def _print(result: dict[str, Any]) -> None:
     print(
-        "{word}: the groups are {distance:.3f} apart [{low:.3f}, {high:.3f}]; "
-        "shuffled groups, {by_chance:.3f}; p = {p_value:.3f}".format(**result)
+        "{word}: the groups are {distance:.3f} apart, and shuffled groups {by_chance:.3f}: "
+        "an excess of {excess:.3f} [{low:.3f}, {high:.3f}], p = {p_value:.3f}".format(**result)
     )
     print_table(
         [

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from fewword.formats.output import whole
 
-TEST_COLUMNS = ("distance", "low", "high", "by_chance", "p_value")
+TEST_COLUMNS = ("distance", "by_chance", "excess", "low", "high", "p_value")
 
 
 def plot_path(out: Path) -> Path:
@@ -45,15 +45,16 @@ def _figure(results: list[dict[str, Any]]) -> Figure:
     pairs = [(result["word"], pair) for result in results for pair in result["pairs"]]
     figure = Figure(figsize=(9, min(1.6 + 0.32 * len(pairs), 200)), layout="constrained")
     axes, lines = figure.subplots(), range(len(pairs))
-    distance, low, high, by_chance, _ = ([pair[key] for _, pair in pairs] for key in TEST_COLUMNS)
+    excess, low, high = ([pair[key] for _, pair in pairs] for key in ("excess", "low", "high"))
     axes.hlines(lines, low, high)
-    axes.plot(distance, lines, "o", label="distance, with its 95% interval")
-    axes.plot(by_chance, lines, "x", color="grey", label="what shuffled groups give")
+    axes.plot(excess, lines, "o")
+    axes.axvline(0, color="grey", linewidth=1)
     axes.set_yticks(
         lines, [f"{word}: {' and '.join(pair['groups'])} (p = {pair['p_value']:.3f})" for word, pair in pairs]
     )
-    axes.set(xlabel="cosine distance between the groups' vectors", xlim=(0, None), ylim=(len(pairs) - 0.5, -0.5))
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    axes.set(
+        xlabel="cosine distance beyond that of shuffled groups, with its 95% interval", ylim=(len(pairs) - 0.5, -0.5)
+    )
     return figure
 
 

@@ -4,13 +4,13 @@ Every vector comes from the same number of contexts and without spelling, so a s
 large one, and nothing but the contexts can tell the groups apart.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 from pydantic import Field
+from scipy.sparse import csr_array
 
 from fewword.formats.vectors import unit
 from fewword.settings import Settings
@@ -40,105 +40,86 @@ def draw_equally(groups: np.ndarray, most: int, rng: np.random.Generator) -> np.
     return order[(np.cumsum(sizes) - sizes)[:, None] + np.arange(min(sizes.min(), most))]
 
 
-def _distances(means: np.ndarray) -> np.ndarray:
+class Parts:
+    """The drawn contexts, summed for each unit within each group. Shuffles and resamples move whole parts."""
+
+    def __init__(self, uses: Uses, drawn: np.ndarray) -> None:
+        keys, part = np.unique(np.column_stack([uses.units[drawn], uses.groups[drawn]]), axis=0, return_inverse=True)
+        self.sums = np.zeros((len(keys), uses.vectors.shape[1]), np.float32)
+        np.add.at(self.sums, part.ravel(), uses.vectors[drawn])
+        self.units, self.groups = np.unique(keys[:, 0], return_inverse=True)[1], keys[:, 1]
+
+    def shuffled(self, times: int, rng: np.random.Generator) -> np.ndarray:
+        """Group labels as they might be if groups made no difference: (times, parts).
+
+        A unit that lies in one group swaps labels with other such units. One that spans groups, such as a speaker
+        over several years, has its labels shuffled within itself.
+        """
+        stratum = np.where(np.bincount(self.units)[self.units] > 1, self.units + 1, 0)
+        labels = np.empty((times, len(stratum)), np.int64)
+        labels[:, np.argsort(stratum, kind="stable")] = self.groups[np.argsort(stratum + rng.random(labels.shape))]
+        return labels
+
+    def reweighted(self, times: int, rng: np.random.Generator) -> np.ndarray:
+        """The Bayesian bootstrap's weight for each part's unit. Unlike drawing units, it never empties a group."""
+        return rng.exponential(size=(times, self.units.max() + 1))[:, self.units]
+
+    def totals(self, labels: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+        """Each group's vector, for each row of labels or weights: (times, groups, dimensions)."""
+        labels, weights = np.broadcast_arrays(np.atleast_2d(labels), weights)
+        (times, parts), groups = labels.shape, self.groups.max() + 1
+        cells = (labels + groups * np.arange(times)[:, None]).ravel(), np.tile(np.arange(parts), times)
+        members = csr_array((weights.ravel().astype(np.float32), cells), shape=(times * groups, parts))
+        return (members @ self.sums).reshape(times, groups, -1)
+
+
+def _distances(totals: np.ndarray) -> np.ndarray:
     """The cosine distance of each pair of groups: (…, groups, dimensions) to (…, pairs)."""
-    first, second = np.triu_indices(means.shape[-2], 1)
-    directions = unit(means)
+    first, second = np.triu_indices(totals.shape[-2], 1)
+    directions = unit(totals)
     return 1 - (directions @ directions.swapaxes(-1, -2))[..., first, second]
 
 
-def shuffler(groups: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> Callable[[], np.ndarray]:
-    """Draws new group labels for the contexts, as they might be if the groups made no difference.
-
-    A unit that lies in one group swaps labels with other such units. One that spans groups, such as a speaker over
-    several years, has its labels shuffled within itself, a whole part at a time.
-    """
-    parts, part = np.unique(np.column_stack([units, groups]), axis=0, return_inverse=True)
-    _, owner, spans = np.unique(parts[:, 0], return_inverse=True, return_counts=True)
-    stratum = np.where(spans[owner] > 1, owner + 1, 0)
-    places = np.argsort(stratum, kind="stable")
-
-    def shuffled() -> np.ndarray:
-        labels = np.empty(len(parts), np.int64)
-        labels[places] = parts[np.argsort(stratum + rng.random(len(parts))), 1]
-        return labels[part.ravel()]
-
-    return shuffled
-
-
-def permutation_test(
-    uses: Uses, settings: CompareSettings, rng: np.random.Generator
-) -> tuple[np.ndarray, float, float]:
-    """The draw of contexts that was tested, the mean distance between groups that chance gives, and the p-value.
-
-    Each shuffle draws its equal numbers of contexts afresh, exactly as the real labels did, so the test is exact.
-    """
-    shuffled = shuffler(uses.groups, uses.units, rng)
-
-    def spread(drawn: np.ndarray) -> float:
-        return float(_distances(uses.vectors[drawn].sum(axis=1)).mean())
-
-    drawn = draw_equally(uses.groups, settings.max_contexts, rng)
-    by_chance = np.array(
-        [spread(draw_equally(shuffled(), settings.max_contexts, rng)) for _ in range(settings.resamples)]
-    )
-    return drawn, float(by_chance.mean()), float((1 + (by_chance >= spread(drawn) - 1e-6).sum()) / (1 + len(by_chance)))
-
-
-def bootstrap_means(uses: Uses, drawn: np.ndarray, resamples: int, rng: np.random.Generator) -> np.ndarray:
-    """Each group's vector over resamples of the units in the draw: (resamples, groups, dimensions)."""
-    distinct, number = np.unique(uses.units[drawn], return_inverse=True)
-    member = np.zeros((len(distinct), len(drawn)), bool)
-    member[number, np.arange(len(drawn))[:, None]] = True
-    kind = np.unique(member, axis=0, return_inverse=True)[
-        1
-    ].ravel()  # units are resampled among those in the same groups
-    times = np.zeros((resamples, len(distinct)), np.float32)
-    for alike in (np.flatnonzero(kind == value) for value in np.unique(kind)):
-        times[:, alike] = rng.multinomial(len(alike), np.full(len(alike), 1 / len(alike)), resamples)
-    return np.stack(
-        [times[:, units] @ uses.vectors[contexts] for units, contexts in zip(number, drawn, strict=True)], axis=1
-    )
-
-
 def around(estimate: np.ndarray, resampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A 95% interval as wide as the resamples are spread. They are not centred on the estimate, since resampling
-    adds noise, and noise moves every cosine towards zero.
-    """
+    """A 95% interval with the resamples' spread, moved onto the estimate: resampling's own noise lowers cosines."""
     low, middle, high = np.percentile(resampled, [2.5, 50, 97.5], axis=0)
     return estimate + low - middle, estimate + high - middle
+
+
+def _test(distance: np.ndarray, resampled: np.ndarray, shuffled: np.ndarray, rivals: np.ndarray) -> dict[str, float]:
+    """Noise alone puts groups apart, so the interval is for the excess over what shuffled groups give."""
+    excess = distance - shuffled.mean()
+    low, high = around(excess, resampled)
+    p_value = (1 + (rivals >= distance - 1e-6).sum()) / (1 + len(rivals))
+    figures = {"distance": distance, "by_chance": shuffled.mean(), "excess": excess, "low": low, "high": high}
+    return {name: float(value) for name, value in (figures | {"p_value": p_value}).items()}
 
 
 @dataclass
 class Comparison:
     drawn: np.ndarray  # (groups, n)
-    means: np.ndarray  # (groups, dimensions)
+    means: np.ndarray  # (groups, dimensions), at any length
     resampled: np.ndarray  # (resamples, groups, dimensions)
     overall: dict[str, float]
     pairs: list[dict[str, Any]]
 
 
 def compare_groups(uses: Uses, settings: CompareSettings) -> Comparison:
-    """All the groups together, then each pair. The pairs' p-values are adjusted for their number (Holm)."""
+    """All the groups together, by their mean distance; then each pair.
+
+    A pair is tested against the farthest pair of each shuffle, which allows for the number of pairs.
+    """
     rng = np.random.default_rng(settings.seed)
-    drawn, by_chance, p_value = permutation_test(uses, settings, rng)
-    means, resampled = uses.vectors[drawn].sum(axis=1), bootstrap_means(uses, drawn, settings.resamples, rng)
-    distances, others = _distances(means), _distances(resampled)
-
-    def summary(distance: np.ndarray, again: np.ndarray, chance: float, p: float) -> dict[str, float]:
-        low, high = np.clip(around(distance, again), 0, 2).tolist()
-        return {"distance": float(distance), "low": low, "high": high, "by_chance": chance, "p_value": p}
-
-    overall = summary(distances.mean(), others.mean(axis=-1), by_chance, p_value)
-    pairs: list[dict[str, Any]] = []
-    same_size = settings.model_copy(update={"max_contexts": drawn.shape[1]})
-    for number, (first, second) in enumerate(combinations(range(len(drawn)), 2)):
-        if len(drawn) > 2:
-            both = drawn[[first, second]].ravel()
-            pair = Uses(uses.vectors[both], (uses.groups[both] == second).astype(np.int64), uses.units[both])
-            _, by_chance, p_value = permutation_test(pair, same_size, rng)
-        pairs.append({"groups": (first, second), **summary(distances[number], others[:, number], by_chance, p_value)})
-    adjusted = 0.0
-    for place, pair_row in enumerate(sorted(pairs, key=lambda row: row["p_value"])):
-        pair_row["p_value"] = adjusted = min(1.0, max(adjusted, (len(pairs) - place) * pair_row["p_value"]))
+    drawn = draw_equally(uses.groups, settings.max_contexts, rng)
+    parts = Parts(uses, drawn.ravel())
+    blocks = np.diff([*range(0, settings.resamples, 100), settings.resamples])
+    means = parts.totals(parts.groups)[0]
+    resampled = np.concatenate([parts.totals(parts.groups, parts.reweighted(size, rng)) for size in blocks])
+    shuffled = np.concatenate([_distances(parts.totals(parts.shuffled(size, rng))) for size in blocks])
+    distances, again, farthest = _distances(means), _distances(resampled), shuffled.max(axis=1)
+    overall = _test(distances.mean(), again.mean(axis=1), shuffled.mean(axis=1), shuffled.mean(axis=1))
+    pairs = [
+        {"groups": pair, **_test(distances[number], again[:, number], shuffled[:, number], farthest)}
+        for number, pair in enumerate(combinations(range(len(drawn)), 2))
+    ]
     return Comparison(drawn, means, resampled, overall, pairs)
