@@ -162,7 +162,35 @@ def test_bad_input_names_the_file_and_the_cause(tmp_path, name, content, message
 
 
 def test_tokens():
-    text = unicodedata.normalize("NFD", "Zoë’s IL-2 rose 3.5% — didn’t it, #науки? x___y")
+    text = unicodedata.normalize("NFD", "Zoë’s IL-2 rose 3.5% — didn’t it, #науки? x___y a.b@c.org www.d.org")
     assert tokenise(pl.Series([text])).to_list() == [
-        ["Zoë", "'s", "IL-2", "rose", "3.5", "didn't", "it", "#науки", "x", "___", "y"]
+        ["Zoë", "'s", "IL-2", "rose", "3.5", "didn't", "it", "#науки", "x", "___", "y", "a.b@c.org", "www.d.org"]
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("index.csv", ',text\n0,"Yes, it is so."\n1,"No, it is not."\n'),
+        ("column.tsv", "Said\nYes, it is so.\nNo, it is not.\n"),
+        ("column.csv", "text\nYes, it is so.\nNo, it is not.\n"),
+        ("notes.csv", 'speech,comment\n"Yes, it is so.",ok\n"No, it is not.",checked\n'),
+        ("title.csv", 'Exported on,May,\nid,text,by\n1,"Yes, it is so.",a\n2,"No, it is not.",b\n'),
+        ("unnamed.csv", 'id,text,\n1,"Yes, it is so.",a\n2,"No, it is not.",b\n'),
+    ],
+)
+def test_odd_tables(tmp_path, name, content):
+    assert read(tmp_path / name, content)[0] == [["Yes, it is so."], ["No, it is not."]]
+
+
+def test_conll_with_an_index_column(tmp_path):
+    assert read(tmp_path / "a.conll", "1\tIt\tit\tPRON\t_\n2\trains\train\tVERB\t_\n")[0] == [["It rains"]]
+
+
+def test_links_to_folders_are_followed_but_not_in_circles(tmp_path):
+    for name in ("corpus", "elsewhere"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "elsewhere" / "a.txt").write_text(TEXT)
+    (tmp_path / "corpus" / "link").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere" / "back").symlink_to(tmp_path / "corpus")
+    assert read(tmp_path / "corpus")[0] == [SENTENCES]

@@ -7,7 +7,8 @@ SLOT = "___"
 
 _PART = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
 _WORD = rf"(?:[#@]?{_PART}(?:[-_']{_PART}|[.,][0-9]+)*)"
-_TOKEN = rf"{SLOT}|https?://\S+|'[sS]\b|{_WORD}"
+_ADDRESS = r"(?:https?://|www\.)\S+|[A-Za-z0-9][A-Za-z0-9._+-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+"
+_TOKEN = rf"{SLOT}|{_ADDRESS}|'[sS]\b|{_WORD}"
 
 
 def normalise(texts: pl.Series) -> pl.Series:

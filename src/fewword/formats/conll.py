@@ -35,9 +35,14 @@ def looks_like_conll(source: Source) -> bool:
     return single_words and len({row[-1] for row in rows}) <= len(rows) / 2
 
 
+def _is_numbered(source: Source) -> bool:
+    rows = [_columns(line) for line in source.preview().split("\n") if line.strip() and not line.startswith("#")]
+    return bool(rows) and len(rows[0]) > 3 and all(re.fullmatch(r"\d[-.\d]*", row[0]) for row in rows)
+
+
 def read_conll(source: Source, tally: Tally) -> Iterator[TaggedSentence]:
-    """The first column is the token and the last its tag (in CoNLL-U: the form and its part of speech)."""
-    sentence = TaggedSentence(0, [], [])
+    """The first column is the token and the last its tag (in CoNLL-U and CoNLL-X: the form and its part of speech)."""
+    sentence, numbered = TaggedSentence(0, [], []), _is_numbered(source)
     for number, line in enumerate(source.text(tally), 1):
         if _COMMENT.match(line):
             continue
@@ -50,7 +55,7 @@ def read_conll(source: Source, tally: Tally) -> Iterator[TaggedSentence]:
         if len(columns) < 2:
             raise InputError(f"{source.name}, line {number}: expected a token and its tag, found {line.strip()!r}.")
         token, tag = columns[0], columns[-1]
-        if source.suffix == ".conllu" and len(columns) > 3:
+        if numbered and len(columns) > 3:
             if not token.isdigit():
                 continue  # a multi-word token or an empty node; its words have lines of their own
             token, tag = columns[1], columns[3]

@@ -26,6 +26,7 @@ CODECS: dict[str, tuple[re.Pattern[bytes], Callable[..., Any]]] = {
 }
 EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, OSError, UnicodeDecodeError)
+_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _repairs: ContextVar[Tally] = ContextVar("repairs")
 
@@ -121,6 +122,14 @@ def _hidden(parts: Iterable[str]) -> bool:
     return any(part.startswith((".", "~$", "__MACOSX")) and part not in (".", "..") for part in parts)
 
 
+def _files_below(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """Links are followed, except back to a folder above."""
+    if (real := folder.resolve()) not in above:
+        for path in sorted(folder.iterdir()):
+            if not _hidden([path.name]):
+                yield from _files_below(path, above | {real}) if path.is_dir() else [path]
+
+
 def list_files(paths: Iterable[Path]) -> list[Path]:
     """The files named, and those below the folders named, in a fixed order and without hidden ones."""
     files: list[Path] = []
@@ -128,8 +137,7 @@ def list_files(paths: Iterable[Path]) -> list[Path]:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder.")
         if path.is_dir():
-            below = sorted(path.rglob("*"))
-            files += [file for file in below if not file.is_dir() and not _hidden(file.relative_to(path).parts)]
+            files += _files_below(path, frozenset())
         else:
             files.append(path)
     return list(dict.fromkeys(files))
@@ -142,6 +150,10 @@ def _members(path: Path, source: Source) -> Iterator[tuple[str, IO[bytes]]]:
                 for info in archive.infolist():
                     if info.flag_bits & 1 or info.filename == "[Content_Types].xml":
                         raise InputError(f"{path}: an encrypted archive or an Office file. Export it as plain text.")
+                    if info.compress_type not in _ZIP_METHODS:
+                        raise InputError(
+                            f"{path}: {info.filename} is packed by a method that Python lacks. Unzip it first."
+                        )
                     if not info.is_dir():
                         yield info.filename, archive.open(info)
         else:

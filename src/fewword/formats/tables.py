@@ -3,6 +3,8 @@
 import csv
 import io
 import json
+import logging
+import re
 import shutil
 import tempfile
 from collections import Counter
@@ -17,10 +19,13 @@ from fewword.errors import InputError, Tally
 from fewword.formats.jsonl import looks_like_jsonl, read_records
 from fewword.formats.opening import EXCEL, Source, open_source
 
+log = logging.getLogger(__name__)
+
 DELIMITED = (".csv", ".tsv", ".tab")
 TEXT_NAMES = ("text", "sentence", "sentences", "content", "body", "comment", "review", "tweet", "message", "abstract")
 BATCH_ROWS = 20_000
 HEADER_WITHIN = 200
+LONGEST_NAME = 12  # words
 
 Row = tuple[int, list[str]]  # the line number and the cells
 
@@ -53,6 +58,10 @@ def _dialect(source: Source) -> dict[str, Any]:
         return (round(rows / widths.total(), 2), width) if width > 1 else (0, 0)
 
     delimiter = max("\t,;|" if source.suffix != ".csv" else ",;\t|", key=evenness)
+    even, width = evenness(delimiter)
+    one_heading = preview.lstrip().partition("\n")[0].strip().lower() in TEXT_NAMES
+    if (width and one_heading) or (source.suffix in DELIMITED[1:] and even < 1):
+        delimiter = "\t"  # the commas belong to the sentences
     if delimiter == "\t":
         tabs = {line.count("\t") for line in preview.split("\n")[:-1] if line.strip()}
         cells = [cell for line in preview.split("\n")[:-1] for cell in line.split("\t")]
@@ -95,6 +104,14 @@ def _names(header: list[str]) -> list[str]:
     return names
 
 
+def _header_row(rows: list[list[str]]) -> int:
+    """The first row as full as most are. If that holds numbers, it is data, and a row just above it is the header."""
+    usual = Counter(_filled(cells) for cells in reversed(rows)).most_common(1)[0][0]
+    top = next(at for at, cells in enumerate(rows) if _filled(["an index has no name", *cells[1:]]) >= usual)
+    is_data = any(re.fullmatch(r"[-\d.,]+", cell) or len(cell.split()) > LONGEST_NAME for cell in rows[top])
+    return top - 1 if top and is_data and _filled(rows[top - 1]) > 1 else top
+
+
 def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally) -> Iterator[pl.DataFrame]:
     """Find the header below any title rows, and batch the rows under it."""
 
@@ -109,11 +126,10 @@ def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally) -> Iterator[pl
     first = list(islice(body, HEADER_WITHIN))
     if not first:
         return
-    usual = Counter(_filled(cells) for _, cells in reversed(first)).most_common(1)[0][0]
-    top = next(at for at, (_, cells) in enumerate(first) if _filled(cells) >= min(usual, max(2, usual - 1)))
+    top = _header_row([cells for _, cells in first])
     tally.dropped["title rows"] += top
     header = first[top][1]
-    if any(len(cell.split()) > 12 for cell in header):  # a sentence is no column name: the table has no header
+    if any(len(cell.split()) > LONGEST_NAME for cell in header):  # a sentence is no name: there is no header
         names, top = _names([""] * len(header)), top - 1
     else:
         names = _names(header)
@@ -189,15 +205,15 @@ def find_column(name: str, columns: Iterable[str], wanted: str) -> str:
 
 
 def find_text_column(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
-    """The column asked for, one with a usual name, or the only one that holds running text."""
+    """The column asked for, or else the one that holds running text; of several, one with a usual name."""
     if wanted:
         return find_column(name, frame.columns, wanted)
-    for usual in TEXT_NAMES:
-        for column in frame.columns:
-            if _plain(column) == usual and frame[column].str.contains(r"\p{L}").any():
-                return column
     words = frame.select(pl.all().str.count_matches(r"\p{L}\S*\s+").mean().fill_null(0))
     candidates = [column for column in frame.columns if words[column].item() >= 2 or frame.width == 1]
+    named = [column for usual in TEXT_NAMES for column in candidates or frame.columns if _plain(column) == usual]
+    if named and len(candidates) > 1:
+        log.warning("%s: reading the column %r, of %s; --text-column picks another.", name, named[0], candidates)
+    candidates = named[:1] or candidates
     if len(candidates) != 1:
         raise InputError(
             f"{name}: cannot tell which column holds the text. "

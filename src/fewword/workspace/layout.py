@@ -57,7 +57,10 @@ class Workspace:
         return self.root / "outputs" / stage
 
     def files(self, folder: str) -> list[Path]:
-        return list_files([self.data / folder]) if (self.data / folder).exists() else []
+        top = self.data / folder
+        if linked := next((path for path in top.rglob("*") if path.is_symlink() and path.is_dir()), None):
+            raise InputError(f"{linked}: a link to a folder, whose changes DVC would not notice. Copy the files here.")
+        return list_files([top]) if top.exists() else []
 
     @property
     def uses_sample(self) -> bool:
