@@ -71,6 +71,7 @@ stages:
       - outputs/episodes
       - outputs/contexts
       - outputs/train-words/model
+      - data/benchmarks
       - data/domain
       - data/sample
     params:

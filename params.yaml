@@ -34,8 +34,9 @@ train-words:
   spelling: true
   loss: contrastive # or cosine
   negatives: 2048
-  sharpness: 25.0 # cosines are multiplied by this in the contrastive loss
+  sharpness: 27.0 # cosines are multiplied by this in the contrastive loss
   frequency_power: 0.5 # a word is drawn in proportion to its indexed occurrences to this power
+  fresh_finish: 0.15 # the last share of training, which reads fresh text only
   batch_size: 512
   learning_rate: 0.003
   weight_decay: 0.05

@@ -86,8 +86,9 @@ def test_a_failed_write_leaves_the_old_output_and_no_draft(tmp_path):
 def test_outputs_that_would_destroy_something(tmp_path):
     (source := tmp_path / "in.txt").write_text("x")
     (tmp_path / "link").symlink_to(source)
-    for out, inputs in ((source, [source]), (tmp_path / "link", [source]), (source, [tmp_path])):
+    for out, inputs in ((source, [source]), (tmp_path / "link", [source]), (tmp_path / "new", [tmp_path])):
         with pytest.raises(InputError, match="input"):
             check_output(out, inputs)
-    with pytest.raises(InputError, match="not a fewword model"):
-        check_output(tmp_path, folder_marker="model.json")
+    check_output(tmp_path, folder_of=["in.txt", "link"])
+    with pytest.raises(InputError, match="something other than a fewword model"):
+        check_output(tmp_path, folder_of=["in.txt"])

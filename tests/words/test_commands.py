@@ -42,6 +42,14 @@ def test_extend_keeps_the_old_records_and_places_the_new_words(extend, files, la
     assert language.share_in_topic(table["neighbours"][1].to_list(), 9) >= 0.8
 
 
+def test_a_vector_file_in_the_corpus_folder_is_not_text_and_dated_names_stay_apart(extend, files, tmp_path):
+    (folder := tmp_path / "project").mkdir()
+    for name in ("new.txt", "vectors.txt"):
+        shutil.copy(files / name, folder)
+    ran, _ = extend(corpus=folder, vectors=folder / "vectors.txt", out=tmp_path / "vectors.2026.01")
+    assert "1 files" in ran.err and (tmp_path / "vectors.2026.01.words.parquet").exists()
+
+
 def test_the_output_is_next_months_input(extend, language, tmp_path):
     extend()
     (tmp_path / "later.txt").write_text("\n".join(language.sentences(7, 3, "blip") + language.sentences(1, 3, "quux")))
@@ -73,11 +81,12 @@ def test_min_confidence_keeps_the_surer_word(extend):
 def test_listed_words_and_phrases(extend, model, language, tmp_path):
     known = language.vectors.words[0]
     sentences = language.sentences(4, 5, f"Heart {known}")
-    (tmp_path / "text.txt").write_text("\n".join([*sentences, *language.sentences(8, 9, "heart")]))
-    (tmp_path / "list.txt").write_text(f"heart {known}\nabsent\n{known}\n")
+    (tmp_path / "text.txt").write_text("\n".join([*sentences, *language.sentences(8, 9, "heart ___")]))
+    (tmp_path / "list.txt").write_text(f"heart {known}\nabsent\nC++\n{known}\n")
     ran, _ = extend("--words", tmp_path / "list.txt", "--new-only", corpus=tmp_path / "text.txt")
     written = read_vectors(tmp_path / "out.txt")
     assert written.words == [f"heart_{known}"] and "No vector for absent: not found" in ran.err
+    assert "No vector for c++: not searchable" in ran.err
     assert written.matrix[0] == pytest.approx(model.infer(f"heart {known}", sentences, placed=True).vector, abs=1e-5)
 
 
@@ -177,6 +186,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(cli, extend, files, model_fo
     extend("--exclude", "(")[0].refused("exclude: not a regular expression")
     extend("--min-count", "many")[0].refused("--min-count")
     cli("words", "train", inputs / "other.txt", "--out", tmp_path / "m").refused("too little text")
+    cli("words", "infer", "\udce9", "b", "--model", model_folder).refused("not valid Unicode")
     cli("words", "infer", "a", "b", "--model", inputs).refused("not a fewword model folder")
     cli("words", "infer", "a", "no mention", "--model", model_folder).refused("no sentence holds the word")
     cli("words", "infer", "--input", inputs / "bad.jsonl", "--model", model_folder).refused("line 2: `contexts`")

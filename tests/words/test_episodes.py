@@ -48,6 +48,12 @@ def test_words_phrases_and_slots_are_located():
     ]
 
 
+def test_a_name_is_not_the_common_word_that_it_resembles():
+    cased = Vectors(["a", "B", "zoom", "net"], ABC.matrix)
+    queries = [("Zoom", ["a zoom", "a Zoom"]), ("Blip", ["a blip", "a Blip"]), (".NET", ["a net", "a .NET"])]
+    assert locate(queries, cased, 2).mentions.tolist() == [1, 2, 1]
+
+
 def test_words_of_one_stem_share_a_split():
     words = [f"cell{letter}{other}o" for letter in "bcdfg" for other in "hklmnp"]
     single, plural = (splits_of(stems_of(word + end for word in words), EpisodeSettings()) for end in ("", "s"))
@@ -66,6 +72,7 @@ def test_training_never_meets_held_out_or_benchmark_words(material, language):
     met = {int(row) for step in range(20) for batch in [sampler.draw(step)] for row in (*batch.rows, *batch.negatives)}
     assert met == set(table.filter(pl.col("split") == "train")["row"])
     assert not met & {language.vectors.index[word] for word in language.topics[0]}
+    assert sampler.draw(3, spent=0.5).seen.any() and not sampler.draw(3, spent=0.9).seen.any()
     assert (sampler.draw(3).windows == sampler.draw(3).windows).all()
 
 

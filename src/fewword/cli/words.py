@@ -58,19 +58,19 @@ def extend(
     training = TrainSettings.parse(budget | {"seed": seed}, "extend")
     from fewword.formats.output import check_output
     from fewword.loading import model_folder
-    from fewword.words.extending import extend_files, read_word_list
+    from fewword.words.extending import extend_files
     from fewword.words.folder import open_model
     from fewword.words.from_files import fit_to_store
 
     folder = model_folder(model) if model else None
-    check_output(out, [words, folder])
+    check_output(out, [folder])
     table = extend_files(
         open_model(folder) if folder else lambda store, name, known: fit_to_store(store, name, known, training),
         corpus,
         vectors,
         out,
         settings,
-        listed=read_word_list(words) if words else None,
+        listed=words,
         new_only=new_only,
         text_column=text_column,
     )

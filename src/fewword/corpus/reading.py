@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fewword.corpus.ingest import IngestSettings, read_sentences
 from fewword.corpus.store import TokenStore
-from fewword.errors import Tally
+from fewword.errors import InputError, Tally
 from fewword.formats.opening import list_files
 
 Corpus = str | PathLike[str] | Iterable[str | PathLike[str]]
@@ -22,7 +22,14 @@ def corpus_paths(corpus: Corpus) -> list[Path]:
 
 
 @contextmanager
-def read_corpus(paths: Sequence[Path], settings: IngestSettings) -> Iterator[tuple[TokenStore, str]]:
-    """Yields the store, and a name for it in messages."""
+def read_corpus(
+    paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None] = ()
+) -> Iterator[tuple[TokenStore, str]]:
+    """Yields the store, and a name for it in messages. `without` is the command's other inputs, which are not text."""
+    others, files, name = {path.resolve() for path in without if path}, list_files(paths), ", ".join(map(str, paths))
+    text = [file for file in files if file.resolve() not in others]
+    if not text:
+        raise InputError(f"{name}: empty; there is no text to read.")
+    batches = read_sentences(text if len(text) < len(files) else paths, settings, Tally())
     with tempfile.TemporaryDirectory(prefix="fewword-", ignore_cleanup_errors=True) as folder:
-        yield TokenStore.build(read_sentences(paths, settings, Tally()), Path(folder)), ", ".join(map(str, paths))
+        yield TokenStore.build(batches, Path(folder)), name

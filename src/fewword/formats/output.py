@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -11,23 +11,23 @@ from typing import Any
 from fewword.errors import InputError
 
 
-def check_output(out: Path, inputs: Iterable[Path | None] = (), *, folder_marker: str | None = None) -> None:
+def check_output(out: Path, inputs: Iterable[Path | None] = (), *, folder_of: Collection[str] = ()) -> None:
     """Refuse, before any work, an output that would destroy something or that cannot be written.
 
-    A folder output may replace only an empty folder, or one that holds the file `folder_marker`.
+    A folder output may replace only an empty folder, or one that holds the files `folder_of` and nothing else.
     """
     target = out.resolve()
     for path in filter(None, inputs):
         same_file = out.exists() and path.exists() and out.samefile(path)
         if same_file or path.resolve().is_relative_to(target):
             raise InputError(f"{out}: writing here would overwrite the input {path}. Choose another name.")
-        if out.exists() and target.is_relative_to(path.resolve()):
-            raise InputError(f"{out}: this is part of the input folder {path}. Choose a place outside it.")
-    if folder_marker is None and out.is_dir():
+        if target.is_relative_to(path.resolve()):
+            raise InputError(f"{out}: this is inside the input folder {path}. Choose a place outside it.")
+    if not folder_of and out.is_dir():
         raise InputError(f"{out}: this is a folder; name a file to write.")
-    taken = out.is_file() or (out.is_dir() and any(out.iterdir()))
-    if folder_marker and taken and not (out / folder_marker).is_file():
-        raise InputError(f"{out}: already exists and is not a fewword model. Choose a new folder.")
+    held = {path.name for path in out.iterdir()} - {".DS_Store"} if out.is_dir() else set()
+    if folder_of and (out.is_file() or held not in (set(), set(folder_of))):
+        raise InputError(f"{out}: already holds something other than a fewword model. Choose a new folder.")
     parent = next(folder for folder in target.parents if folder.exists())
     try:
         tempfile.TemporaryFile(dir=parent).close()

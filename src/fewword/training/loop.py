@@ -43,7 +43,7 @@ class History:
 def run_training(
     network: nn.Module,
     optimisers: Sequence[torch.optim.Optimizer],
-    draw: Callable[[int], Batch],
+    draw: Callable[[int, float], Batch],
     loss_of: Callable[[Batch], Tensor],
     budget: Budget,
     *,
@@ -51,7 +51,7 @@ def run_training(
     validate: Callable[[], dict[str, float]] = dict,
     on_metrics: OnMetrics | None = None,
 ) -> History:
-    """Train on `draw(step)` until the budget is spent. `validate` runs ten times, outside the budget's clock."""
+    """Train on `draw(step, share of the budget spent)`. `validate` runs ten times, outside the budget's clock."""
     device = next(network.parameters()).device
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
     history, losses, spent = History(), [], 0.0
@@ -59,7 +59,7 @@ def run_training(
     with tqdm(total=1.0, desc=label, bar_format=layout, mininterval=1 if sys.stderr.isatty() else 20) as bar:
         while spent < 1:
             started = time.perf_counter()
-            batch = draw(history.steps)
+            batch = draw(history.steps, spent)
             history.batch_seconds += time.perf_counter() - started
             for group, rate in groups:
                 group["lr"] = rate * min(0.02 + spent / WARM_UP, 1 - spent)

@@ -15,7 +15,13 @@ from fewword.training.optimisers import make_optimisers
 from fewword.training.statistics import paired_difference
 from fewword.words.batches import Batch, EpisodeSampler
 from fewword.words.episodes import FEW_HELD_OUT, HeldOut
-from fewword.words.fitting import FEW_TRAINING_WORDS, calibrate, choose_trust_in_spelling, reciprocal_ranks
+from fewword.words.fitting import (
+    FEW_TRAINING_WORDS,
+    calibrate,
+    choose_mean_share,
+    choose_trust_in_spelling,
+    reciprocal_ranks,
+)
 from fewword.words.losses import EpisodeLoss
 from fewword.words.material import Material
 from fewword.words.model import HiCE
@@ -36,7 +42,7 @@ def adapted_network(
     old_words, new_words = EpisodeSampler(source, training), EpisodeSampler(new, training, rivals=source)
     inner_steps = settings.inner_steps if settings.method == "maml" else 0
 
-    def draw(step: int) -> tuple[list[Batch], Batch]:
+    def draw(step: int, spent: float) -> tuple[list[Batch], Batch]:
         return [old_words.draw(step * inner_steps + inner) for inner in range(inner_steps)], new_words.draw(step)
 
     def loss_of(batches: tuple[list[Batch], Batch]) -> Tensor:
@@ -83,7 +89,8 @@ def adapt_model(
         )
         if outcome["adapted"]:
             choose_trust_in_spelling(candidate, judges)
-            calibrate(candidate, judges)
+            choose_mean_share(candidate, judges)
+            calibrate(candidate, new, judges)
             result = candidate
         else:
             verdict += ", which is no clear gain"

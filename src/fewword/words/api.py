@@ -42,6 +42,10 @@ def checked_query(word: Any, contexts: Any, where: str) -> tuple[str, list[str]]
     sentences = list(sentences) if isinstance(sentences, Iterable) and not isinstance(sentences, dict) else None
     if sentences is None or not all(isinstance(sentence, str) for sentence in sentences):
         raise InputError(f"{where}: `contexts` must be a list of sentences, found {str(contexts)[:60]}.")
+    try:
+        "".join([word, *sentences]).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"{where}: the word or a sentence is not valid Unicode. Give it as UTF-8.") from None
     return word, sentences
 
 

@@ -17,8 +17,8 @@ from fewword.words.ranking import ranks
 
 WINDOW = 12
 FREQUENT = 100  # tuned à la carte is fitted on words seen this often, where there are enough of them
-RARITIES = (3e-4, 1e-3, 3e-3, 1e-2)
-DISTANCES = (0.25, 0.5, 0.75, 1.0)
+RARITIES = (1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
+DISTANCES = (0.25, 0.5, 0.75, 1.0, 1.25, 1.5)
 RIDGES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 
 
@@ -123,7 +123,7 @@ def fit_tuned_a_la_carte(material: Material) -> Additive:
     few = _examples(material, frequent, most=40)
     ridge = max(zip(RIDGES, fits(WEIGHTED, few, RIDGES), strict=True), key=lambda pair: score(pair[1]))[0]
     weighting = WEIGHTED
-    for name, values in (("distance", DISTANCES), ("rarity", RARITIES)):
+    for name, values in (("distance", DISTANCES), ("rarity", RARITIES), ("distance", DISTANCES)):
         candidates = (fits(weighting.model_copy(update={name: value}), few, [ridge])[0] for value in values)
         weighting = max(candidates, key=score).weighting
     return max(fits(weighting, _examples(material, frequent, most=500), RIDGES), key=score)

@@ -22,6 +22,10 @@ def verdict(model: Predictor) -> str:
             f"The corpus is too small to train or judge a model ({words} held-out words), so this uses a simple "
             f"baseline: {model.method}. Its confidences are rough. More text would help."
         )
+    if model.facts.get("adaptations"):
+        return (
+            f"Using HiCE, adapted. Before that, its MRR was {scores[HICE]:.3f} against {scores[TUNED]:.3f} for {TUNED}."
+        )
     rival = TUNED if model.method == HICE else HICE
     scored = f"MRR {scores[model.method]:.3f} against {scores[rival]:.3f} for {rival}, on {words:,} held-out words"
     choice = "Using HiCE" if model.method == HICE else f"A simple baseline did better here, so this uses {model.method}"
@@ -32,10 +36,11 @@ def verdict(model: Predictor) -> str:
 
 def model_card(model: Predictor) -> str:
     facts, vectors = model.facts, model.vectors
+    minutes = [model.settings.minutes, *(each["settings"]["minutes"] for each in facts.get("adaptations", []))]
     unrepeatable = [
         reason
         for reason, holds in (
-            ("it was trained for a time, not for a number of steps", model.settings.minutes is not None),
+            ("it was trained for a time, not for a number of steps", any(minutes)),
             ("its base vectors were trained by several workers", facts["vectors"].get("workers", 1) > 1),
         )
         if holds

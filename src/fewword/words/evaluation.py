@@ -88,6 +88,21 @@ def summarise(scores: pl.DataFrame, baseline: str = TUNED) -> list[dict[str, Any
     return rows
 
 
+def confidence_fifths(k: int | str, confidence: np.ndarray, rank: np.ndarray) -> list[dict[str, Any]]:
+    """Least confident first."""
+    return [
+        {
+            "k": k,
+            "fifth": number,
+            "confidence": float(confidence[fifth].mean()),
+            "hit_rate": float((rank[fifth] <= NEIGHBOURS).mean()),
+            "mrr": float((1 / rank[fifth]).mean()),
+        }
+        for number, fifth in enumerate(np.array_split(np.argsort(confidence), 5), 1)
+        if len(fifth)
+    ]
+
+
 @dataclass
 class Closer:
     """Looks past the rank, at one K: neighbours, confidence and examples."""
@@ -99,6 +114,7 @@ class Closer:
     def __post_init__(self) -> None:
         self.episodes = self.held_out.episodes(self.k, self.model.window)
         self.written = self.model.infer(self.episodes, self.held_out.rows)
+        self.ranks = ranks(self.model.predict(self.episodes), self.held_out.rows, self.model.vectors)
         self.baseline = self.model.linear.predict(self.episodes)
 
     def neighbours(self, truth: Neighbourhoods) -> list[dict[str, Any]]:
@@ -120,22 +136,6 @@ class Closer:
                     }
                 )
         return rows
-
-    def confidence(self) -> list[dict[str, Any]]:
-        """The words in fifths, least confident first."""
-        rank = ranks(self.model.predict(self.episodes), self.held_out.rows, self.model.vectors)
-        fifths = np.array_split(np.argsort(self.written.confidence), 5)
-        return [
-            {
-                "k": self.k,
-                "fifth": number,
-                "confidence": float(self.written.confidence[fifth].mean()),
-                "hit_rate": float((rank[fifth] <= NEIGHBOURS).mean()),
-                "mrr": float((1 / rank[fifth]).mean()),
-            }
-            for number, fifth in enumerate(fifths, 1)
-            if len(fifth)
-        ]
 
     def examples(self) -> list[dict[str, Any]]:
         """Words at even steps through the vocabulary, so neither the best nor the worst."""
@@ -165,7 +165,14 @@ def evaluate_held_out(
     results = {
         "held_out": summarise(scores),
         "neighbours": [row for look in closer for row in look.neighbours(truth)],
-        "confidence": [row for look in closer for row in look.confidence()],
+        "confidence": [
+            *(row for look in closer for row in confidence_fifths(look.k, look.written.confidence, look.ranks)),
+            *confidence_fifths(
+                ", ".join(str(look.k) for look in closer),
+                np.concatenate([look.written.confidence for look in closer]),
+                np.concatenate([look.ranks for look in closer]),
+            ),
+        ],
         "examples": closer[len(closer) // 2].examples(),
     }
     return results, scores

@@ -1,6 +1,7 @@
 """Extend a vector file: the old records as they are, the new words after them, and a table of what was added."""
 
 import logging
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,19 +15,21 @@ from fewword.corpus.lexicon import own_row
 from fewword.corpus.reading import Corpus, corpus_paths, read_corpus
 from fewword.corpus.store import TokenStore
 from fewword.errors import InputError, Tally
-from fewword.formats.opening import CODECS, open_source
+from fewword.formats.opening import open_source
 from fewword.formats.output import check_output, whole
 from fewword.formats.vector_files import append_vectors, read_vectors, write_vectors
 from fewword.formats.vectors import Vectors
 from fewword.words.material import read_through
 from fewword.words.new_words import listed_episodes, listed_words, unknown_words, word_episodes
 from fewword.words.predictor import Predictor
+from fewword.words.queries import phrase_tokens
 from fewword.words.settings import ExtendSettings
 
 log = logging.getLogger(__name__)
 
 NOT_FOUND = "not found in the corpus"
 NO_CONTEXT = "no usable context: no word near it has a vector"
+UNSEARCHABLE = "not searchable: tokens leave out such punctuation, so use `words infer`"
 UNSURE = "below the minimum confidence"
 
 
@@ -41,7 +44,7 @@ class Extension:
 
 def table_path(out: Path) -> Path:
     """`new.vec` and `new.vec.gz` both give `new.words.parquet`."""
-    return (out.with_suffix("") if out.suffix in CODECS else out).with_suffix(".words.parquet")
+    return out.with_name(re.sub(r"(\.(txt|vec|bin))?(\.(gz|bz2|xz))?$", "", out.name) + ".words.parquet")
 
 
 def read_word_list(path: Path) -> list[str]:
@@ -77,12 +80,14 @@ def find_extension(
     if listed is None:
         wanted = unknown_words(store, known, settings, tally)
         words, counts, batches = wanted.words, wanted.counts, word_episodes(text, wanted, model.window)
+        unsearchable = np.zeros(len(words), bool)
     else:
         entries = listed_words(listed, known, settings, tally)
         episodes, numbers, counts = listed_episodes(
             store, list(entries.values()), model.vectors, model.window, settings
         )
         words, batches = list(entries), iter([(episodes, numbers)])
+        unsearchable = np.array([not tokens for tokens in phrase_tokens(list(entries.values()))], bool)
     matrix, used = np.zeros((len(words), known.dimensions), np.float32), np.zeros(len(words), np.int64)
     certainty, neighbours = np.full(len(words), np.nan), [list[str]() for _ in words]
     with tqdm(total=len(words), desc="new words", unit="word", delay=2) as bar:
@@ -94,7 +99,9 @@ def find_extension(
                     neighbours[number] = [model.vectors.words[row] for row in rows]
                 bar.update(len(episodes))
     errors = np.select(
-        [counts == 0, used == 0, certainty < settings.min_confidence], [NOT_FOUND, NO_CONTEXT, UNSURE], ""
+        [unsearchable, counts == 0, used == 0, certainty < settings.min_confidence],
+        [UNSEARCHABLE, NOT_FOUND, NO_CONTEXT, UNSURE],
+        "",
     )
     table = pl.DataFrame(
         [
@@ -137,14 +144,15 @@ def extend_files(
     out: Path,
     settings: ExtendSettings,
     *,
-    listed: Sequence[str] | None,
+    listed: Path | Sequence[str] | None,
     new_only: bool,
     text_column: str | None,
 ) -> pl.DataFrame:
     """The whole job. `model` is a fitted one, or a function that fits one to the corpus and the vectors in `source`."""
-    paths = corpus_paths(corpus)
+    paths, list_file = corpus_paths(corpus), listed if isinstance(listed, Path) else None
+    entries = read_word_list(listed) if isinstance(listed, Path) else listed
     for path in (out, table_path(out)):
-        check_output(path, [*paths, source])
+        check_output(path, [*paths, source, list_file])
     if source:
         known = read_vectors(source)
         if isinstance(model, Predictor):
@@ -152,8 +160,8 @@ def extend_files(
     else:
         assert isinstance(model, Predictor)
         known = model.vectors
-    with read_corpus(paths, IngestSettings(text_column=text_column)) as (store, name):
+    with read_corpus(paths, IngestSettings(text_column=text_column), without=[source, list_file]) as (store, name):
         fitted = model if isinstance(model, Predictor) else model(store, name, known)
-        extension = find_extension(fitted, store, known, settings, name, listed)
+        extension = find_extension(fitted, store, known, settings, name, entries)
     write_extension(extension, known, source, out, new_only)
     return extension.table

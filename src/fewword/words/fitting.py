@@ -9,10 +9,10 @@ import numpy as np
 from fewword.training.devices import choose_device
 from fewword.training.loop import Budget, History, OnMetrics, run_training
 from fewword.training.optimisers import make_optimisers
-from fewword.words import confidence
 from fewword.words.baselines import WEIGHTED, Additive, fit_tuned_a_la_carte
 from fewword.words.batches import EpisodeSampler
 from fewword.words.card import verdict
+from fewword.words.confidence import SIGNALS, Calibration
 from fewword.words.episodes import FEW_HELD_OUT, HeldOut
 from fewword.words.losses import EpisodeLoss
 from fewword.words.material import Material
@@ -24,8 +24,9 @@ from fewword.words.settings import TrainSettings
 log = logging.getLogger(__name__)
 
 FEW_TRAINING_WORDS = 50
-STEPS = (150, 4_000)  # the range of the automatic budget
+STEPS = (150, 4_500)  # the range of the automatic budget
 OCCURRENCES_A_STEP = 1_000
+FORECAST_WORDS, FORECAST_CELLS = 8_000, 400_000_000  # at each K; fewer words in a very large vocabulary
 TRUSTS = (0.0, 0.25, 0.5, 0.75, 1.0)
 MEAN_SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
@@ -69,17 +70,32 @@ def _train_network(model: Predictor, material: Material, on_metrics: OnMetrics |
     return history
 
 
-def calibrate(model: Predictor, dev: HeldOut) -> None:
-    """Fit the confidence, with spelling and without, on the dev words at every K."""
-    fits = []
-    for spelling in (False, True):
-        features, found = [np.zeros((0, confidence.SIGNALS))], [np.zeros(0)]
-        for k in dev.shots:
-            predicted, signals, _ = model.assess(dev.episodes(k, model.window), dev.rows, spelling)
-            features.append(signals)
-            found.append(ranks(predicted, dev.rows, model.vectors))
-        fits.append(confidence.fit_calibration(np.concatenate(features), np.concatenate(found)))
-    model.calibration = np.stack(fits)
+def calibrate(model: Predictor, material: Material, held_out: HeldOut) -> None:
+    """Fit the confidence: its forecast on training words in fresh text, and its scale on `held_out`."""
+    vectors, rng = model.vectors, np.random.default_rng(0)
+    calibration = model.calibration = Calibration.blank(vectors.dimensions)
+    table, occurrences, fresh = material.training_words()
+    occurrences, most = occurrences.where(fresh), min(FORECAST_WORDS, FORECAST_CELLS // len(vectors))
+    eligible = np.flatnonzero(occurrences.counts >= held_out.positions.shape[1])
+    features, found = [], []
+    for k in held_out.shots if len(eligible) else ():
+        chosen = np.isin(np.arange(len(table)), rng.permutation(eligible)[:most])
+        positions = occurrences.where(chosen[occurrences.owners]).at_most(k, seed=k).positions
+        words = HeldOut(table.filter(chosen), positions.reshape(-1, k), material.text)
+        alone, signals = model.signals(words.episodes(k, model.window), words.rows)
+        features.append(signals)
+        found.append(ranks(alone, words.rows, vectors))
+    if features:
+        calibration.fit_forecast(np.concatenate(features), np.concatenate(found))
+
+    features, both = [np.zeros((0, SIGNALS + vectors.dimensions))], [np.zeros((2, 0))]
+    for k in held_out.shots:
+        episodes = held_out.episodes(k, model.window)
+        alone, signals = model.signals(episodes, held_out.rows)
+        features.append(signals)
+        both.append(np.stack([ranks(each, held_out.rows, vectors) for each in (alone, model.spelt(alone, episodes))]))
+    for spelling, rank in zip((False, True), np.hstack(both), strict=True):
+        calibration.fit_chance(np.concatenate(features), rank, spelling)
 
 
 def choose_trust_in_spelling(model: Predictor, dev: HeldOut) -> None:
@@ -93,7 +109,7 @@ def choose_trust_in_spelling(model: Predictor, dev: HeldOut) -> None:
         spelling.trust.fill_(max(TRUSTS, key=mrr))
 
 
-def _choose_mean_share(model: Predictor, dev: HeldOut) -> None:
+def choose_mean_share(model: Predictor, dev: HeldOut) -> None:
     """The mean brings a vector nearer to its neighbours, but lowers its rank. Take the share that is best for the
     neighbours of the dev words, among those that still rank them clearly better than tuned à la carte does.
     """
@@ -126,8 +142,8 @@ def fit_model(
         scores = {method: float(reciprocal_ranks(model, dev, method).mean()) for method in (HICE, TUNED, ADDITIVE)}
         model.method = max(scores, key=scores.__getitem__)
         choose_trust_in_spelling(model, dev)
-        _choose_mean_share(model, dev)
-    calibrate(model, dev)
+        choose_mean_share(model, dev)
+    calibrate(model, material, dev)
     model.facts = {
         "tokens": len(material.text.store.tokens),
         "targets": targets,

@@ -14,6 +14,7 @@ from fewword.formats.vectors import Vectors
 from fewword.training.devices import choose_device
 from fewword.words.baselines import Additive, Weighting
 from fewword.words.card import model_card
+from fewword.words.confidence import Calibration
 from fewword.words.model import build_network
 from fewword.words.predictor import Predictor
 from fewword.words.settings import TrainSettings
@@ -21,11 +22,13 @@ from fewword.words.settings import TrainSettings
 FORMAT = 1
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
+FILES = (MANIFEST, WEIGHTS, "words.json", "vectors.npy", "README.md")
 
 
 def save_model(model: Predictor, folder: Path) -> None:
     assert model.linear.transform is not None
-    tensors = {"counts": model.linear.counts, "transform": model.linear.transform, "calibration": model.calibration}
+    tensors = {"counts": model.linear.counts, "transform": model.linear.transform}
+    tensors |= {f"calibration.{name}": value for name, value in vars(model.calibration).items()}
     if model.network is not None:
         tensors |= {f"network.{name}": value.cpu().numpy() for name, value in model.network.state_dict().items()}
     save_file({name: np.array(value, order="C") for name, value in tensors.items()}, folder / WEIGHTS)
@@ -70,8 +73,11 @@ def open_model(folder: Path) -> Predictor:
             vectors, tensors["counts"], Weighting.parse(manifest["weighting"], str(path)), tensors["transform"]
         )
         state = {
-            name.removeprefix("network."): torch.from_numpy(value) for name, value in tensors.items() if "." in name
+            name.removeprefix("network."): torch.from_numpy(value)
+            for name, value in tensors.items()
+            if name.startswith("network.")
         }
+        calibration = Calibration(*(tensors[f"calibration.{name}"] for name in ("ranges", "forecast", "chance")))
         network = None
         if state:
             network = build_network(settings, vectors, linear.counts, state).to(choose_device()).eval()
@@ -81,7 +87,7 @@ def open_model(folder: Path) -> Predictor:
             network,
             manifest["method"],
             manifest["mean_share"],
-            tensors["calibration"],
+            calibration,
             manifest["facts"],
         )
     except (KeyError, RuntimeError) as error:

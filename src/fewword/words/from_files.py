@@ -1,6 +1,6 @@
 """Training and adapting straight from a user's files, with no workspace."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from fewword.words.adapting import adapt_model
 from fewword.words.api import WordModel
 from fewword.words.episodes import EpisodeSettings
 from fewword.words.fitting import fit_model
-from fewword.words.folder import MANIFEST, open_model, save_model
+from fewword.words.folder import FILES, open_model, save_model
 from fewword.words.material import Material, read_through
 from fewword.words.predictor import Predictor
 from fewword.words.settings import AdaptSettings, TrainSettings
@@ -50,16 +50,23 @@ def train(
     """
     settings = TrainSettings.parse({"steps": steps, "minutes": minutes, "seed": seed}, "train")
     paths, source = corpus_paths(corpus), Path(vectors) if vectors else None
-    check_output(Path(out), [*paths, source], folder_marker=MANIFEST)
+    check_output(Path(out), [*paths, source], folder_of=FILES)
     given = read_vectors(source) if source else None
-    with read_corpus(paths, IngestSettings(text_column=text_column)) as (store, name):
+    with read_corpus(paths, IngestSettings(text_column=text_column), without=[source]) as (store, name):
         model = fit_to_store(store, name, given, settings)
     with whole_folder(Path(out)) as draft:
         save_model(model, draft)
     return WordModel(model)
 
 
-def material_for(model: Predictor, store: TokenStore, name: str, seed: int, trained_vectors: bool = False) -> Material:
+def material_for(
+    model: Predictor,
+    store: TokenStore,
+    name: str,
+    seed: int,
+    trained_vectors: bool = False,
+    reserved: Iterable[str] = (),
+) -> Material:
     """A corpus through the model's vectors, with the model's own split of the words.
 
     `trained_vectors` says that this is the corpus that the model's skip-gram vectors, if they are that, came from.
@@ -67,14 +74,16 @@ def material_for(model: Predictor, store: TokenStore, name: str, seed: int, trai
     share = model.facts["vectors"].get("fresh_share") if trained_vectors else None
     fresh = set_aside(store, share)[1] if share else None
     settings = EpisodeSettings.parse(model.facts["episodes"], "the model")
-    return Material.of(read_through(store, model.vectors, name), fresh, seed, model.facts["reserved"], settings)
+    return Material.of(
+        read_through(store, model.vectors, name), fresh, seed, [*model.facts["reserved"], *reserved], settings
+    )
 
 
 def adapt_files(
     folder: Path, corpus: Corpus, source: Corpus, out: Path, settings: AdaptSettings, text_column: str | None
 ) -> dict[str, Any]:
     new_paths, old_paths, reading = corpus_paths(corpus), corpus_paths(source), IngestSettings(text_column=text_column)
-    check_output(out, [*new_paths, *old_paths, folder], folder_marker=MANIFEST)
+    check_output(out, [*new_paths, *old_paths, folder], folder_of=FILES)
     model = open_model(folder)
     with read_corpus(new_paths, reading) as new, read_corpus(old_paths, reading) as old:
         materials = (

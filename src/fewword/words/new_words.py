@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from fewword.corpus.lexicon import UNKNOWN, Lexicon, own_row
+from fewword.corpus.lexicon import UNKNOWN, Lexicon
 from fewword.corpus.occurrences import Occurrences, find_occurrences
 from fewword.corpus.store import TokenStore
 from fewword.corpus.tokens import SLOT
@@ -52,7 +52,7 @@ def unknown_words(store: TokenStore, vectors: Vectors, settings: ExtendSettings,
     filters = {
         f"words seen fewer than {settings.min_count} times": pl.col("count") >= settings.min_count,
         "numbers": word.str.contains(r"\p{L}"),
-        "web addresses": ~word.str.contains("(?i)^https?://"),
+        "web and mail addresses": ~word.str.contains(r"(?i)^(https?://|www\.)|.@"),
         f"words over {LONGEST_WORD} characters": word.str.len_chars() <= LONGEST_WORD,
     }
     for reason, keep in filters.items():
@@ -75,7 +75,7 @@ def _allowed(words: Sequence[str], settings: ExtendSettings, tally: Tally) -> np
 def listed_words(listed: Sequence[str], vectors: Vectors, settings: ExtendSettings, tally: Tally) -> dict[str, str]:
     """Each listed word or phrase that lacks a vector, by its name in the file: `heart_attack` for `heart attack`."""
     named = {"_".join((entry if vectors.cased else entry.lower()).split()): entry for entry in listed}
-    new = [name for name in named if own_row(name, vectors) == UNKNOWN]
+    new = [name for name in named if name not in vectors]
     tally.dropped["listed words that have a vector already"] = len(named) - len(new)
     return {name: named[name] for name, keep in zip(new, _allowed(new, settings, tally), strict=True) if keep}
 
@@ -95,7 +95,10 @@ def sentences_with(store: TokenStore, entries: Sequence[str]) -> list[np.ndarray
     """For each word or phrase, the sentences that hold its rarest token, in any case. A superset, for a phrase."""
     lower = np.array([word.lower() for word in store.words], dtype=object)
     counts = dict(pl.DataFrame({"w": lower.tolist(), "n": store.counts}).group_by("w").sum().iter_rows())
-    rarest = [min(tokens, key=lambda token: counts.get(token, 0), default="") for tokens in phrase_tokens(entries)]
+    rarest = [
+        min(map(str.lower, tokens), key=lambda token: counts.get(token, 0), default="")
+        for tokens in phrase_tokens(entries)
+    ]
     number = {token: at for at, token in enumerate(dict.fromkeys(rarest))}
     found = find_occurrences(store, np.array([number.get(word, -1) for word in lower], np.int32), len(number))
     sentences = np.split(store.sentence_of(found.positions), found.offsets[1:-1])

@@ -12,7 +12,7 @@ from fewword.words.baselines import WEIGHTED, Additive
 from fewword.words.contexts import Episodes
 from fewword.words.model import HiCE
 from fewword.words.ranking import nearest
-from fewword.words.running import run_network
+from fewword.words.running import add_spelling, run_network
 from fewword.words.settings import TrainSettings
 
 HICE, TUNED, ADDITIVE = "HiCE", "tuned à la carte", "additive, weighted"
@@ -32,7 +32,7 @@ class Predictor:
     network: HiCE | None
     method: str = HICE  # the one that held-out words chose
     mean_share: float = 0.0  # how much of the vocabulary's mean direction `place` adds
-    calibration: np.ndarray = field(default_factory=lambda: np.zeros((2, 3, confidence.SIGNALS + 1)))  # by spelling
+    calibration: confidence.Calibration | None = None  # the last thing to be fitted
     facts: dict[str, Any] = field(default_factory=dict)  # how it was made and how it scored, for the card
 
     @property
@@ -65,17 +65,20 @@ class Predictor:
         share = self.mean_share if mean_share is None else mean_share
         return (unit(unit(predicted) + share * mean) * length).astype(np.float32)
 
-    def assess(self, episodes: Episodes, own_rows: np.ndarray, spelling: bool) -> tuple[np.ndarray, ...]:
-        """The raw predictions, their signals of confidence, and their nearest rows other than their own."""
-        predicted = self.predict(episodes, spelling)
-        near = nearest(predicted, self.vectors, own_rows)
-        features = confidence.signals(predicted, self.linear.predict(episodes), episodes.counts, near, self.vectors)
-        return predicted, features, near[0]
+    def signals(self, episodes: Episodes, own_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The prediction from contexts alone, and its signals of confidence."""
+        alone = self.predict(episodes, spelling=False)
+        return alone, confidence.signals(alone, episodes, own_rows, self.linear)
+
+    def spelt(self, alone: np.ndarray, episodes: Episodes) -> np.ndarray:
+        return add_spelling(self.network, alone, episodes) if self.method == HICE and self.network else alone
 
     def infer(
         self, episodes: Episodes, own_rows: np.ndarray, spelling: bool = True, placed: bool = True
     ) -> Predictions:
-        predicted, features, near = self.assess(episodes, own_rows, spelling)
-        vectors = self.place(predicted, None if placed else 0.0)
-        certainty = confidence.confidence(features, self.calibration[int(spelling)])
-        return Predictions(vectors, certainty, nearest(vectors, self.vectors, own_rows)[0] if placed else near)
+        assert self.calibration is not None
+        alone, features = self.signals(episodes, own_rows)
+        vectors = self.place(self.spelt(alone, episodes) if spelling else alone, None if placed else 0.0)
+        return Predictions(
+            vectors, self.calibration.confidence(features, spelling), nearest(vectors, self.vectors, own_rows)[0]
+        )

@@ -13,36 +13,55 @@ from fewword.corpus.tokens import SLOT, normalise, tokenise
 from fewword.formats.vectors import Vectors
 from fewword.words.contexts import Episodes, Text
 
+_BETWEEN_TOKENS = re.compile(r"\s|(?<=.)[.,/&:]")
+
 
 def phrase_tokens(words: Sequence[str]) -> list[list[str]]:
-    """Each word or phrase in lower-case tokens. Empty for one such as `C++`, which no token spells."""
-    written = normalise(pl.Series(words, dtype=pl.String)).str.strip_chars(". \t").to_list()
-    found = tokenise(pl.Series(words, dtype=pl.String)).to_list()
+    """Each word or phrase in tokens. Empty for one such as `C++` or `.NET`, which its tokens do not spell."""
+    written = normalise(pl.Series(words, dtype=pl.String)).str.strip_chars()
     return [
-        [token.lower() for token in tokens] if len(tokens) > 1 or tokens == [word] else []
-        for word, tokens in zip(written, found, strict=True)
+        tokens if _BETWEEN_TOKENS.sub("", "".join(tokens)) == _BETWEEN_TOKENS.sub("", word) else []
+        for word, tokens in zip(written.to_list(), tokenise(written).to_list(), strict=True)
     ]
 
 
-def with_slots(store: TokenStore, owners: np.ndarray, phrases: Sequence[Sequence[str]]) -> TokenStore:
-    """A copy in which every run of a sentence's own phrase, `phrases[owners[sentence]]`, is one slot."""
-    lower: dict[str, int] = {}
-    folded = np.array([lower.setdefault(word.lower(), len(lower)) for word in store.words], np.int32)[store.tokens]
-    at = np.arange(len(folded))
+def _mentions(store: TokenStore, owners: np.ndarray, words: Sequence[str], vectors: Vectors) -> np.ndarray:
+    """For each position, the length of the mention of its sentence's word that starts there, or zero.
+
+    Case is ignored, except for `Zoom` where cased vectors hold `zoom` as another word.
+    """
+    phrases = phrase_tokens(words)
+    exact = np.array([vectors.cased and word != word.lower() and word.lower() in vectors for word in words], bool)
+    number: dict[str, int] = {}
+    spellings = [store.words, [word.lower() for word in store.words]]
+    as_written, lower = (
+        np.array([number.setdefault(word, len(number)) for word in side], np.int32) for side in spellings
+    )
+    at = np.arange(len(store.tokens))
     sentence = store.sentence_of(at)
-    lengths = np.array([len(phrase) for phrase in phrases], np.int64)
-    length = lengths[owners[sentence]]
-    starts = (length > 0) & (at + length <= store.sentences[sentence + 1])
-    for step in range(lengths.max(initial=0)):
-        wanted = np.array([lower.get(phrase[step], -1) if step < len(phrase) else -1 for phrase in phrases])
-        starts &= (step >= length) | (folded.take(at + step, mode="clip") == wanted[owners[sentence]])
-    keep = np.ones(len(folded), bool)
-    for step in range(1, lengths.max(initial=0)):
-        keep[at[starts & (step < length)] + step] = False
+    owner = owners[sentence]
+    spelt = np.where(exact[owner], as_written[store.tokens], lower[store.tokens])
+    length = np.array([len(phrase) for phrase in phrases], np.int64)[owner]
+    starts = at + length <= store.sentences[sentence + 1]
+    for step in range(length.max(initial=0)):
+        tokens = ("".join(phrase[step : step + 1]) for phrase in phrases)
+        wanted = np.array(
+            [number.get(token if cased else token.lower(), -1) for token, cased in zip(tokens, exact, strict=True)]
+        )
+        starts &= (step >= length) | (spelt.take(at + step, mode="clip") == wanted[owner])
+    return length * starts
+
+
+def _with_slots(store: TokenStore, mentions: np.ndarray) -> tuple[TokenStore, np.ndarray]:
+    """A copy in which every mention is one slot, and the positions of those slots."""
+    keep = np.ones(len(mentions), bool)
+    for step in range(1, mentions.max(initial=0)):
+        keep[np.flatnonzero(mentions > step) + step] = False
     words = store.words if SLOT in store.words else [*store.words, SLOT]
-    tokens = np.where(starts, words.index(SLOT), store.tokens)[keep].astype(np.int32)
+    tokens = np.where(mentions > 0, words.index(SLOT), store.tokens)[keep].astype(np.int32)
     sentences = np.append(0, np.cumsum(keep))[store.sentences]
-    return TokenStore(words, np.bincount(tokens, minlength=len(words)), tokens, sentences, store.documents)
+    copy = TokenStore(words, np.bincount(tokens, minlength=len(words)), tokens, sentences, store.documents)
+    return copy, np.flatnonzero(mentions[keep])
 
 
 @dataclass
@@ -51,15 +70,21 @@ class Located:
 
     episodes: Episodes
     numbers: np.ndarray  # of those queries, among all
-    mentions: np.ndarray  # for every query, how many of its sentences hold the word or a slot
+    mentions: np.ndarray  # for every query, how many of its sentences mention it
     store: TokenStore  # the sentences, with slots
     positions: np.ndarray  # in `store`, of each context
 
 
-def locate_in(store: TokenStore, owners: np.ndarray, words: Sequence[str], vectors: Vectors, window: int) -> Located:
-    """Sentence s of `store` is a context of words[owners[s]], centred on the first mention. `owners` is sorted."""
-    store = with_slots(store, owners, phrase_tokens(words))
-    slots = np.flatnonzero(store.tokens == store.words.index(SLOT))
+def locate_in(
+    store: TokenStore, owners: np.ndarray, words: Sequence[str], vectors: Vectors, window: int, blanks: bool = False
+) -> Located:
+    """Sentence s of `store` is a context of words[owners[s]], centred on the first mention. `owners` is sorted.
+
+    With `blanks`, a slot that is already in a sentence stands for the word too.
+    """
+    store, slots = _with_slots(store, _mentions(store, owners, words, vectors))
+    if blanks:
+        slots = np.flatnonzero(store.tokens == store.words.index(SLOT))
     sentences, first = np.unique(store.sentence_of(slots), return_index=True)
     positions, owners = slots[first], owners[sentences]
     own_rows = np.array([own_row(word, vectors) for word in words], np.int64)
@@ -79,4 +104,4 @@ def locate(queries: Sequence[tuple[str, Sequence[str]]], vectors: Vectors, windo
             as_written = re.compile(rf"(?<!\w){re.escape(word.strip())}(?!\w)", re.IGNORECASE)
             sentences += [as_written.sub(f" {SLOT} ", sentence) for sentence in given]
     owners = np.repeat(np.arange(len(queries)), [len(given) for _, given in queries])
-    return locate_in(TokenStore.of_texts(sentences), owners, words, vectors, window)
+    return locate_in(TokenStore.of_texts(sentences), owners, words, vectors, window, blanks=True)

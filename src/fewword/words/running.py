@@ -42,9 +42,15 @@ def run_network(network: HiCE, episodes: Episodes, spelling: bool) -> np.ndarray
     vectors = (
         vectors.index_add(0, torch.from_numpy(np.concatenate(numbers)).to(device), torch.cat(outputs)) / shots[:, None]
     )
-    if spelling and network.spelling is not None:
-        parts = (
-            part.split(CONTEXTS_A_CALL) for part in (vectors, torch.from_numpy(spell(episodes.words)).to(device), shots)
-        )
-        vectors = torch.cat([network.spelling(*part) for part in zip(*parts, strict=True)])
-    return vectors.float().cpu().numpy()
+    alone = vectors.float().cpu().numpy()
+    return add_spelling(network, alone, episodes) if spelling else alone
+
+
+@torch.no_grad()
+def add_spelling(network: HiCE, alone: np.ndarray, episodes: Episodes) -> np.ndarray:
+    if network.spelling is None:
+        return alone
+    device = next(network.parameters()).device
+    inputs = (torch.tensor(array, device=device) for array in (alone, spell(episodes.words), episodes.counts))
+    parts = zip(*(tensor.split(CONTEXTS_A_CALL) for tensor in inputs), strict=True)
+    return torch.cat([network.spelling(*part) for part in parts]).cpu().numpy()

@@ -18,8 +18,9 @@ class TrainSettings(Settings):
     spelling: bool = True
     loss: Literal["contrastive", "cosine"] = "contrastive"
     negatives: int = Field(default=2_048, ge=1)
-    sharpness: float = Field(default=25.0, gt=0)
+    sharpness: float = Field(default=27.0, gt=0)
     frequency_power: float = Field(default=0.5, ge=0, le=1)
+    fresh_finish: float = Field(default=0.15, ge=0, le=1)
     batch_size: int = Field(default=512, ge=2)
     learning_rate: float = Field(default=0.003, gt=0)
     weight_decay: float = Field(default=0.05, ge=0)

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from fewword.corpus.reading import read_corpus
+from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.errors import InputError
 from fewword.formats.output import read_json, write_json
 from fewword.report.words import write_report
@@ -59,7 +60,9 @@ def adapt_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnM
     model, settings = open_model(trained_model(workspace)), params.adapt_words
     if workspace.domain and settings.steps:
         with read_corpus([workspace.domain], params.ingest) as (store, name):
-            new = material_for(model, store, name, settings.seed)
+            new = material_for(
+                model, store, name, settings.seed, reserved=benchmark_words(workspace.data / "benchmarks")
+            )
             model, outcome = adapt_model(model, new, open_material(workspace), settings, on_metrics)
     else:
         reason = "adapt-words.steps is 0" if workspace.domain else "data/domain/ is empty"
