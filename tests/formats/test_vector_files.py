@@ -53,6 +53,7 @@ def test_odd_tokens_and_repeats(tmp_path, caplog):
     ("content", "message"),
     [
         (b"", "the file is empty"),
+        (RECORDS.replace(b"\n", b"\r"), "bare carriage return"),
         (b"Just some prose here.\n", "line 1: not a vector file"),
         (b"a 1 2 3\nb 1 2", "line 2: 2 numbers, where the file has 3"),
         (b"a 1.0 2.0\nb 1.0 2.0 3.0\n", "line 2: 3 numbers"),

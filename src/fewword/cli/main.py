@@ -1,5 +1,6 @@
 """The `fewword` command: its groups, its logging, and one line in place of a traceback for bad input."""
 
+import io
 import logging
 import os
 import signal
@@ -35,6 +36,8 @@ def _fail(message: str, code: int = 1) -> None:
 
 def main() -> None:
     _log_to_standard_error()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, whatever the locale
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that drafts and servers are cleaned up
     try:
         sys.exit(app(prog_name="fewword", standalone_mode=False))

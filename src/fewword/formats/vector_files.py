@@ -51,6 +51,8 @@ def _read_layout(source: Source) -> Layout:
         head = head[len(source.stream.read(3)) :]
     if not head.strip():
         raise InputError(f"{name}: the file is empty.")
+    if re.match(rb"[^\r\n]*\r[^\r\n]", head) and b"\n" not in head:
+        raise InputError(f"{name}: lines end in a bare carriage return, which gensim cannot load either. Use LF.")
     header = _HEADER.match(head)
     first = head[header.end() if header else 0 :].lstrip(b"\r\n").partition(b"\n")[0]
     fields = first.split()
