@@ -53,6 +53,7 @@ stages:
       - outputs/benchmarks/paper
       - data/domain/biomedical
       - data/domain/tweets
+      - data/benchmarks
     params:
       - adapt-words
     outs:

@@ -6,6 +6,7 @@ from pathlib import Path
 from benchmarks.words.comparison import PAPER, PAPER_ADAPTATION
 from fewword.corpus.ingest import IngestSettings
 from fewword.corpus.reading import read_corpus
+from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.formats.output import write_json
 from fewword.words.adapting import adapt_model, adapted_network, compare_on
 from fewword.words.folder import open_model, save_model
@@ -28,7 +29,9 @@ def run(workspace: Workspace, out: Path) -> None:
     paper, rows = replace(open_model(workspace.output("benchmarks/paper") / "model"), method=HICE), []
     for domain in DOMAINS:
         with read_corpus([workspace.data / "domain" / domain], IngestSettings()) as (store, name):
-            new = material_for(default, store, name, settings.seed)
+            new = material_for(
+                default, store, name, settings.seed, reserved=benchmark_words(workspace.data / "benchmarks")
+            )
             adapted, outcome = adapt_model(default, new, source, settings)
             (out / domain).mkdir()
             save_model(adapted, out / domain)

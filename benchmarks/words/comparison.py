@@ -14,6 +14,7 @@ from fewword.datasets.word_benchmarks import read_chimera
 from fewword.formats.output import write_json
 from fewword.words import evaluation, public_sets
 from fewword.words.adapting import adapted_network
+from fewword.words.baselines import fit_tuned_a_la_carte
 from fewword.words.evaluation import CONTEXTS_ALONE, WITH_SPELLING, Method
 from fewword.words.folder import open_model
 from fewword.words.from_files import material_for
@@ -25,8 +26,10 @@ from fewword.workspace.layout import Workspace
 from fewword.workspace.words_stages import trained_model
 
 PAPER = "paper-size HiCE"
-PAPER_ADAPTATION = AdaptSettings(steps=30, batch_size=32, learning_rate=1e-4)
+FIXED_WEIGHTS = "tuned à la carte, fixed weights"
+PAPER_ADAPTATION = AdaptSettings(steps=80, batch_size=32, learning_rate=2e-4)  # about the default's time
 RIVALS = (
+    (CONTEXTS_ALONE, FIXED_WEIGHTS),
     (CONTEXTS_ALONE, PAPER),
     (WITH_SPELLING, f"{PAPER}, spelling"),
     (WITH_SPELLING, "fastText"),
@@ -41,6 +44,7 @@ def _older_methods(workspace: Workspace, model: Predictor, material: Material) -
     return {
         "word2vec": word2vec.tuned(dev, (0.003, 0.01, 0.025, 0.1, 0.3)).predict,
         "nonce2vec": nonce2vec.tuned(dev, (0.1, 0.3, 1.0, 3.0, 10.0)).predict,
+        FIXED_WEIGHTS: fit_tuned_a_la_carte(material, search=False).predict,
         "fastText": lambda episodes: fasttext.predict(workspace.output("benchmarks/fasttext"), episodes.words),
     }
 

@@ -52,7 +52,7 @@ def read_task(name: str, folder: Path, files: Sequence[str]) -> Task:
                 ],
             )
         )
-    return Task(list(words), list(tags), splits[0], splits[1], splits[2], spans="O" in tags and "POS" not in name)
+    return Task(list(words), list(tags), splits[0], splits[1], splits[2], spans="POS" not in name)
 
 
 def _symbol(word: str) -> str | None:

@@ -99,10 +99,11 @@ def fit_a_la_carte(material: Material) -> Additive:
     return replace(plain, transform=_regress(plain.predict(episodes), material.vectors.matrix[rows], 1e-5))
 
 
-def fit_tuned_a_la_carte(material: Material) -> Additive:
+def fit_tuned_a_la_carte(material: Material, search: bool = True) -> Additive:
     """The baseline to beat: a map from the weighted mean, with nothing left along the vocabulary's mean.
 
-    The rarity weight, the distance weight and the ridge are each chosen by MRR on the dev words.
+    The rarity weight, the distance weight and the ridge are each chosen by MRR on the dev words. Without
+    `search`, only the ridge is.
     """
     vectors, dev = material.vectors, material.held_out("dev")
     counts = np.sort(material.training_words()[0]["count"].to_numpy())[::-1]
@@ -120,6 +121,8 @@ def fit_tuned_a_la_carte(material: Material) -> Additive:
 
     if len(dev) < FEW_HELD_OUT:
         return fits(WEIGHTED, _examples(material, frequent, most=500), [0.1])[0]
+    if not search:
+        return max(fits(WEIGHTED, _examples(material, frequent, most=500), RIDGES), key=score)
     few = _examples(material, frequent, most=40)
     ridge = max(zip(RIDGES, fits(WEIGHTED, few, RIDGES), strict=True), key=lambda pair: score(pair[1]))[0]
     weighting = WEIGHTED
