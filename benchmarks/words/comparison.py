@@ -15,6 +15,7 @@ from fewword.formats.output import write_json
 from fewword.words import evaluation, public_sets
 from fewword.words.adapting import adapted_network
 from fewword.words.baselines import fit_tuned_a_la_carte
+from fewword.words.contexts import Episodes
 from fewword.words.evaluation import CONTEXTS_ALONE, WITH_SPELLING, Method
 from fewword.words.folder import open_model
 from fewword.words.from_files import material_for
@@ -27,7 +28,7 @@ from fewword.workspace.words_stages import trained_model
 
 PAPER = "paper-size HiCE"
 FIXED_WEIGHTS = "tuned à la carte, fixed weights"
-PAPER_ADAPTATION = AdaptSettings(steps=80, batch_size=32, learning_rate=2e-4)  # about the default's time
+PAPER_ADAPTATION = AdaptSettings(steps=48, batch_size=32, learning_rate=2e-4)  # about the default's time
 RIVALS = (
     (CONTEXTS_ALONE, FIXED_WEIGHTS),
     (CONTEXTS_ALONE, PAPER),
@@ -49,6 +50,19 @@ def _older_methods(workspace: Workspace, model: Predictor, material: Material) -
     }
 
 
+def _paper_methods(paper: Predictor) -> dict[str, Method]:
+    """Without spelling and with it. The slow pass over the contexts is shared."""
+    last: list[tuple[Episodes, np.ndarray]] = []
+    paper = replace(paper, method=HICE)
+
+    def alone(episodes: Episodes) -> np.ndarray:
+        if not last or last[0][0] is not episodes:
+            last[:] = [(episodes, paper.predict(episodes, spelling=False))]
+        return last[0][1]
+
+    return {PAPER: alone, f"{PAPER}, spelling": lambda episodes: paper.spelt(alone(episodes), episodes)}
+
+
 def _adapted_to_chimera(folder: Path, paper: Predictor, material: Material) -> dict[str, Method]:
     """As in the paper, the new corpus is Chimera's own sentences, without their ratings."""
     sentences = dict.fromkeys(sentence for trial in read_chimera(folder, 6) for sentence in trial.sentences)
@@ -67,10 +81,7 @@ def run(workspace: Workspace, out: Path) -> None:
     )
     paper, test = open_model(workspace.output("benchmarks/paper") / "model"), material.held_out("test")
     baselines = _older_methods(workspace, model, material) | evaluation.baseline_methods(model, material)
-    published: dict[str, Method] = {
-        PAPER: partial(paper.predict, spelling=False, method=HICE),
-        f"{PAPER}, spelling": partial(paper.predict, method=HICE),
-    }
+    published = _paper_methods(paper)
     adapted, ours = _adapted_to_chimera(folder, paper, material), evaluation.model_methods(model)
     methods = baselines | published | ours
     oracle: dict[str, Method] = {public_sets.ORACLE: lambda episodes: model.vectors.matrix[test.rows]}

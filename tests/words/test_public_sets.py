@@ -25,12 +25,12 @@ def folder(language, tmp_path_factory):
     for k in (2, 4, 6):
         lines = ["99\t___ alone\tno,probe,here,has,a,vector\t1,2,3,4,5,6"]
         for topic, pivot in enumerate(pivots):
-            probes = language.topics[topic : topic + 5, 1]
+            probes = language.topics[topic : topic + 5 - topic % 2, 1]
             ratings = ",".join(str(similarity(pivot, probe)) for probe in probes)
             lines.append(
                 f"{topic}\t{' @@ '.join(language.sentences(topic, k, '___'))}\t{','.join(probes)},gone\t{ratings},9"
             )
-        original += [f"{n}_L{k}_A\tnonce\t\t\t\t\t\t\t{pivots[n % TRIALS]}_yam\t\t\t\t" for n in (*range(TRIALS), 99)]
+        original += [f"{n}_L{k}_A\tnonce\t\t\r\t\t\t\t\t{pivots[n % TRIALS]}_yam\t\t\t\t" for n in (*range(TRIALS), 99)]
         (folder / "chimera" / f"data.l{k}.txt").write_text("\n".join(lines))
     (folder / "chimera" / "dataset.txt.gz").write_bytes(gzip.compress("\r\n".join(original).encode()))
     definitions = [f"{word}\t___ {language.topics[topic, 5]}" for topic, word in enumerate(pivots)]

@@ -66,8 +66,12 @@ def chimera(
         trials = [trials[number] for number in located.numbers]
         if len(trials) < FEWEST_ITEMS:
             continue
-        probes = np.array([_lookup(trial.probes, vectors) for trial in trials])
-        ratings = np.where(probes >= 0, [trial.ratings for trial in trials], np.nan)
+        shape = len(trials), max(len(trial.probes) for trial in trials)  # a few trials have fewer probes
+        probes, ratings = np.full(shape, -1), np.full(shape, np.nan)
+        for number, trial in enumerate(trials):
+            probes[number, : len(trial.probes)] = _lookup(trial.probes, vectors)
+            ratings[number, : len(trial.probes)] = trial.ratings
+        ratings[probes < 0] = np.nan
         predicted = {name: method(located.episodes) for name, method in methods.items()}
         pivots = _lookup([trial.pivot for trial in trials], vectors)
         predicted[ORACLE] = vectors.matrix[pivots]
@@ -123,9 +127,8 @@ def rare_words(
     known, rare, ratings = map(np.array, zip(*usable, strict=True))
     rows, draws = [], _draws(len(usable))
     for k in CRW_SHOTS:
-        similarity = {
-            name: cosines(method(episodes.first(k))[rare], known, vectors) for name, method in methods.items()
-        }
+        first = episodes.first(k)
+        similarity = {name: cosines(method(first)[rare], known, vectors) for name, method in methods.items()}
         scores = {name: _spearman(values[draws], ratings[draws]) for name, values in similarity.items()}
         rows += _rows(
             {"set": "Contextual Rare Words", "k": k, "items": len(usable), "of": len(pairs)}, scores, baselines
