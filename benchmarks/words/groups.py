@@ -20,7 +20,7 @@ def run(workspace: Workspace, out: Path) -> None:
     """Each trial takes a held-out word's sentences in fresh text, and deals them into two groups at random."""
     model, material, rng = open_model(trained_model(workspace)), open_material(workspace), np.random.default_rng(0)
     fresh, test = material.targets.occurrences.where(material.targets.fresh), material.targets.numbers("test")
-    groups, p_values = np.repeat([0, 1], SIZES), []
+    groups, p_values = np.repeat([0, 1], SIZES), list[float]()
     for word in rng.choice(test[fresh.counts[test] >= len(groups)], TRIALS):
         positions = rng.choice(
             fresh.positions[fresh.offsets[word] : fresh.offsets[word + 1]], len(groups), replace=False
