@@ -66,7 +66,7 @@ def features_of(
     words: Sequence[str], vectors: Vectors, new: dict[str, np.ndarray], unknown: np.ndarray
 ) -> torch.Tensor:
     """Each word's direction without the shared mean, whether it is unknown, and whether it has a capital."""
-    matrix, mean = np.zeros((len(words), vectors.dimensions), np.float32), unit(vectors.directions.mean(axis=0))
+    matrix, mean = np.zeros((len(words), vectors.dimensions), np.float32), unit(vectors.mean_direction)
     for number, word in enumerate(words):
         if symbol := _symbol(word):
             matrix[number] = np.random.default_rng(text_hashes([symbol])).normal(size=vectors.dimensions)

@@ -35,7 +35,7 @@ def run(workspace: Workspace, out: Path) -> None:
         options = {"sample": 1e-4, "alpha": 0.05, "min_n": SHORTEST, "max_n": LONGEST, "bucket": BUCKETS}
         ngrams = FastText(corpus_file=path, workers=os.cpu_count(), **options, **shared).wv.vectors_ngrams
     np.save(out / "ngrams.npy", ngrams.astype(np.float16))
-    table, mean = material.training_words()[0], vectors.directions.mean(axis=0)
+    table, mean = material.training_words()[0], vectors.mean_direction
     spelt = np.column_stack([from_ngrams(table["word"].to_list(), ngrams), np.ones(len(table))])
     mapping = np.linalg.lstsq(spelt, vectors.directions[table["row"].to_numpy()] - mean, rcond=None)[0]
     np.save(out / "map.npy", mapping - np.outer(mapping @ unit(mean), unit(mean)))  # as for tuned à la carte

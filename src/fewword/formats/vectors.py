@@ -49,6 +49,11 @@ class Vectors:
         return unit(np.asarray(self.matrix))
 
     @cached_property
+    def mean_direction(self) -> np.ndarray:
+        """The mean of the unit vectors: the part that all words share. It is shorter than one."""
+        return self.directions.mean(axis=0)
+
+    @cached_property
     def space_id(self) -> str:
         """A digest of the words and their numbers, whatever file format they came in."""
         digest = hashlib.sha256("\n".join(self.words).encode())

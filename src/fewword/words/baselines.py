@@ -47,7 +47,7 @@ class Additive:
     @cached_property
     def _table(self) -> torch.Tensor:
         if self.weighting.centred:
-            return torch.from_numpy(self.vectors.directions - self.vectors.directions.mean(axis=0))
+            return torch.from_numpy(self.vectors.directions - self.vectors.mean_direction)
         return torch.tensor(self.vectors.matrix)
 
     def token_weights(self, windows: np.ndarray) -> np.ndarray:
@@ -108,7 +108,7 @@ def fit_tuned_a_la_carte(material: Material, search: bool = True) -> Additive:
     vectors, dev = material.vectors, material.held_out("dev")
     counts = np.sort(material.training_words()[0]["count"].to_numpy())[::-1]
     frequent = min(FREQUENT, counts[min(10 * vectors.dimensions, len(counts) - 1)])
-    mean = vectors.directions.mean(axis=0)
+    mean = vectors.mean_direction
     off_mean = np.eye(len(mean), dtype=np.float32) - np.outer(unit(mean), unit(mean))
 
     def fits(weighting: Weighting, examples: tuple[Episodes, np.ndarray], ridges: Iterable[float]) -> list[Additive]:

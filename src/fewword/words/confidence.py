@@ -25,7 +25,7 @@ PAIRS = np.triu_indices(SIGNALS)
 def signals(predicted: np.ndarray, episodes: Episodes, own_rows: np.ndarray, linear: Additive) -> np.ndarray:
     """(words, SIGNALS + dimensions), from contexts alone. The word's own vector, which a new word lacks, is unused."""
     vectors, guess, shots = linear.vectors, unit(predicted), episodes.counts
-    mean, weights = vectors.directions.mean(axis=0), linear.token_weights(episodes.windows)
+    mean, weights = vectors.mean_direction, linear.token_weights(episodes.windows)
     rows, closeness = nearest(predicted, vectors, own_rows, CROWD)
     near = rows[:, :NEIGHBOURS]
     group, crowd = (

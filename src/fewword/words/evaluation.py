@@ -28,7 +28,7 @@ def baseline_methods(model: Predictor, material: Material) -> dict[str, Method]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     vectors, counts = model.vectors, model.linear.counts
-    mean = vectors.directions.mean(axis=0)
+    mean = vectors.mean_direction
     stop_words = np.flatnonzero([word.lower() in ENGLISH_STOP_WORDS for word in vectors.words])
     return {
         "the vocabulary's mean": lambda episodes: np.tile(mean, (len(episodes), 1)),

@@ -159,7 +159,7 @@ class NarrowHiCE(HiCE):
     def __init__(self, settings: TrainSettings, vectors: Vectors, counts: np.ndarray, whitening: Tensor | None) -> None:
         dimensions, width, heads = vectors.dimensions, settings.width, settings.heads
         super().__init__(settings, dimensions)
-        centred = torch.from_numpy(vectors.directions - vectors.directions.mean(axis=0))
+        centred = torch.from_numpy(vectors.directions - vectors.mean_direction)
         self.register_buffer("whitening", half_whitening(centred) if whitening is None else whitening)
         lengths = np.linalg.norm(vectors.matrix, axis=1)
         traits = np.column_stack([(np.log1p(counts) - 5) / 3, (lengths - lengths.mean()) / (lengths.std() + 1e-2)])

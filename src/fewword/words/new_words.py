@@ -1,6 +1,5 @@
 """The words of a corpus that a set of vectors lacks, and their contexts."""
 
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -18,8 +17,6 @@ from fewword.formats.vectors import Vectors
 from fewword.words.contexts import Episodes, Text
 from fewword.words.queries import locate_in, phrase_tokens
 from fewword.words.settings import ExtendSettings
-
-log = logging.getLogger(__name__)
 
 LONGEST_WORD = 64
 BATCH_CONTEXTS = 100_000

@@ -57,7 +57,7 @@ class Predictor:
     @cached_property
     def _typical(self) -> tuple[np.ndarray, float]:
         lengths = np.linalg.norm(self.vectors.matrix, axis=1)
-        return unit(self.vectors.directions.mean(axis=0)), float(np.median(lengths[lengths > 0]))
+        return unit(self.vectors.mean_direction), float(np.median(lengths[lengths > 0]))
 
     def place(self, predicted: np.ndarray, mean_share: float | None = None) -> np.ndarray:
         """A prediction as it goes into a vector file: with some of the shared mean, at the median length."""
