@@ -26,7 +26,7 @@ def own_row(word: str, vectors: Vectors) -> int:
     return UNKNOWN
 
 
-def _stand_in(word: str, vectors: Vectors) -> int:
+def stand_in(word: str, vectors: Vectors) -> int:
     """For a context word that has no vector: the same word capitalised, or the last part of a compound."""
     for spelling in (word.capitalize(), re.split(r"[-_#@]", word)[-1], word.partition("'")[0]):
         if spelling != word and (row := own_row(spelling, vectors)) != UNKNOWN:
@@ -57,7 +57,7 @@ class Lexicon:
         self.rows = np.array([vectors.index.get(form, UNKNOWN) for form in self.forms], np.int32)
         self.context_rows = self.rows[self.form]  # by token id
         missing = np.flatnonzero(self.context_rows == UNKNOWN)
-        self.context_rows[missing] = [_stand_in(store.words[token], vectors) for token in missing]
+        self.context_rows[missing] = [stand_in(store.words[token], vectors) for token in missing]
 
     @property
     def coverage(self) -> float:

@@ -40,8 +40,14 @@ def _encode(tokens: pl.Series, vocabulary: dict[str, int]) -> np.ndarray:
     return ids[flat.cast(pl.Enum(distinct)).to_physical().to_numpy()] if len(flat) else ids
 
 
-def _offsets(lengths: np.ndarray) -> np.ndarray:
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """The runs of whole numbers with these starts and lengths, end to end."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
 
 
 @dataclass
@@ -69,7 +75,7 @@ class TokenStore:
                 lengths.append(tokens.list.len().to_numpy())
                 documents.append(batch["document"].to_numpy())
         owners = np.concatenate(documents)
-        np.save(folder / "sentences.npy", _offsets(np.concatenate(lengths)))
+        np.save(folder / "sentences.npy", offsets_of(np.concatenate(lengths)))
         np.save(folder / "documents.npy", np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners)))
         pl.DataFrame({"word": list(vocabulary), "count": counts}).write_parquet(folder / "vocabulary.parquet")
         return cls.open(folder)
@@ -91,7 +97,7 @@ class TokenStore:
         vocabulary: dict[str, int] = {}
         ids = _encode(tokens, vocabulary)
         counts = np.bincount(ids, minlength=len(vocabulary))
-        return cls(list(vocabulary), counts, ids, _offsets(tokens.list.len().to_numpy()), np.arange(len(tokens) + 1))
+        return cls(list(vocabulary), counts, ids, offsets_of(tokens.list.len().to_numpy()), np.arange(len(tokens) + 1))
 
     @classmethod
     def of_texts(cls, texts: Iterable[str]) -> Self:
@@ -100,8 +106,8 @@ class TokenStore:
     def select(self, sentences: np.ndarray) -> Self:
         """These sentences as a store in memory, each a document of its own."""
         lengths = self.sentences[sentences + 1] - self.sentences[sentences]
-        offsets = _offsets(lengths)
-        source = np.arange(offsets[-1]) + np.repeat(self.sentences[sentences] - offsets[:-1], lengths)
+        offsets = offsets_of(lengths)
+        source = ranges(self.sentences[sentences], lengths)
         used, ids, counts = np.unique(self.tokens[source], return_inverse=True, return_counts=True)
         words = [self.words[token] for token in used]
         return type(self)(words, counts, ids.astype(np.int32), offsets, np.arange(len(offsets)))

@@ -5,10 +5,10 @@ from itertools import chain
 
 from fewword.errors import Tally
 from fewword.formats import prose
-from fewword.formats.conll import looks_like_conll, read_conll
-from fewword.formats.opening import EXCEL, Source
+from fewword.formats.conll import is_conll, read_conll
+from fewword.formats.opening import Source
 from fewword.formats.prose import Paragraph
-from fewword.formats.tables import find_text_column, is_parquet, is_table, read_frames
+from fewword.formats.tables import find_text_column, is_table, read_frames
 
 
 def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> Iterator[Paragraph]:
@@ -30,8 +30,7 @@ def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> 
 
 
 def read_paragraphs(source: Source, tally: Tally, text_column: str | None = None) -> Iterator[Paragraph]:
-    binary_table = is_parquet(source) or source.suffix in EXCEL
-    if not binary_table and looks_like_conll(source):
+    if is_conll(source):
         return (Paragraph(" ".join(sentence.tokens), True, True) for sentence in read_conll(source, tally))
     if is_table(source):
         return _table_paragraphs(source, tally, text_column)

@@ -14,6 +14,12 @@ def looks_like_jsonl(source: Source) -> bool:
     return source.suffix in SUFFIXES or source.preview().lstrip().startswith('{"')
 
 
+def json_line(value: Any) -> str:
+    """Readable JSON, but without the characters at which some readers would break the line."""
+    line = json.dumps(value, ensure_ascii=False)
+    return line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085")
+
+
 def read_records(source: Source, tally: Tally) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number."""
     for number, line in enumerate(source.text(tally), 1):

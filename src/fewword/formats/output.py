@@ -11,10 +11,13 @@ from typing import Any
 from fewword.errors import InputError
 
 
-def check_output(out: Path, inputs: Iterable[Path | None] = (), *, folder_of: Collection[str] = ()) -> None:
+def check_output(
+    out: Path, inputs: Iterable[Path | None] = (), *, folder_of: Collection[str] = (), optional: Collection[str] = ()
+) -> None:
     """Refuse, before any work, an output that would destroy something or that cannot be written.
 
-    A folder output may replace only an empty folder, or one that holds the files `folder_of` and nothing else.
+    A folder output may replace only an empty folder, or one that holds the files `folder_of` and nothing else but
+    some of `optional`.
     """
     target = out.resolve()
     for path in filter(None, inputs):
@@ -26,8 +29,10 @@ def check_output(out: Path, inputs: Iterable[Path | None] = (), *, folder_of: Co
     if not folder_of and out.is_dir():
         raise InputError(f"{out}: this is a folder; name a file to write.")
     held = {path.name for path in out.iterdir()} - {".DS_Store"} if out.is_dir() else set()
-    if folder_of and (out.is_file() or held not in (set(), set(folder_of))):
-        raise InputError(f"{out}: already holds something other than a fewword model. Choose a new folder.")
+    if folder_of and (out.is_file() or (held and held - set(optional) != set(folder_of))):
+        raise InputError(
+            f"{out}: already holds something other than a fewword model of this kind. Choose a new folder."
+        )
     parent = next(folder for folder in target.parents if folder.exists())
     try:
         tempfile.TemporaryFile(dir=parent).close()

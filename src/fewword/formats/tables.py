@@ -26,6 +26,7 @@ TEXT_NAMES = ("text", "sentence", "sentences", "content", "body", "comment", "re
 BATCH_ROWS = 20_000
 HEADER_WITHIN = 200
 LONGEST_NAME = 12  # words
+LINE = "\0line"  # the extra column of a numbered frame: its line in the file, or its row in the sheet
 
 Row = tuple[int, list[str]]  # the line number and the cells
 
@@ -48,7 +49,7 @@ def _filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def _dialect(source: Source) -> dict[str, Any]:
+def dialect(source: Source) -> dict[str, Any]:
     """The delimiter that gives the most rows of one width; for tabs, also whether quotes are plain characters."""
     preview = source.preview()
 
@@ -71,7 +72,7 @@ def _dialect(source: Source) -> dict[str, Any]:
 
 
 def _delimited_rows(source: Source, tally: Tally) -> Iterator[Row]:
-    reader = csv.reader(source.text(tally, newline=""), **_dialect(source))
+    reader = csv.reader(source.text(tally, newline=""), **dialect(source))
     start = 1
     try:
         for cells in reader:
@@ -82,7 +83,7 @@ def _delimited_rows(source: Source, tally: Tally) -> Iterator[Row]:
         raise InputError(f"{source.name}, line {start}: a quote is not closed or not doubled ({error}).") from None
 
 
-def _excel_rows(source: Source, tally: Tally) -> Iterator[Row]:
+def longest_sheet(source: Source, tally: Tally) -> Any:
     import fastexcel
 
     try:
@@ -92,7 +93,11 @@ def _excel_rows(source: Source, tally: Tally) -> Iterator[Row]:
         raise InputError(f"{source.name}: not a readable Excel file ({str(error).splitlines()[0]}).") from None
     largest = max(sheets, key=lambda sheet: sheet.height)
     tally.dropped["smaller sheets"] += sum(sheet.height > 0 for sheet in sheets if sheet is not largest)
-    for number, cells in enumerate(largest.to_polars().fill_null("").iter_rows(), 1):
+    return largest
+
+
+def _excel_rows(source: Source, tally: Tally) -> Iterator[Row]:
+    for number, cells in enumerate(longest_sheet(source, tally).to_polars().fill_null("").iter_rows(), 1):
         yield number, list(cells)
 
 
@@ -142,7 +147,8 @@ def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally) -> Iterator[pl
                     "Put quotes around cells that hold the separator."
                 )
         padded = [(cells + [""] * len(names))[: len(names)] for _, cells in batch]
-        yield pl.DataFrame(padded, schema=dict.fromkeys(names, pl.String), orient="row")
+        frame = pl.DataFrame(padded, schema=dict.fromkeys(names, pl.String), orient="row")
+        yield frame.with_columns(pl.Series(LINE, [line for line, _ in batch]))
 
 
 def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
@@ -152,6 +158,7 @@ def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
     with tempfile.TemporaryFile() as seekable:
         shutil.copyfileobj(source.stream, seekable)
         try:
+            line = 1
             for batch in pq.ParquetFile(seekable).iter_batches(BATCH_ROWS):
                 frame = pl.DataFrame(batch)
                 yield pl.DataFrame(
@@ -159,21 +166,23 @@ def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
                     if column.dtype.is_nested()
                     else column.cast(pl.String, strict=False)
                     for column in frame
-                )
+                ).with_columns(pl.int_range(line, line + len(frame)).alias(LINE))
+                line += len(frame)
         except pa.ArrowException as error:
             raise InputError(f"{source.name}: not a readable Parquet file ({error}); copy it again.") from None
 
 
 def _jsonl_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
-    records = (record for _, record in read_records(source, tally))
+    records = read_records(source, tally)
     names: dict[str, None] = {}
     while batch := list(islice(records, BATCH_ROWS)):
-        names |= dict.fromkeys(chain.from_iterable(batch))
-        yield pl.DataFrame(pl.Series(name, [_cell(record.get(name)) for record in batch], pl.String) for name in names)
+        names |= dict.fromkeys(chain.from_iterable(record for _, record in batch))
+        columns = [pl.Series(name, [_cell(record.get(name)) for _, record in batch], pl.String) for name in names]
+        yield pl.DataFrame([*columns, pl.Series(LINE, [line for line, _ in batch])])
 
 
-def read_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
-    """The table in batches, every cell as text."""
+def numbered_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
+    """The table in batches, every cell as text, with the column LINE."""
     if is_parquet(source):
         return _parquet_frames(source)
     if source.suffix in EXCEL:
@@ -183,22 +192,34 @@ def read_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
     return _frames_of_rows(source.name, _delimited_rows(source, tally), tally)
 
 
+def read_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
+    return (frame.drop(LINE) for frame in numbered_frames(source, tally))
+
+
+def numbered_table(source: Source, tally: Tally) -> tuple[pl.DataFrame, list[int]]:
+    """The whole table, and the line of each row."""
+    frames = list(numbered_frames(source, tally))
+    if not frames or frames[-1].width == 1:
+        raise InputError(f"{source.name}: the table has no rows.")
+    table = pl.concat(frames, how="diagonal")
+    return table.drop(LINE), table[LINE].to_list()
+
+
 def read_table(path: Path, tally: Tally) -> pl.DataFrame:
     with open_source(path) as source:
-        frames = list(read_frames(source, tally))
-    if not frames or not frames[0].width:
-        raise InputError(f"{path}: the table has no rows.")
-    return pl.concat(frames, how="diagonal")
+        return numbered_table(source, tally)[0]
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return "".join(filter(str.isalnum, name.casefold()))
 
 
 def find_column(name: str, columns: Iterable[str], wanted: str) -> str:
     """The column called `wanted`, whatever its case and spacing."""
     columns = list(columns)
-    matches = [wanted] if wanted in columns else [column for column in columns if _plain(column) == _plain(wanted)]
+    matches = (
+        [wanted] if wanted in columns else [column for column in columns if plain_name(column) == plain_name(wanted)]
+    )
     if len(matches) != 1:
         raise InputError(f"{name}: no single column called {wanted!r}. The columns are: {', '.join(columns)}.")
     return matches[0]
@@ -210,7 +231,7 @@ def find_text_column(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
         return find_column(name, frame.columns, wanted)
     words = frame.select(pl.all().str.count_matches(r"\p{L}\S*\s+").mean().fill_null(0))
     candidates = [column for column in frame.columns if words[column].item() >= 2 or frame.width == 1]
-    named = [column for usual in TEXT_NAMES for column in candidates or frame.columns if _plain(column) == usual]
+    named = [column for usual in TEXT_NAMES for column in candidates or frame.columns if plain_name(column) == usual]
     if named and len(candidates) > 1:
         log.warning("%s: reading the column %r, of %s; --text-column picks another.", name, named[0], candidates)
     candidates = named[:1] or candidates

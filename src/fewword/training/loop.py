@@ -50,6 +50,7 @@ def run_training(
     label: str,
     validate: Callable[[], dict[str, float]] = dict,
     on_metrics: OnMetrics | None = None,
+    mixed_precision: bool = True,
 ) -> History:
     """Train on `draw(step, share of the budget spent)`. `validate` runs ten times, outside the budget's clock."""
     device = next(network.parameters()).device
@@ -64,7 +65,7 @@ def run_training(
             for group, rate in groups:
                 group["lr"] = rate * min(0.02 + spent / WARM_UP, 1 - spent)
             network.train()
-            with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+            with torch.autocast(device.type, torch.bfloat16, enabled=mixed_precision and has_bfloat16(device)):
                 loss = loss_of(batch)
             losses.append(loss.item())
             if not math.isfinite(losses[-1]):

@@ -2,14 +2,11 @@
 
 from pathlib import Path
 
-import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
 
 from fewword.corpus.tokens import TOKENISER
 from fewword.errors import InputError
-from fewword.formats.output import read_json, write_json
+from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
 from fewword.formats.vectors import Vectors
 from fewword.training.devices import choose_device
 from fewword.words.baselines import Additive, Weighting
@@ -20,9 +17,7 @@ from fewword.words.predictor import Predictor
 from fewword.words.settings import TrainSettings
 
 FORMAT = 1
-MANIFEST = "model.json"
-WEIGHTS = "weights.safetensors"
-FILES = (MANIFEST, WEIGHTS, "words.json", "vectors.npy", "README.md")
+FILES = (MANIFEST, WEIGHTS, "words.json", "vectors.npy", CARD)
 
 
 def save_model(model: Predictor, folder: Path) -> None:
@@ -31,7 +26,6 @@ def save_model(model: Predictor, folder: Path) -> None:
     tensors |= {f"calibration.{name}": value for name, value in vars(model.calibration).items()}
     if model.network is not None:
         tensors |= {f"network.{name}": value.cpu().numpy() for name, value in model.network.state_dict().items()}
-    save_file({name: np.array(value, order="C") for name, value in tensors.items()}, folder / WEIGHTS)
     model.vectors.save(folder)
     manifest = {
         "kind": "words",
@@ -44,28 +38,14 @@ def save_model(model: Predictor, folder: Path) -> None:
         "weighting": model.linear.weighting.model_dump(),
         "facts": model.facts,
     }
-    write_json(folder / MANIFEST, manifest)
-    (folder / "README.md").write_text(model_card(model), encoding="utf-8")
-    (folder / WEIGHTS).chmod((folder / MANIFEST).stat().st_mode)  # safetensors makes it private to its owner
+    write_parts(folder, manifest, tensors, model_card(model))
 
 
 def open_model(folder: Path) -> Predictor:
     path = folder / MANIFEST
-    if not path.is_file():
-        raise InputError(f"{folder}: not a fewword model folder; it has no {MANIFEST}.")
-    manifest = read_json(path)
-    if not isinstance(manifest, dict) or manifest.get("kind") != "words":
-        raise InputError(f"{path}: not a words model.")
-    if manifest.get("format") != FORMAT:
-        raise InputError(
-            f"{path}: format {manifest.get('format')}, but this fewword reads up to {FORMAT}. Upgrade fewword."
-        )
+    manifest, tensors = read_parts(folder, "words", FORMAT)
     vectors = Vectors.load(folder)
-    try:
-        tensors = load_file(folder / WEIGHTS)
-    except (OSError, SafetensorError) as error:
-        raise InputError(f"{folder / WEIGHTS}: missing or damaged ({error}).") from None
-    try:
+    with reporting_damage(folder):
         if (len(tensors["counts"]), len(tensors["transform"])) != vectors.matrix.shape:
             raise InputError(f"{folder}: the weights and the vectors differ in size; the folder is damaged.")
         settings = TrainSettings.parse(manifest["settings"], str(path))
@@ -90,7 +70,3 @@ def open_model(folder: Path) -> Predictor:
             calibration,
             manifest["facts"],
         )
-    except (KeyError, RuntimeError) as error:
-        raise InputError(
-            f"{folder}: damaged; a part is missing or of the wrong size ({' '.join(str(error).split())[:200]})."
-        ) from None
