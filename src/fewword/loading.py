@@ -4,9 +4,10 @@ import os
 import re
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from fewword.errors import InputError
-from fewword.words.api import WordModel
+from fewword.kinds import open_public
 
 _URI = re.compile(r"(models|runs|mlflow-artifacts):/")
 _downloads: list[tempfile.TemporaryDirectory[str]] = []  # kept until exit: the vectors in them are memory-mapped
@@ -32,9 +33,10 @@ def model_folder(model: str | os.PathLike[str]) -> Path:
     return folder
 
 
-def load(model: str | os.PathLike[str]) -> WordModel:
+def load(model: str | os.PathLike[str]) -> Any:
     """Open a model folder or an MLflow URI such as `models:/words@champion`. No code in the model is run.
 
+    Returns a `WordModel` or a `Tagger`, as the model is one or the other.
     A URI is looked up in MLflow's tracking store if one is set, and otherwise in the workspace around this folder.
     """
-    return WordModel.open(model_folder(model))
+    return open_public(model_folder(model))

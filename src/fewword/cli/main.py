@@ -8,11 +8,11 @@ import sys
 
 import typer
 
-from fewword.cli import pipeline, words
+from fewword.cli import pipeline, tagger, words
 from fewword.errors import InputError
 
 app = typer.Typer(
-    help="Vectors for new words from a few sentences.",
+    help="Vectors for new words, word highlights and sentence vectors, from text with few labels.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.add_typer(pipeline.app)
 app.add_typer(words.app, name="words")
+app.add_typer(tagger.app, name="tagger")
 
 
 def _log_to_standard_error() -> None:

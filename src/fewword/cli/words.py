@@ -11,6 +11,7 @@ from fewword.cli.common import (
     Corpus,
     Minutes,
     Model,
+    ModelOut,
     OptionalModel,
     Seed,
     Steps,
@@ -84,7 +85,7 @@ def extend(
 @app.command()
 def train(
     corpus: Corpus,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    out: ModelOut,
     vectors: VectorFile = None,
     text_column: TextColumn = None,
     steps: Steps = None,
@@ -105,8 +106,8 @@ def train(
 def _infer_file(path: Path, model: str, spelling: bool, placed: bool) -> None:
     from fewword.formats.jsonl import read_records
     from fewword.formats.opening import open_source
-    from fewword.loading import load
-    from fewword.words.api import checked_query
+    from fewword.loading import model_folder
+    from fewword.words.api import WordModel, checked_query
 
     with open_source(path) as source:  # every line is checked before any is answered
         queries = [
@@ -115,7 +116,7 @@ def _infer_file(path: Path, model: str, spelling: bool, placed: bool) -> None:
         ]
     if not queries:
         raise InputError(f"{path}: empty; expected a JSON object with `word` and `contexts` on each line.")
-    loaded, waiting = load(model), iter(queries)
+    loaded, waiting = WordModel.open(model_folder(model)), iter(queries)
     while batch := list(islice(waiting, QUERIES_A_BATCH)):
         for result in loaded.infer_many(batch, spelling=spelling, placed=placed):
             print_json(result.as_json())
@@ -171,7 +172,7 @@ def adapt(
     corpus: Corpus,
     model: Model,
     source: Annotated[list[Path], typer.Option(metavar="CORPUS", help="The text that the model was trained on.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    out: ModelOut,
     second_order: Annotated[bool, typer.Option("--second-order", help="The exact MAML gradient; slower.")] = False,
     text_column: TextColumn = None,
     steps: Steps = None,

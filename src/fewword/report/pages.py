@@ -23,7 +23,11 @@ def inline_svg(figure: "Figure") -> Markup:
     return Markup(drawing.getvalue()[drawing.getvalue().index("<svg") :])
 
 
-def write_page(template: str, out: Path, **values: Any) -> None:
+def render_page(template: str, **values: Any) -> str:
     templates = Environment(loader=PackageLoader("fewword.report"), autoescape=True, undefined=StrictUndefined)
+    return templates.get_template(template).render(**values)
+
+
+def write_page(template: str, out: Path, **values: Any) -> None:
     with whole(out) as draft:
-        draft.write_text(templates.get_template(template).render(**values), encoding="utf-8")
+        draft.write_text(render_page(template, **values), encoding="utf-8")

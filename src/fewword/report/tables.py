@@ -63,6 +63,17 @@ def word_tables(results: Row) -> list[tuple[str, Table]]:
     return tables
 
 
+def tagger_table(methods: Iterable[Row]) -> Table:
+    titles = {"sentence_f1": "sentence F1", "sentence_ap": "sentence AP", "precision": "token precision"}
+    titles |= {"recall": "recall", "f1": "F1", "map": "MAP"}
+    return [
+        {"label": row["label"], "method": row["method"]}
+        | {title: f"{row[key]:.3f}" for key, title in titles.items() if key in row}
+        | ({"lead": str(Interval(*lead)) if any(lead) else ""} if (lead := row.get("map_difference")) else {})
+        for row in methods
+    ]
+
+
 def markdown(table: Sequence[Mapping[str, str]]) -> str:
     lines = [list(table[0]), ["---"] * len(table[0]), *(list(row.values()) for row in table)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

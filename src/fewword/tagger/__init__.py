@@ -1,0 +1,15 @@
+"""Which words carry a label, learned from sentence labels alone. `train` is the one public name here."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fewword.tagger.from_files import train
+
+__all__ = ["train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name != "train":
+        raise AttributeError(f"module 'fewword.tagger' has no attribute {name!r}")
+    return import_module("fewword.tagger.from_files").train  # late, so that the data stages need no torch

@@ -1,0 +1,117 @@
+"""Scoring methods on labelled rows: by sentence, and by token where there is gold."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fewword.corpus.spans import Tokenised
+from fewword.errors import InputError
+from fewword.tagger.baselines import EVERY_TOKEN, OURS, every_token
+from fewword.tagger.labelled import Labelled
+from fewword.tagger.labels import label_key, listed
+from fewword.tagger.metrics import (
+    average_precision,
+    average_precisions,
+    best_threshold,
+    precision_recall_f1,
+    token_metrics,
+)
+from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
+from fewword.training.statistics import paired_difference
+
+TOP_WORDS = 10
+Row = dict[str, Any]
+
+
+def sentence_rows(data: Labelled, scores: np.ndarray, commoner: np.ndarray | None = None) -> list[Row]:
+    """Beside the majority class: always answering `commoner`, by default whichever answer is commoner here."""
+    rows = []
+    for at, label in enumerate(data.labels):
+        truth, said = data.targets[:, at], scores[:, at] > THRESHOLD
+        always = np.full(len(truth), truth.mean() > 0.5 if commoner is None else commoner[at])
+        rows.append(
+            {
+                "label": label,
+                "rows": len(truth),
+                "positive": int(truth.sum()),
+                "f1": precision_recall_f1(said, truth)[2],
+                "accuracy": float((said == truth).mean()),
+                "average_precision": average_precision(scores[:, at], truth),
+                "majority_f1": precision_recall_f1(always, truth)[2],
+                "majority_accuracy": float((always == truth).mean()),
+            }
+        )
+    return rows
+
+
+def method_rows(data: Labelled, methods: Mapping[str, Scores]) -> list[Row]:
+    """A row for each label and method. `map_difference` is the first method's lead, with its interval."""
+    rows = []
+    for at, label in enumerate(data.labels):
+        first = None
+        for name, scores in methods.items():
+            row: Row = {"label": label, "method": name}
+            row["sentence_f1"] = precision_recall_f1(scores.texts[:, at] > THRESHOLD, data.targets[:, at])[2]
+            row["sentence_ap"] = average_precision(scores.texts[:, at], data.targets[:, at])
+            if data.gold is not None:
+                judged = (scores.tokens[:, at], data.gold[:, at], data.text.owners)
+                each = average_precisions(*judged)
+                first = each if first is None else first
+                row |= token_metrics(*judged)
+                row["map_difference"] = list(paired_difference(first, each)) if len(each) else [0.0] * 3
+            rows.append(row)
+    return rows
+
+
+def top_words(text: Tokenised, tokens: np.ndarray, labels: list[str]) -> dict[str, list[str]]:
+    """The words that score highest and most often, among those seen twice."""
+    frame, top = pl.DataFrame({"word": text.words.str.to_lowercase()}), {}
+    for label, scores in zip(labels, tokens.T, strict=True):
+        words = frame.with_columns(score=scores).group_by("word").agg(pl.col("score").sum() / (pl.len() + 3), pl.len())
+        best = words.filter(pl.col("len") >= 2).sort("score", "word", descending=[True, False]).head(TOP_WORDS)
+        top[label] = best.filter(pl.col("score") >= pl.col("score").max() / 4)["word"].to_list()
+    return top
+
+
+def matched(data: Labelled, labels: list[str]) -> Labelled:
+    """The rows under the model's labels. One label on each side is the same label, whatever it is called."""
+    if len(data.labels) == len(labels) == 1:
+        return replace(data, labels=labels)
+    if data.labels and not set(map(label_key, data.labels)) & set(map(label_key, labels)):
+        raise InputError(
+            f"{data.name}: its labels are {listed(data.labels)}, and the model's {listed(labels)}. "
+            "For a model with one label, name the matching one with --positive."
+        )
+    return data.with_labels(labels)
+
+
+def tuned_rows(model: Predictor, data: Labelled, sentences: int, seed: int) -> list[Row]:
+    """Tune a threshold on a few gold sentences, and score both it and the model's own on all the others."""
+    if data.gold is None:
+        raise InputError(f"{data.name}: --tune needs gold tokens or spans, and this has sentence labels only.")
+    if sentences >= len(data):
+        raise InputError(f"{data.name}: --tune {sentences} leaves none of its {len(data)} sentences to score.")
+    few = np.random.default_rng(seed).permutation(len(data)) < sentences
+    scores, tuning, rows = model.score(data.text).tokens, few[data.text.owners], []
+    for at, label in enumerate(data.labels):
+        gold, has_gold = data.gold[:, at], bool(data.gold[tuning, at].any())
+        tuned = best_threshold(scores[tuning, at], gold[tuning]) if has_gold else THRESHOLD
+        name = f"tuned on {sentences} gold sentences" + ("" if has_gold else ", none with this label")
+        for method, threshold in (("zero-shot", THRESHOLD), (name, tuned)):
+            metrics = token_metrics(scores[~tuning, at], gold[~tuning], data.text.owners[~tuning], threshold)
+            rows.append({"label": label, "method": method, "threshold": threshold, **metrics})
+    return rows
+
+
+def evaluate(model: Predictor, data: Labelled, tune: int | None = None, seed: int = 0) -> dict[str, list[Row]]:
+    """`sentences`; with gold also `tokens`, which is zero-shot; and `tuned` if asked for."""
+    data = matched(data, model.labels)
+    tuned = tuned_rows(model, data, tune, seed) if tune else []
+    scores, tokens = model.score(data.text), []
+    if data.gold is not None:
+        rows = method_rows(data, {OURS: scores, EVERY_TOKEN: every_token(len(data.labels))(data.text)})
+        tokens = [{key: row[key] for key in ("label", "method", "precision", "recall", "f1", "map")} for row in rows]
+    return {"sentences": sentence_rows(data, scores.texts), "tokens": tokens, "tuned": tuned}

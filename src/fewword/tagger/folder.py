@@ -1,0 +1,61 @@
+"""The tagger's folder, written and read here alone. It holds no code, no pickle and no training sentence."""
+
+from pathlib import Path
+
+import torch
+
+from fewword.corpus.spans import SPAN_TOKENISER
+from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
+from fewword.formats.output import read_json, write_json
+from fewword.tagger.card import model_card
+from fewword.tagger.inputs import Reader
+from fewword.tagger.predictor import Predictor
+from fewword.tagger.pretrained import Pretrained
+from fewword.tagger.settings import TaggerSettings
+from fewword.training.devices import choose_device
+from fewword.words.lookup import VECTORS, WORDS_MODEL, Lookup
+
+FORMAT = 1
+VOCABULARY, ENCODER = "vocabulary.json", "encoder"
+FILES, OPTIONAL = (MANIFEST, WEIGHTS, VOCABULARY, CARD), (VECTORS, WORDS_MODEL, ENCODER)
+
+
+def save_model(model: Predictor, folder: Path) -> None:
+    reader = model.reader
+    tensors = {"thresholds": model.thresholds, "new_vectors": reader.new_vectors}
+    tensors |= {f"members.{name}": value.cpu().numpy() for name, value in model.members.state_dict().items()}
+    manifest = {
+        "kind": "tagger",
+        "format": FORMAT,
+        "tokeniser": {"rules": SPAN_TOKENISER},
+        "labels": model.labels,
+        "space_id": reader.lookup.vectors.space_id if reader.lookup else None,
+        "lookup": reader.lookup.part if reader.lookup else None,
+        "settings": model.settings.model_dump() | {"encoder": ENCODER if reader.encoder else None},
+        "facts": model.facts,
+    }
+    write_parts(folder, manifest, tensors, model_card(model))
+    write_json(folder / VOCABULARY, {"words": reader.vocabulary, "new_words": reader.new_words})
+    if reader.lookup:
+        reader.lookup.save(folder)
+    if reader.encoder:
+        reader.encoder.save(folder / ENCODER)
+
+
+def open_model(folder: Path) -> Predictor:
+    manifest, tensors = read_parts(folder, "tagger", FORMAT)
+    with reporting_damage(folder):
+        settings, words = (
+            TaggerSettings.parse(manifest["settings"], str(folder / MANIFEST)),
+            read_json(folder / VOCABULARY),
+        )
+        lookup = Lookup.load(folder, manifest["lookup"]) if manifest["lookup"] else None
+        encoder = Pretrained.load(str(folder.resolve() / ENCODER)) if settings.encoder else None
+        reader = Reader(words["words"], lookup, encoder, words["new_words"], tensors.pop("new_vectors"))
+        model = Predictor(settings, manifest["labels"], reader, manifest["facts"])
+        model.thresholds = tensors.pop("thresholds")
+        model.members.load_state_dict(
+            {name.partition(".")[2]: torch.from_numpy(value) for name, value in tensors.items()}
+        )
+    model.trainable.to(choose_device()).eval()
+    return model

@@ -1,0 +1,50 @@
+"""The parameters of the tagger's stages. `params.yaml` explains each one."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from fewword.settings import Settings
+
+
+class Columns(Settings):
+    """How to read labelled files. What is left out is found from the files."""
+
+    text_column: str | None = None
+    label_columns: list[str] = Field(default_factory=list)
+    positive: list[str] = Field(default_factory=list)
+
+
+class TaggerSettings(Settings):
+    objective: Literal["noisy-or", "attention", "tokens"] = "noisy-or"
+    token_loss_weight: float = Field(default=0.01, ge=0)
+    attention_power: float = Field(default=1.0, gt=0)
+    members: int = Field(default=1, ge=1)
+    encoder: str | None = None
+    tune_encoder: bool = False
+    word_width: int = Field(default=32, ge=1)
+    letter_width: int = Field(default=48, ge=1)
+    lstm_width: int = Field(default=64, ge=1)
+    hidden: int = Field(default=128, ge=2)
+    dropout: float = Field(default=0.5, ge=0, lt=1)
+    batch_size: int | None = Field(default=None, ge=1)
+    learning_rate: float = Field(default=0.002, gt=0)
+    steps: int | None = Field(default=None, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+    def sized_for(self, rows: int) -> tuple[int, int]:
+        """The batch size and the steps: seven passes, and fewer beyond 20,000 rows."""
+        size = self.batch_size or (32 if rows < 4_000 else 64)
+        passes = min(max(140_000 / rows, 2), 7)
+        return size, self.steps or max(round(passes * rows / size), 100)
+
+
+class TaggerParams(TaggerSettings):
+    objective: Literal["noisy-or", "attention"] = "noisy-or"
+    columns: Columns = Field(default_factory=Columns)
+    words_model: str | None = None
+
+
+class EvaluateTaggerSettings(Settings):
+    trained_baselines: bool = True

@@ -1,0 +1,93 @@
+import json
+
+import polars as pl
+import pytest
+
+from fewword.errors import InputError
+from fewword.tagger.labelled import read_labelled
+from fewword.tagger.settings import Columns
+
+TEXTS = ["the first sentence here", "a second one here", "and then a third", "at last the fourth"]
+
+
+def read(tmp_path, columns, **options):
+    pl.DataFrame({"Sentence": TEXTS, **columns}).write_csv(tmp_path / "a.csv")
+    data = read_labelled(tmp_path / "a.csv", Columns(**options))
+    return dict(zip(data.labels, data.targets.T.astype(int).tolist(), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("cells", "options", "expected"),
+    [
+        (["1", "0", "1.0", "0.0"], {}, {"Rude": [1, 0, 1, 0]}),
+        (["Yes", " no", "TRUE", "false"], {}, {"Rude": [1, 0, 1, 0]}),
+        (["yes", "no", "", "no"], {}, {"Rude": [1, 0, 0]}),
+        (["x", "", "X", ""], {}, {"Rude": [1, 0, 1, 0]}),
+        (["1", "-1", "1", "-1"], {}, {"Rude": [1, 0, 1, 0]}),
+        (["yes", "no", "yes", "no"], {"positive": ["no"]}, {"not Rude": [0, 1, 0, 1]}),
+        (["spam", "ham", "Spam ", "spam"], {"positive": ["SPAM"]}, {"spam": [1, 0, 1, 1]}),
+        (["b", "a", "c", "a"], {"label_columns": ["rude"]}, {"a": [0, 1, 0, 1], "b": [1, 0, 0, 0], "c": [0, 0, 1, 0]}),
+        (["a; b", "a", "none", '["b"]'], {"label_columns": ["Rude"]}, {"a": [1, 1, 0, 0], "b": [1, 0, 0, 1]}),
+    ],
+)
+def test_labels_as_people_write_them(tmp_path, cells, options, expected):
+    assert read(tmp_path, {"id": [1, 2, 3, 4], "Rude": cells}, **options) == expected
+
+
+def test_several_columns_are_several_labels(tmp_path):
+    columns = {"rude": [1, 0, 0, 1], "funny": ["no", "yes", "no", "yes"]}
+    assert read(tmp_path, columns, label_columns=["rude", "funny"]) == {"rude": [1, 0, 0, 1], "funny": [0, 1, 0, 1]}
+    with pytest.raises(InputError, match=r"'rude', 'funny' with --label-column"):
+        read(tmp_path, columns)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({}, "'ham', 'spam'.*--positive"), ({"positive": ["eggs"]}, "no row has the label 'eggs'.*'ham', 'spam'")],
+)
+def test_two_names_need_the_positive_one(tmp_path, options, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, {"label": ["spam", "ham"] * 2}, **options)
+
+
+def test_a_stray_answer_is_named_with_its_line(tmp_path):
+    (tmp_path / "a.csv").write_text("text,label\n" + "a b c,yes\nd e f,no\n" * 10 + "g h i,mabye\n")
+    with pytest.raises(InputError, match="line 22: 'mabye' in the yes/no column"):
+        read_labelled(tmp_path / "a.csv", Columns())
+
+
+@pytest.mark.parametrize("suffix", ["tsv", "xlsx", "parquet", "jsonl"])
+def test_every_format_gives_the_same_rows(tmp_path, suffix):
+    frame, path = pl.DataFrame({"text": TEXTS, "rude": [True, False, False, True]}), tmp_path / f"a.{suffix}"
+    writers = {"xlsx": frame.write_excel, "parquet": frame.write_parquet, "jsonl": frame.write_ndjson}
+    writers.get(suffix, lambda path: frame.write_csv(path, separator="\t"))(path)
+    data = read_labelled(path, Columns())
+    assert (data.text.texts, data.labels, data.targets[:, 0].tolist()) == (TEXTS, ["rude"], frame["rude"].to_list())
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"text": "you are an idiot", "spans": [11, 12, 13, 14, 15]},
+        {"text": "you are an idiot", "spans": [[12, 14]]},
+        {"text": "you are an idiot", "spans": [{"start": 11, "end": 16, "label": "rude"}]},
+        {"tokens": ["you", "are", "an", "idiot"], "tags": ["O", "O", "O", "B-rude"]},
+        {"sentence": "you are an idiot", "label_seq": [0, 0, 0, 1]},
+    ],
+)
+def test_gold_comes_as_spans_or_tags(tmp_path, record):
+    (tmp_path / "a.jsonl").write_text(json.dumps(record))
+    data = read_labelled(tmp_path / "a.jsonl", Columns())
+    assert data.gold.tolist() == [[False], [False], [False], [True]] and data.targets.tolist() == [[True]]
+
+
+def test_a_span_beyond_its_text_is_refused(tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "a b c", "spans": []}\n{"text": "a b c", "spans": [[2, 9]]}')
+    with pytest.raises(InputError, match=r"line 2: \[2, 9\] is no span"):
+        read_labelled(tmp_path / "a.jsonl", Columns())
+
+
+def test_a_row_stays_on_its_side_as_the_table_grows(sheet):
+    data = read_labelled(sheet, Columns())
+    (train, held_out), (_, fewer) = data.split(), data.select(data.targets[:, 0]).split()
+    assert set(fewer.text.texts) < set(held_out.text.texts) and not set(train.text.texts) & set(held_out.text.texts)

@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import example, given
+from hypothesis import strategies as st
+from sklearn.metrics import average_precision_score
+
+import fewword
+from fewword.corpus.spans import Tokenised
+from fewword.tagger import baselines
+from fewword.tagger.folder import open_model
+from fewword.tagger.inputs import PIECE, Reader
+from fewword.tagger.labelled import Labelled, read_labelled
+from fewword.tagger.metrics import average_precisions, best_threshold, token_metrics
+from fewword.tagger.model import total
+from fewword.tagger.predictor import Predictor, Scores
+from fewword.tagger.settings import Columns, TaggerSettings
+
+
+def marked(result):
+    return [(result["text"][span["start"] : span["end"]], span["label"]) for span in result["spans"]]
+
+
+def numbers(result):
+    return np.array([list(part["scores"].values()) for part in (result, *result["tokens"])])
+
+
+def test_each_label_gets_its_own_highlights(tagger, language):
+    a, b, c = language.topics[0, :3]
+    both, neither = tagger.tag([f"{a} maybe {b} {c} grrr.", f"{a} {b} {c}."])
+    assert marked(both) == [("maybe", "hedge"), ("grrr", "anger")] and min(both["scores"].values()) > 0.5
+    assert marked(neither) == [] and max(neither["scores"].values()) < 0.5
+
+
+@given(st.text(st.characters(exclude_categories=()), max_size=40))
+@example("e\u0301a 👩🏽‍🚒🇩🇪 ﬁne\u00ad1 \ufeffİ\r\n中文 don’t it's\x00\x1c \ud83d")
+def test_offsets_point_into_the_untouched_text(tagger, text):
+    result, at = tagger.tag(text), 0
+    words = Tokenised.of([text]).words.to_list()
+    assert result["text"] == text
+    for token, word in zip(result["tokens"], words, strict=True):
+        assert text[token["start"] : token["end"]] == token["text"] != ""
+        assert Tokenised.of([token["text"]], [[token["text"]]]).words[0] == word
+        assert not text[at : token["start"]].replace("\u200b", "").replace("\ufeff", "").strip()
+        at = token["end"]
+    assert not text[at:].replace("\u200b", "").replace("\ufeff", "").strip()
+
+
+def test_tokens():
+    found = Tokenised.of(["IL-2's 3.5% (don’t) 👩🏽‍🚒 中文 see www.a.org/b."]).words.to_list()
+    assert found == ["IL-2", "'s", "3.5", "%", "(", "don't", ")", "👩🏽‍🚒", "中", "文", "see", "www.a.org/b", "."]
+
+
+def test_given_tokens_are_kept(tagger):
+    assert [token["text"] for token in tagger.tag([["New York", "a,b"]])[0]["tokens"]] == ["New York", "a,b"]
+
+
+def test_a_result_does_not_depend_on_the_batch(tagger, rows):
+    texts = [row["text"] for row in rows[:20]] + ["", "maybe " * 300]
+    for text, together in zip(texts, tagger.tag(texts), strict=True):
+        assert numbers(tagger.tag(text)) == pytest.approx(numbers(together), abs=1e-4)
+
+
+def test_a_long_text_is_tagged_to_its_end(tagger, language):
+    plain = " ".join(np.random.default_rng(0).choice(language.topics[0], 40 * PIECE))
+    result = tagger.tag(f"{plain} perhaps")
+    assert len(result["tokens"]) == 40 * PIECE + 1 and marked(result)[-1] == ("perhaps", "hedge")
+
+
+def test_token_labels_never_reach_training(conll, tmp_path):
+    for name, shuffle in (("true", False), ("scrambled", True)):
+        fewword.tagger.train(conll(tmp_path / f"{name}.conll", shuffle), tmp_path / name, steps=15)
+    assert (tmp_path / "true.conll").read_text() != (tmp_path / "scrambled.conll").read_text()
+    for part in ("weights.safetensors", "model.json"):
+        assert (tmp_path / "true" / part).read_bytes() == (tmp_path / "scrambled" / part).read_bytes()
+
+
+@pytest.mark.parametrize("objective", ["attention", "noisy-or"])
+def test_the_loss_is_its_equation_for_each_sentence_alone(objective):
+    torch.manual_seed(0)
+    model = Predictor(TaggerSettings(objective=objective, token_loss_weight=0.3), ["x"], Reader(["a", "b"]))
+    network, texts, targets = model.networks[0].eval(), ["a b", "b a c d a b"], torch.tensor([[1.0], [0.0]])
+
+    def read(some):
+        text = Tokenised.of(some)
+        return network(model.reader.read(text).batch(np.arange(len(some)), "cpu")), torch.from_numpy(text.owners)
+
+    expected = []
+    for text, target in zip(texts, targets[:, 0], strict=True):
+        reading, owners = read([text])
+        scores = reading.in_context.sigmoid()[:, 0]
+        if objective == "attention":
+            states = reading.shares[:, 0, 1:] / scores[:, None]
+            predicted = network.judges[0](scores / scores.sum() @ states).sigmoid()[0]
+            assert predicted.item() == pytest.approx(network.text_scores(total(reading.shares, owners, 1)).item())
+            expected.append((predicted - target) ** 2 + 0.3 * (scores.min() ** 2 + (scores.max() - target) ** 2))
+        else:
+            alone = 1 - torch.exp(-reading.shares[:, 0, 1])
+            none = torch.stack([(1 - each).prod() for each in (scores, alone)]) * np.exp(-1)  # the leak starts at 1
+            expected.append(-torch.log(1 - none if target else none).mean())
+    assert network.loss(*read(texts), targets).item() == pytest.approx(torch.stack(expected).mean().item(), rel=1e-4)
+
+
+def test_a_neighbour_that_a_cue_needs_is_marked_with_it():
+    class Rule(Predictor):
+        """`may` is a cue anywhere, and `show` only before `that`."""
+
+        def chances(self, inputs, owners, texts):
+            word = inputs.words[inputs.form]
+            cue = np.where((word == 1) | ((word == 2) & (np.roll(word, -1) == 3)), 0.9, 0.01)[:, None]
+            return Scores(np.zeros((texts, 1)), cue), cue
+
+    model, text = Rule(TaggerSettings(), ["x"], Reader(["may", "show", "that"])), "we show that it may that show it"
+    assert np.array(text.split())[model.score(Tokenised.of([text])).tokens[:, 0] > 0.5].tolist() == [
+        "show",
+        "that",
+        "may",
+    ]
+
+
+def test_average_precision_agrees_with_scikit_learn_under_ties():
+    rng = np.random.default_rng(0)
+    scores, gold, owners = rng.integers(0, 4, 200) / 4, rng.random(200) < 0.2, np.arange(200) // 5
+    rows = [owners == owner for owner in range(40) if gold[owners == owner].any()]
+    expected = [average_precision_score(gold[row], scores[row]) for row in rows]
+    assert average_precisions(scores, gold, owners) == pytest.approx(expected)
+    assert best_threshold(np.array([0.9, 0.4, 0.2, 0.1]), np.array([True, True, False, False])) == pytest.approx(0.3)
+
+
+def test_relative_frequency_counts_sentences():
+    train = Labelled("", Tokenised.of(["a a b", "A c", "c"]), ["x"], np.array([[True], [False], [False]]))
+    scores = baselines.relative_frequency(train)(Tokenised.of(["a b c new"]))
+    assert scores.tokens[:, 0] == pytest.approx([1 / 2, 1, 0, 1 / 3])
+
+
+@pytest.mark.parametrize("baseline", [baselines.gradient, baselines.ceiling])
+def test_the_trained_baselines_find_the_cues(baseline, conll, tmp_path):
+    train, held_out = read_labelled(conll(tmp_path / "a.conll"), Columns()).split()
+    scores = baseline(train, held_out.text, TaggerSettings(steps=100), None)(held_out.text)
+    assert token_metrics(scores.tokens[:, 0], held_out.gold[:, 0], held_out.text.owners)["map"] > 0.8
+
+
+def test_a_words_model_places_unknown_words(sheet, model_folder, language, tmp_path):
+    trained = fewword.tagger.train(sheet, tmp_path / "m", words_model=model_folder, steps=5)
+    reader, texts = open_model(tmp_path / "m").reader, [language.sentences(topic, 1, "zorb")[0] for topic in (7, 8)]
+    assert "maybe" in reader.new_words and reader.new_vectors.any(axis=1).all()
+    inputs = reader.read(Tokenised.of(texts))
+    centres = reader.lookup.directions(np.arange(1200)).reshape(60, 20, -1).mean(axis=1)
+    assert (inputs.vectors[inputs.form[[3, 10]]] @ centres.T).argmax(axis=1).tolist() == [7, 8]
+    assert fewword.load(tmp_path / "m").tag(texts) == trained.tag(texts)
