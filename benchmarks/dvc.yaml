@@ -1,4 +1,4 @@
-# The words model against its peers. docs/results.md says what to fetch first; no part of a nightly run.
+# The models against their peers. The results pages in docs/ say what to fetch first; no part of a nightly run.
 stages:
   fasttext:
     wdir: ..
@@ -94,3 +94,21 @@ stages:
       - outputs/benchmarks/groups
     outs:
       - outputs/benchmarks/tables
+  tagger-comparison:
+    wdir: ..
+    cmd: python -m benchmarks.tagger comparison
+    deps:
+      - benchmarks/tagger/comparison.py
+      - benchmarks/tagger/sets.py
+      - outputs/train-words/model
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/tagger-comparison
+  tagger-tables:
+    wdir: ..
+    cmd: python -m benchmarks.tagger tables
+    deps:
+      - benchmarks/tagger/tables.py
+      - outputs/benchmarks/tagger-comparison
+    outs:
+      - outputs/benchmarks/tagger-tables

@@ -1,0 +1,1 @@
+"""The tagger against its baselines on four public sets."""

@@ -1,0 +1,131 @@
+"""Every method on every set's test split, with three seeds. Each training has a process and a thread of its own."""
+
+import logging
+import multiprocessing
+import os
+import shutil
+import time
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from benchmarks.tagger.sets import NAMES, read_set
+from fewword.corpus.spans import Tokenised
+from fewword.formats.output import read_json, whole, write_json
+from fewword.formats.vectors import Vectors
+from fewword.tagger import baselines
+from fewword.tagger.fitting import fit
+from fewword.tagger.metrics import average_precisions, precision_recall_f1, token_metrics
+from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
+from fewword.tagger.settings import TaggerSettings
+from fewword.training.devices import choose_device
+from fewword.words.lookup import Lookup
+from fewword.workspace.layout import Workspace
+
+log = logging.getLogger("fewword.benchmarks")
+
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+SEEDS = (0, 1, 2)
+DEFAULT, PAPER, WITH_ENCODER, WITH_WORDS, NO_VECTORS = "default", "attention", "encoder", "words model", "no vectors"
+THREE = "three members"
+CHANGES: dict[str, dict[str, Any]] = {
+    PAPER: {"objective": "attention"},
+    WITH_ENCODER: {"encoder": ENCODER},
+    THREE: {"members": 3},
+}
+COUNTED = (baselines.EVERY_TOKEN, baselines.FREQUENCY)
+BY_ROWS = {
+    None: (*COUNTED, baselines.GRADIENT, PAPER, DEFAULT, baselines.CEILING),
+    1_000: (baselines.FREQUENCY, NO_VECTORS, DEFAULT, WITH_WORDS, WITH_ENCODER),
+    300: (baselines.FREQUENCY, NO_VECTORS, DEFAULT, WITH_WORDS, WITH_ENCODER),
+}
+ON_ALL_HEDGES = (WITH_WORDS, THREE)  # the set with the most unknown words, and the one that gains from averaging on dev
+
+
+class Job(NamedTuple):
+    set: str
+    method: str
+    rows: int | None
+    seed: int
+
+
+def _waiting(workspace: Workspace) -> Path:
+    return workspace.state / "tagger-comparison"
+
+
+def _score_with_states(model: Predictor, kept: Path, text: Tokenised) -> Scores:
+    """The frozen encoder gives every model the same states, so it reads each test split once."""
+    inputs = model.reader.read(text)
+    if not kept.exists():
+        inputs.keep_states(model.device)
+        with whole(kept) as draft:
+            np.save(draft, np.asarray(inputs.states))
+    inputs.states = torch.from_numpy(np.load(kept))
+    return model.score(text, inputs)
+
+
+def _trained(workspace: Workspace, job: Job) -> baselines.Method:
+    splits = read_set(workspace.data / "benchmarks", job.set)
+    rows = splits.dev if job.method == baselines.CEILING and splits.train.gold is None else splits.train
+    train, unseen = rows.select(np.sort(np.random.default_rng(job.seed).permutation(len(rows))[: job.rows])).split()
+    if job.method in COUNTED:
+        return baselines.relative_frequency(train) if job.method == baselines.FREQUENCY else baselines.every_token(1)
+    words = workspace.output("train-words") / "model"
+    lookup = Lookup.of(
+        None if job.method == NO_VECTORS else Vectors.load(words), words if job.method == WITH_WORDS else None
+    )
+    settings = TaggerSettings(seed=job.seed, **CHANGES.get(job.method, {}))
+    if job.method in (baselines.GRADIENT, baselines.CEILING):
+        return (baselines.gradient if job.method == baselines.GRADIENT else baselines.ceiling)(
+            train, unseen.text, settings, lookup
+        )
+    model = fit(train.text, train.targets, train.labels, unseen.text, settings, lookup)
+    return (
+        partial(_score_with_states, model, _waiting(workspace) / f"{job.set}.npy") if settings.encoder else model.score
+    )
+
+
+def _result(task: tuple[Workspace, Job, Path]) -> dict[str, Any]:
+    workspace, job, kept = task
+    if kept.exists():
+        return read_json(kept)
+    torch.set_num_threads(1)
+    test, started = read_set(workspace.data / "benchmarks", job.set).test, time.perf_counter()
+    method = _trained(workspace, job)
+    seconds, scores = time.perf_counter() - started, method(test.text)
+    assert test.gold is not None
+    judged = (scores.tokens[:, 0], test.gold[:, 0], test.text.owners)
+    result = job._asdict() | token_metrics(*judged)
+    result |= {
+        "sentence_f1": precision_recall_f1(scores.texts[:, 0] > THRESHOLD, test.targets[:, 0])[2],
+        "average_precisions": average_precisions(*judged).round(4).tolist(),
+        "seconds": seconds,
+        "device": choose_device().type,
+    }
+    write_json(kept, result)
+    return result
+
+
+def run(workspace: Workspace, out: Path) -> None:
+    """Finished trainings wait in .fewword/tagger-comparison until all are done, so a stopped run can go on."""
+    jobs = [
+        Job(name, method, rows, seed)
+        for seed in SEEDS
+        for rows, methods in BY_ROWS.items()
+        for method in methods
+        for name in NAMES
+    ]
+    jobs += [Job("hedges", method, None, seed) for method in ON_ALL_HEDGES for seed in SEEDS]
+    (waiting := _waiting(workspace)).mkdir(parents=True, exist_ok=True)
+    tasks = [(workspace, job, waiting / f"{'-'.join(map(str, job))}.json") for job in jobs]
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", POLARS_MAX_THREADS="1")
+    results = []
+    with multiprocessing.get_context("spawn").Pool() as pool:
+        for result in pool.imap_unordered(_result, tasks):
+            results.append(result)
+            log.info("%d of %d: %s, %s", len(results), len(jobs), result["set"], result["method"])
+    write_json(out / "results.json", sorted(results, key=lambda row: jobs.index(Job(*map(row.get, Job._fields)))))
+    shutil.rmtree(waiting)

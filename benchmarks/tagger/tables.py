@@ -1,0 +1,43 @@
+"""The comparison as Markdown tables, for docs/results-tagger.md."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from benchmarks.tagger.comparison import DEFAULT
+from fewword.formats.output import read_json
+from fewword.report.tables import markdown
+from fewword.training.statistics import paired_difference
+from fewword.workspace.layout import Workspace
+
+MEASURES = {"sentence_f1": "sentence F1", "precision": "precision", "recall": "recall", "f1": "F1", "map": "MAP"}
+
+
+def _line(runs: pl.DataFrame, default: pl.DataFrame) -> dict[str, str]:
+    line = {title: f"{np.mean(runs[key].to_numpy()):.3f}" for key, title in MEASURES.items()}
+    line["F1"] += f" ±{np.std(runs['f1'].to_numpy(), ddof=1):.3f}"
+    ours, theirs = (np.mean(frame["average_precisions"].to_list(), axis=0) for frame in (runs, default))
+    line["MAP less the default's"] = "" if runs["method"][0] == DEFAULT else str(paired_difference(ours, theirs))
+    return line
+
+
+def run(workspace: Workspace, out: Path) -> None:
+    results = pl.DataFrame(
+        read_json(workspace.output("benchmarks/tagger-comparison") / "results.json"), infer_schema_length=None
+    )
+    text = []
+    for (rows,), sized in results.group_by("rows", maintain_order=True):
+        table = [
+            {"set": name, "method": method, **_line(runs, sized.filter(set=name, method=DEFAULT))}
+            for (name,), of_set in sized.group_by("set", maintain_order=True)
+            for (method,), runs in of_set.group_by("method", maintain_order=True)
+        ]
+        text.append(f"### {'All' if rows is None else f'{rows:,}'} training rows\n\n{markdown(table)}")
+    slowest = (
+        results.filter(pl.col("rows").is_null())
+        .group_by("method", "device", maintain_order=True)
+        .agg(pl.col("seconds").max())
+    )
+    text.append(markdown([{"method": a, "device": b, "longest training": f"{c:.0f} s"} for a, b, c in slowest.rows()]))
+    (out / "tables.md").write_text("\n\n".join(text) + "\n", encoding="utf-8")
