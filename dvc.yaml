@@ -123,9 +123,47 @@ stages:
       - outputs/adapt-words/model
       - outputs/evaluate-words
       - outputs/report-words
+  train-tagger:
+    cmd: fewword stage train-tagger
+    deps:
+      - data/labelled
+      - data/sample
+      - outputs/vectors
+    params:
+      - train-tagger
+      - revisions.yaml: [train-tagger]
+    outs:
+      - outputs/train-tagger
+  evaluate-tagger:
+    cmd: fewword stage evaluate-tagger
+    deps:
+      - data/labelled
+      - data/sample
+      - outputs/train-tagger
+    params:
+      - evaluate-tagger
+      - revisions.yaml: [evaluate-tagger]
+    outs:
+      - outputs/evaluate-tagger
+  report-tagger:
+    cmd: fewword stage report-tagger
+    deps:
+      - outputs/evaluate-tagger
+    params:
+      - revisions.yaml: [report-tagger]
+    outs:
+      - outputs/report-tagger
+  register-tagger:
+    cmd: fewword stage register-tagger
+    always_changed: true
+    deps:
+      - outputs/train-tagger
+      - outputs/evaluate-tagger
+      - outputs/report-tagger
 
 metrics:
   - outputs/evaluate-words/metrics.json
+  - outputs/evaluate-tagger/metrics.json
 
 plots:
   - Words training loss:
@@ -140,3 +178,7 @@ plots:
       x: k
       y:
         outputs/evaluate-words/mrr.csv: [hice, a_la_carte]
+  - Tagger training loss:
+      x: step
+      y:
+        outputs/train-tagger/curve.csv: loss

@@ -65,3 +65,29 @@ extend:
   max_contexts: 1000 # for one word, drawn at random
   min_confidence: 0.0
   seed: 0
+
+train-tagger: # on data/labelled/
+  columns: # found from the files, unless given here
+    text_column: null
+    label_columns: []
+    positive: [] # the labels to highlight, in quotes
+  words_model: null # gives unknown words a vector; a version such as models:/words/1, or a folder that stays as it is
+  encoder: null # a hub name or a folder; needs the encoder extra
+  tune_encoder: false
+  objective: noisy-or # or attention, with the paper's three losses
+  token_loss_weight: 0.01 # attention only: of the losses on the lowest and the highest token
+  attention_power: 1.0 # attention only: scores are raised to this before they are normalised
+  members: 1 # networks whose scores are averaged
+  word_width: 32 # of the vectors that it learns itself
+  letter_width: 48
+  lstm_width: 64 # in each direction
+  hidden: 128
+  dropout: 0.5
+  batch_size: null # 64; 32 under 4,000 rows
+  learning_rate: 0.002
+  steps: null # seven passes; fewer beyond 20,000 rows
+  minutes: null
+  seed: 0
+
+evaluate-tagger:
+  trained_baselines: true # with gold tokens or spans, also train the gradient baseline and the ceiling

@@ -9,3 +9,6 @@ adapt-words: 1
 evaluate-words: 1
 extend: 1
 report-words: 1
+train-tagger: 1
+evaluate-tagger: 1
+report-tagger: 1

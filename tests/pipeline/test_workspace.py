@@ -14,7 +14,11 @@ import pytest
 from gensim.models import KeyedVectors
 
 import fewword
+from fewword.formats.output import whole_folder
+from fewword.workspace import tagger_stages
+from fewword.workspace.layout import Workspace
 from fewword.workspace.params import TEMPLATE, Params, read_yaml
+from fewword.workspace.registering import register
 from fewword.workspace.setup import FILES
 
 CHECKOUT = Path(__file__).parents[2]
@@ -43,6 +47,8 @@ def workspace(tmp_path_factory):
     edit(root / "params.yaml", "steps: null", "steps: 30")
     edit(root / "params.yaml", "steps: 300", "steps: 5")
     edit(root / "params.yaml", "epochs: null", "epochs: 5")
+    edit(root / "params.yaml", "steps: null # seven", "steps: 80 # seven")
+    edit(root / "params.yaml", "trained_baselines: true", "trained_baselines: false")
     return root
 
 
@@ -101,10 +107,25 @@ print(mlflow.pyfunc.load_model("models:/words@champion").predict({queries}).to_j
     assert json.loads(run(workspace / "data", "fewword", *command).stdout)["neighbours"] == local.neighbours
 
 
+def test_the_tagger_finds_the_samples_rule_and_is_served(workspace, first_run, uri, tmp_path):
+    assert "rule-labelled" in first_run.stdout
+    metrics = json.loads((workspace / "outputs/evaluate-tagger/metrics.json").read_text())
+    assert metrics["fewword"]["map"] > 0.8 > metrics["every_token"]["map"]
+    assert "<mark" in (workspace / "outputs/report-tagger/report.html").read_text()
+    texts = ["The army could be there.", ""]
+    script = f"""
+import json, mlflow, pandas
+model = mlflow.pyfunc.load_model("models:/tagger@champion")
+print(json.dumps([model.predict(rows).to_dict("records") for rows in ({texts}, pandas.DataFrame({{"text": {texts}}}))]))
+"""
+    served = json.loads(run(tmp_path, sys.executable, "-c", script, MLFLOW_TRACKING_URI=uri).stdout)
+    assert served == [fewword.load(workspace / "outputs/train-tagger/model").tag(texts)] * 2
+
+
 def test_a_second_run_retrains_nothing_and_a_parameter_reruns_only_its_stage(workspace, uri):
-    assert stages_run(run(workspace, "dvc", "repro")) == ["register-words"]
+    assert stages_run(run(workspace, "dvc", "repro")) == ["register-words", "register-tagger"]
     edit(workspace / "params.yaml", "max_words: null", "max_words: 7")
-    assert stages_run(run(workspace, "dvc", "repro")) == ["extend", "register-words"]
+    assert stages_run(run(workspace, "dvc", "repro", "extend", "report-tagger")) == ["extend"]
     assert len(versions(uri)) == 1
 
 
@@ -172,6 +193,27 @@ def test_a_users_vectors_are_used_as_they_are(cli, bare, files, language):
         shutil.copy(files / name, bare / "data" / folder)
     assert [cli("stage", name).code for name in ("ingest", "corpus", "vectors")] == [0, 0, 0]
     assert type(language.vectors).load(bare / "outputs/vectors").space_id == language.vectors.space_id
+
+
+def test_with_real_text_and_no_labels_the_tagger_is_skipped(bare):
+    (bare / "data/text").mkdir(parents=True)
+    (bare / "data/text/a.txt").write_text("Fine text.")
+    workspace = Workspace(bare)
+    for stage in ("train", "evaluate", "report"):
+        with whole_folder(workspace.output(f"{stage}-tagger")) as out:
+            getattr(tagger_stages, f"{stage}_tagger")(workspace, Params(), out)
+    register("tagger", workspace, Params())
+    assert "data/labelled/ is empty" in (bare / "outputs/report-tagger/report.html").read_text()
+    assert not workspace.state.exists()
+
+
+def test_a_workspace_with_the_words_stages_alone_still_runs(cli, bare):
+    (bare / "revisions.yaml").write_text((bare / "revisions.yaml").read_text().partition("train-tagger")[0])
+    (bare / "params.yaml").write_text((bare / "params.yaml").read_text().partition("train-tagger")[0])
+    (bare / "data/text").mkdir(parents=True)
+    (bare / "data/text/a.txt").write_text("Fine text.")
+    assert cli("stage", "ingest").code == 0
+    cli("run", "tagger").refused("no tagger stages yet", "--upgrade")
 
 
 def test_an_old_workspace_is_upgraded_with_its_values_kept(cli, bare):

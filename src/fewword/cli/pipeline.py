@@ -1,7 +1,6 @@
 """The workspace commands: init, fetch, run and stage."""
 
 import logging
-import shlex
 from enum import StrEnum
 from importlib import import_module
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from fewword.cli.common import AsJson, print_json, print_table
+from fewword.cli.common import AsJson, print_table
 from fewword.errors import InputError
 
 app = typer.Typer()
@@ -26,11 +25,16 @@ STAGES = {  # the module that holds each; its function has the stage's name
     "extend": "workspace.words_stages",
     "report-words": "workspace.words_stages",
     "register-words": "workspace.registering",
+    "train-tagger": "flows.tagger",
+    "evaluate-tagger": "flows.tagger",
+    "report-tagger": "workspace.tagger_stages",
+    "register-tagger": "workspace.registering",
 }
 
 
 class Pipeline(StrEnum):
     words = "words"
+    tagger = "tagger"
 
 
 @app.command()
@@ -80,35 +84,26 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run the stages that are out of date; then show the scores and where the report is."""
+    from fewword.cli.summary import print_summary
     from fewword.flows.server import shared_server
-    from fewword.formats.output import read_json
-    from fewword.report.tables import SAMPLE_NOTE, mrr_table
     from fewword.workspace.layout import Workspace
-    from fewword.workspace.params import load_params
+    from fewword.workspace.params import load_params, models_in
     from fewword.workspace.tools import reproduce
 
     workspace = Workspace.here()
     load_params(workspace)
+    kinds = models_in(workspace)
+    if pipeline and pipeline not in kinds:
+        raise InputError(
+            f"{workspace.root}: has no {pipeline} stages yet. Run `fewword init {workspace.root} --upgrade`."
+        )
+    stages = [*(["extend"] if pipeline == Pipeline.words else []), f"register-{pipeline}"] if pipeline else []
     workspace.activate()
     with shared_server(workspace):
-        code = reproduce(workspace, *(("extend", "register-words") if pipeline else ()))
+        code = reproduce(workspace, *stages)
     if code:
         raise typer.Exit(code)
-    results = read_json(workspace.output("evaluate-words") / "results.json")
-    places = {
-        "report": str(workspace.output("report-words") / "report.html"),
-        "extended_vectors": str(workspace.output("extend")),
-        "model_uri": "models:/words@champion",
-        "tracking_uri": workspace.tracking_uri,
-    }
-    if as_json:
-        print_json({"words": {"held_out": results["held_out"], "sample": results["sample"], **places}})
-        return
-    print(f"MRR of {results['words']:,} held-out words in fresh text, among {results['vocabulary']:,}:")
-    print_table(mrr_table(results["held_out"]))
-    print(results["verdict"] + (f" {SAMPLE_NOTE}" if results["sample"] else ""))
-    print(f"\nReport:           {places['report']}\nExtended vectors: {places['extended_vectors']}")
-    print(f"Model:            {places['model_uri']}\nMLFLOW_TRACKING_URI={shlex.quote(places['tracking_uri'])}")
+    print_summary(workspace, [pipeline.value] if pipeline else kinds, as_json)
 
 
 @app.command()

@@ -1,7 +1,9 @@
 """The sample: Wikipedia articles and news text that come with gensim, written out as plain text."""
 
 import bz2
+import csv
 import html
+import json
 import re
 from pathlib import Path
 
@@ -9,10 +11,30 @@ from fewword.formats.output import whole_folder
 
 _ARTICLES = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 _NEWS = "lee_background.cor"
+_CUES = ("may", "might", "could", "perhaps", "possibly", "probably", "likely", "suggests", "suggested", "believed")
+_PLAIN_FOR_EACH = 3
+RULE = f"rule-labelled: a sentence counts as hedged when it holds one of {', '.join(_CUES)}, in lower case."
+
+
+def write_labelled(sample: Path) -> None:
+    """The sentences of the sample text that the rule marks, each with its spans, and some that it does not."""
+    cue, owed = re.compile(rf"(?<![\w-])({'|'.join(_CUES)})(?![\w-])"), 0
+    text = "\n".join(path.read_text("utf-8") for path in sorted((sample / "text").iterdir()))
+    with (
+        whole_folder(sample / "labelled") as draft,
+        (draft / "rule-labelled.csv").open("w", encoding="utf-8", newline="") as out,
+    ):
+        table = csv.writer(out, lineterminator="\n")
+        table.writerow(["text", "hedged", "spans"])
+        for sentence in re.split(r"(?<=[a-z]{3}\.) +(?=[A-Z])|\n", text):
+            spans = [match.span() for match in cue.finditer(sentence)]
+            if 30 < len(sentence) < 220 and (spans or owed):
+                owed += _PLAIN_FOR_EACH if spans else -1
+                table.writerow([sentence, "yes" if spans else "no", json.dumps(spans)])
 
 
 def write_sample(folder: Path) -> None:
-    """`text/` gets an article a file, and `domain/` a news story a line. The bytes are the same each time."""
+    """`text/` gets an article a file, `domain/` a story a line, `labelled/` a table. Always the same bytes."""
     from gensim.corpora.wikicorpus import extract_pages, filter_wiki
     from gensim.test.utils import datapath
 
@@ -25,3 +47,4 @@ def write_sample(folder: Path) -> None:
             if paragraphs:
                 (draft / "text" / f"wikipedia-{int(page):05}.txt").write_bytes("\n\n".join([*paragraphs, ""]).encode())
         (draft / "domain" / "news.txt").write_bytes(Path(datapath(_NEWS)).read_bytes())
+        write_labelled(draft)

@@ -1,5 +1,6 @@
 """What `mlflow.pyfunc.load_model` imports for a registered model."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -7,22 +8,34 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 
 from fewword.errors import InputError
-from fewword.words.api import WordModel
+from fewword.formats.model_folder import kind_of
+from fewword.kinds import open_public
+
+Rows = list[dict[str, Any]]
 
 
-class WordsPyfunc:
-    def __init__(self, model: WordModel) -> None:
-        self._model = model
+def _words(model: Any, rows: pd.DataFrame, _: dict[str, Any]) -> Rows:
+    return [result.as_json() for result in model.infer_many(zip(rows["word"], rows["contexts"], strict=True))]
+
+
+def _tagger(model: Any, rows: pd.DataFrame, params: dict[str, Any]) -> Rows:
+    return model.tag(rows.iloc[:, 0].tolist(), **params)
+
+
+ANSWERS: dict[str, Callable[[Any, pd.DataFrame, dict[str, Any]], Rows]] = {"words": _words, "tagger": _tagger}
+
+
+class Pyfunc:
+    def __init__(self, folder: Path) -> None:
+        self._model, self._answer = open_public(folder), ANSWERS[kind_of(folder)]
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
-        """Rows of `word` and `contexts` in; a row of `words infer --input`'s fields out for each."""
-        rows = pd.DataFrame(model_input)
+        """A row out for each row in, with the fields that the model's command writes."""
         try:
-            results = self._model.infer_many(zip(rows["word"], rows["contexts"], strict=True))
+            return pd.DataFrame(self._answer(self._model, pd.DataFrame(model_input), params or {}), dtype=object)
         except InputError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
-        return pd.DataFrame([result.as_json() for result in results], dtype=object)
 
 
-def _load_pyfunc(data_path: str) -> WordsPyfunc:
-    return WordsPyfunc(WordModel.open(Path(data_path)))
+def _load_pyfunc(data_path: str) -> Pyfunc:
+    return Pyfunc(Path(data_path))

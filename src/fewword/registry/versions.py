@@ -6,30 +6,15 @@ from pathlib import Path
 import mlflow
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
-from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, DataType, Schema
-from mlflow.types.schema import Array
 
 from fewword.errors import InputError
+from fewword.formats.model_folder import kind_of
+from fewword.registry.signatures import INTERFACES
 from fewword.registry.tracking import DIGEST
 
 CHAMPION = "champion"
 PACKAGE = Path(__file__).parents[1]
 REQUIREMENTS = ("numpy", "polars", "pydantic", "pystemmer", "safetensors", "scipy", "sentencex", "torch", "tqdm")
-
-WORDS_SIGNATURE = ModelSignature(
-    Schema([ColSpec(DataType.string, "word"), ColSpec(Array(DataType.string), "contexts")]),
-    Schema(
-        [
-            ColSpec(DataType.string, "word"),
-            ColSpec(Array(DataType.double), "vector", required=False),
-            ColSpec(DataType.double, "confidence", required=False),
-            ColSpec(DataType.long, "contexts_used"),
-            ColSpec(Array(DataType.string), "neighbours"),
-            ColSpec(DataType.string, "error", required=False),
-        ]
-    ),
-)
 
 
 def find_version(name: str, digest: str) -> ModelVersion | None:
@@ -44,13 +29,16 @@ def champion_of(name: str) -> str | None:
 
 def add_version(name: str, folder: Path, tags: dict[str, str]) -> ModelVersion:
     """Log the model folder in the active run and register it. fewword's code goes along, since it is not on PyPI."""
+    interface = INTERFACES[kind_of(folder)]
+    packages = (*REQUIREMENTS, *(["transformers"] if (folder / "encoder").is_dir() else []))
     logged = mlflow.pyfunc.log_model(
         name=name,
         loader_module="fewword.registry.loader",
         data_path=str(folder),
         code_paths=[str(PACKAGE)],
-        pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in REQUIREMENTS],
-        signature=WORDS_SIGNATURE,
+        pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in packages],
+        signature=interface.signature,
+        input_example=interface.example,
     )
     return mlflow.register_model(logged.model_uri, name, tags=tags)
 

@@ -8,8 +8,11 @@ from typing import Self
 
 from fewword.errors import InputError
 from fewword.formats.opening import list_files
+from fewword.formats.output import read_json
 
 DATA_FOLDERS = ("text", "vectors", "labelled", "domain", "benchmarks")
+MODEL_STAGES = {"words": "adapt-words", "tagger": "train-tagger"}  # the stage that holds each final model
+SKIPPED = "skipped.json"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
@@ -56,6 +59,15 @@ class Workspace:
     def output(self, stage: str) -> Path:
         return self.root / "outputs" / stage
 
+    def model(self, kind: str) -> Path:
+        """The model that is evaluated, used and registered."""
+        return self.output(MODEL_STAGES[kind]) / "model"
+
+    def skipped(self, kind: str) -> str | None:
+        """Why training made no such model."""
+        marker = self.output(f"train-{kind}") / SKIPPED
+        return read_json(marker) if marker.exists() else None
+
     def files(self, folder: str) -> list[Path]:
         top = self.data / folder
         if linked := next((path for path in top.rglob("*") if path.is_symlink() and path.is_dir()), None):
@@ -76,6 +88,16 @@ class Workspace:
         if self.files("domain"):
             return self.data / "domain"
         return self.data / "sample/domain" if self.uses_sample else None
+
+    @property
+    def labelled(self) -> Path | None:
+        if self.files("labelled"):
+            return self.data / "labelled"
+        return self.data / "sample/labelled" if self.uses_sample and self.files("sample/labelled") else None
+
+    def is_sample(self, kind: str) -> bool:
+        """Whether this model learns from the sample."""
+        return not self.files("labelled") if kind == "tagger" else self.uses_sample
 
     @property
     def vector_file(self) -> Path | None:

@@ -11,9 +11,10 @@ from fewword.corpus.base_vectors import VectorSettings
 from fewword.corpus.ingest import IngestSettings
 from fewword.errors import InputError
 from fewword.settings import Settings
+from fewword.tagger.settings import EvaluateTaggerSettings, TaggerParams
 from fewword.words.episodes import ContextSettings, EpisodeSettings
 from fewword.words.settings import AdaptSettings, EvaluateSettings, ExtendSettings, TrainSettings
-from fewword.workspace.layout import Workspace
+from fewword.workspace.layout import MODEL_STAGES, Workspace
 
 TEMPLATE = Path(str(resources.files(__package__))) / "template"
 
@@ -31,6 +32,8 @@ class Params(Settings):
     adapt_words: AdaptSettings = Field(default_factory=AdaptSettings)
     evaluate_words: EvaluateSettings = Field(default_factory=EvaluateSettings)
     extend: ExtendSettings = Field(default_factory=ExtendSettings)
+    train_tagger: TaggerParams = Field(default_factory=TaggerParams)
+    evaluate_tagger: EvaluateTaggerSettings = Field(default_factory=EvaluateTaggerSettings)
 
 
 def read_yaml(path: Path) -> Any:
@@ -45,9 +48,15 @@ def read_yaml(path: Path) -> Any:
         raise InputError(f"{path}{place}: not valid YAML ({getattr(error, 'problem', 'not text')}).") from None
 
 
+def models_in(workspace: Workspace) -> list[str]:
+    """The models that it has stages for. A workspace from an earlier version lacks the later ones, and still runs."""
+    return [kind for kind in MODEL_STAGES if f"train-{kind}" in read_yaml(workspace.root / "revisions.yaml")]
+
+
 def load_params(workspace: Workspace) -> Params:
     path = workspace.root / "revisions.yaml"
-    if read_yaml(path) != read_yaml(TEMPLATE / "revisions.yaml"):
+    theirs, ours = read_yaml(path), read_yaml(TEMPLATE / "revisions.yaml")
+    if not isinstance(theirs, dict) or any(ours.get(stage) != number for stage, number in theirs.items()):
         raise InputError(
             f"{path}: these stages are from another version of fewword. Run `fewword init {workspace.root} --upgrade`."
         )

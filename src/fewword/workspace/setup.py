@@ -8,7 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from fewword.datasets.sample import write_sample
+from fewword.datasets.sample import write_labelled, write_sample
 from fewword.errors import InputError
 from fewword.formats.output import whole, whole_folder
 from fewword.workspace.layout import DATA_FOLDERS, Workspace
@@ -58,6 +58,8 @@ def _write_data(data: Path) -> None:
             write_sample(draft / "sample")
     elif not (data / "sample").exists():
         write_sample(data / "sample")
+    elif (data / "sample/text").is_dir() and not (data / "sample/labelled").exists():
+        write_labelled(data / "sample")
     for folder in DATA_FOLDERS:
         (data / folder).mkdir(exist_ok=True)
         (data / folder / ".keep").touch()  # DVC does not restore an empty folder, and the stages depend on these

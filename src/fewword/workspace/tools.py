@@ -36,12 +36,12 @@ def reproduce(workspace: Workspace, *stages: str) -> int:
     return subprocess.run([*DVC, "repro", *stages], cwd=workspace.root, stdout=sys.stderr).returncode
 
 
-def provenance(workspace: Workspace) -> dict[str, str]:
+def provenance(workspace: Workspace, kind: str) -> dict[str, str]:
     """The Git commit and the hash of the raw data, as tags for MLflow."""
     commit = attempt(workspace, "git", "rev-parse", "--verify", "--quiet", "HEAD").stdout.strip() or "none"
     pinned = workspace.root / "data.dvc"
     return {
         "mlflow.source.git.commit": commit,
         "data_hash": read_yaml(pinned)["outs"][0].get("md5", "none") if pinned.exists() else "none",
-        "sample": str(workspace.uses_sample).lower(),
+        "sample": str(workspace.is_sample(kind)).lower(),
     }

@@ -34,11 +34,6 @@ def trained_model(workspace: Workspace) -> Path:
     return workspace.output("train-words") / "model"
 
 
-def final_model(workspace: Workspace) -> Path:
-    """The model that is evaluated, used and registered: the adapted one, or else a copy of the trained one."""
-    return workspace.output("adapt-words") / "model"
-
-
 def train_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> History:
     material = open_material(workspace)
     origin = read_json(workspace.output("vectors") / "origin.json")
@@ -86,7 +81,7 @@ def headline_metrics(results: dict[str, Any]) -> dict[str, Any]:
 
 
 def evaluate_words(workspace: Workspace, params: Params, out: Path) -> None:
-    model, material = open_model(final_model(workspace)), open_material(workspace)
+    model, material = open_model(workspace.model("words")), open_material(workspace)
     held_out = material.held_out(params.evaluate_words.split)
     if not held_out:
         raise InputError(
@@ -115,7 +110,7 @@ def evaluate_words(workspace: Workspace, params: Params, out: Path) -> None:
 
 def extend(workspace: Workspace, params: Params, out: Path) -> None:
     """From the domain text, or with none from the training text."""
-    model, source = open_model(final_model(workspace)), workspace.vector_file
+    model, source = open_model(workspace.model("words")), workspace.vector_file
     with read_corpus([workspace.domain or workspace.text], params.ingest) as (store, name):
         extension = find_extension(model, store, model.vectors, params.extend, name)
     write_extension(extension, model.vectors, source, out / (source.name if source else "vectors.txt"), new_only=False)
