@@ -58,6 +58,11 @@ def test_json_lines_follow_the_input(tag, tagger):
     tag("c.txt", "").refused("c.txt: empty")
 
 
+def test_a_column_called_text_is_the_text_and_output_is_input(tag):
+    first = tag("a.jsonl", '{"text": "maybe", "source": "the daily news of a town"}').out
+    assert json.loads(first)["text"] == "maybe" and tag("b.jsonl", first).out == first
+
+
 def test_the_threshold_moves_the_spans(tag):
     assert json.loads(tag("a.txt", "maybe", "--threshold", 1).out)["spans"] == []
     assert json.loads(tag("a.txt", "maybe").out)["spans"] != []
@@ -137,10 +142,10 @@ def test_markup_stays_text_in_a_real_browser(tag, tmp_path):
 def test_evaluate_reports_tuning_apart_from_zero_shot(cli, conll, sheet, tagger_folder, tmp_path):
     command = ("tagger", "evaluate", conll(tmp_path / "gold.conll"), "--model", tagger_folder, "--json")
     plain, tuned = (json.loads(cli(*command, *options).out) for options in ((), ("--tune", 30)))
-    ours, every = (row for row in plain["tokens"] if row["label"] == "hedge")
+    ours, every = plain["tokens"]
     assert ours["f1"] > 0.95 and every["recall"] == 1 and every["precision"] < 0.1
     assert tuned["tokens"] == plain["tokens"] and plain["tuned"] == []
-    assert [row["method"] for row in tuned["tuned"][2:]] == ["zero-shot", "tuned on 30 gold sentences"]
+    assert [row["method"] for row in tuned["tuned"]] == ["zero-shot", "tuned on 30 gold sentences"]
     cli("tagger", "evaluate", sheet, "--model", tagger_folder, "--tune", 5).refused("sentence labels only")
 
 

@@ -22,6 +22,8 @@ def read(tmp_path, columns, **options):
         (["1", "0", "1.0", "0.0"], {}, {"Rude": [1, 0, 1, 0]}),
         (["Yes", " no", "TRUE", "false"], {}, {"Rude": [1, 0, 1, 0]}),
         (["yes", "no", "", "no"], {}, {"Rude": [1, 0, 0]}),
+        (["1", "0", "NA", "1"], {"label_columns": ["Rude"], "positive": [1]}, {"Rude": [1, 0, 1]}),
+        (["a;b", "['b']", "", "a;b"], {"label_columns": ["Rude"]}, {"a": [1, 0, 0, 1], "b": [1, 1, 0, 1]}),
         (["x", "", "X", ""], {}, {"Rude": [1, 0, 1, 0]}),
         (["1", "-1", "1", "-1"], {}, {"Rude": [1, 0, 1, 0]}),
         (["yes", "no", "yes", "no"], {"positive": ["no"]}, {"not Rude": [0, 1, 0, 1]}),
@@ -72,6 +74,9 @@ def test_every_format_gives_the_same_rows(tmp_path, suffix):
         {"text": "you are an idiot", "spans": [[12, 14]]},
         {"text": "you are an idiot", "spans": [{"start": 11, "end": 16, "label": "rude"}]},
         {"tokens": ["you", "are", "an", "idiot"], "tags": ["O", "O", "O", "B-rude"]},
+        {"tokens": ["you", "are", "an", "idiot"], "labels": [0, 0, 0, 1]},
+        {"text": "you are an idiot", "label": [[11, 16, "rude"]]},
+        {"text": "you are an idiot", "label": 1, "spans": [[11, 13, "a"], [13, 16, "b"]]},
         {"sentence": "you are an idiot", "label_seq": [0, 0, 0, 1]},
     ],
 )
@@ -79,6 +84,13 @@ def test_gold_comes_as_spans_or_tags(tmp_path, record):
     (tmp_path / "a.jsonl").write_text(json.dumps(record))
     data = read_labelled(tmp_path / "a.jsonl", Columns())
     assert data.gold.tolist() == [[False], [False], [False], [True]] and data.targets.tolist() == [[True]]
+
+
+def test_files_with_unrelated_labels_are_not_mixed(tmp_path):
+    for name in ("label", "class"):
+        pl.DataFrame({"text": TEXTS, name: [1, 0, 0, 1]}).write_csv(tmp_path / f"{name}.csv")
+    with pytest.raises(InputError, match="different labels"):
+        read_labelled(tmp_path, Columns())
 
 
 def test_a_span_beyond_its_text_is_refused(tmp_path):

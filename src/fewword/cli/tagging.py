@@ -72,6 +72,8 @@ def tag(
     text_column: TextColumn = None,
 ) -> None:
     """Score each text and each of its tokens, for every label."""
+    if out and not kind and out.suffix.lower() in (".parquet", ".xls", ".ods"):
+        raise InputError(f"{out}: cannot write this format. Choose from {', '.join(Format)}.")
     kind = kind or SUFFIXES.get(out.suffix.lower() if out else "", Format.jsonl)
     if kind == Format.xlsx and out is None:
         raise InputError("--format xlsx needs --out FILE.xlsx.")

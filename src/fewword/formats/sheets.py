@@ -67,7 +67,10 @@ def write_workbook(source: Path, own: pl.DataFrame, added: pl.DataFrame, out: Pa
         book = openpyxl.load_workbook(source)
         sheet: Any = book[name]
         filled = [cell for row in sheet.iter_rows() for cell in row if cell.value is not None]
-        after = max(cell.column for cell in filled)
+        after = max([cell.column for cell in filled] + [merged.max_col for merged in sheet.merged_cells.ranges])
+        tally.repaired["formulas that show their values once a spreadsheet opens them"] += sum(
+            cell.data_type == "f" for cell in filled
+        )
         rows = [max((cell.row for cell in filled if cell.row < lines[0]), default=0), *lines]
         tally.dropped["smaller sheets"] = tally.dropped["title rows"] = tally.dropped["empty rows"] = 0
     else:

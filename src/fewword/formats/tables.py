@@ -42,6 +42,8 @@ def is_table(source: Source) -> bool:
 
 
 def _cell(value: Any) -> str | None:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
@@ -163,7 +165,7 @@ def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
                 frame = pl.DataFrame(batch)
                 yield pl.DataFrame(
                     pl.Series(column.name, [_cell(value) for value in column.to_list()], pl.String)
-                    if column.dtype.is_nested()
+                    if column.dtype.is_nested() or column.dtype == pl.Duration or column.dtype == pl.Binary
                     else column.cast(pl.String, strict=False)
                     for column in frame
                 ).with_columns(pl.int_range(line, line + len(frame)).alias(LINE))

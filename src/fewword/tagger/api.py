@@ -1,6 +1,6 @@
 """`Tagger`: what `fewword.load` returns for a tagger."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, overload
@@ -88,6 +88,10 @@ class Tagger:
         """
         if not 0 <= threshold <= 1:
             raise InputError(f"threshold: must be from 0 to 1, found {threshold}.")
+        if isinstance(texts, Mapping) or hasattr(texts, "columns"):
+            raise InputError(
+                "texts: expected a string or several of them. Of a table or a record, give the text alone."
+            )
         if isinstance(texts, str):
             return self.tag([texts], threshold=threshold)[0]
         waiting, results = (_checked(item, number) for number, item in enumerate(texts, 1)), list[Tagged]()

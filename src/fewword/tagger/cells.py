@@ -5,13 +5,14 @@ import json
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from fewword.corpus.spans import Tokenised, places_in
 from fewword.errors import InputError
 from fewword.formats.tables import TEXT_NAMES, find_text_column, plain_name
-from fewword.tagger.labels import UNTYPED
 
+UNTYPED = "span"  # the label of spans and tags that name none
 Span = tuple[int, int, str]
 
 
@@ -34,6 +35,7 @@ def list_column(frame: pl.DataFrame, names: Iterable[str]) -> str | None:
 
 def check_tokens(text: str | None, tokens: Any, where: str) -> tuple[str, list[str]]:
     """Tokens that came without their text are joined by spaces."""
+    tokens = [token.get("text") if isinstance(token, dict) else token for token in tokens]
     if not all(isinstance(token, str) for token in tokens):
         raise InputError(f"{where}: the tokens must be a list of strings, found {str(tokens)[:60]}.")
     if text and places_in(text, tokens) is None:
@@ -46,9 +48,22 @@ def text_columns(name: str, frame: pl.DataFrame, wanted: str | None) -> tuple[st
     tokens = list_column(frame, ("tokens", "words"))
     if tokens and not wanted:
         return next((column for column in frame.columns if plain_name(column) in TEXT_NAMES), None), tokens
+    wanted = wanted or next((column for column in frame.columns if plain_name(column) == "text"), None)
     lists = [column for column in frame.columns if frame[column].str.contains(r"^\s*\[.*\]\s*$").mean() == 1]
     text = find_text_column(name, frame if wanted or len(lists) == frame.width else frame.drop(lists), wanted)
     return (None, tokens) if text == tokens else (text, None)
+
+
+def gold_columns(frame: pl.DataFrame, tokens: str | None) -> tuple[str | None, str | None]:
+    """The column of spans and the column of token tags. Lists called `labels` or `tags` are told by their shape."""
+    spans, tags = list_column(frame, ["spans"]), list_column(frame, ("nertags", "labelseq", "tokenlabels"))
+    if unclear := list_column(frame, ("tags", "labels", "label", "entities")):
+        if frame[unclear].str.contains(r"^\s*\[\s*[\[({]").any():
+            spans = spans or unclear
+        elif tokens:
+            pairs = ([len(parse_list(cell, unclear)) for cell in row] for row in frame[tokens, unclear].head(50).rows())
+            tags = tags or (unclear if np.mean([first == second for first, second in pairs]) > 0.5 else None)
+    return spans, tags
 
 
 def tokenise_rows(

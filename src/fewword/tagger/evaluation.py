@@ -1,5 +1,6 @@
 """Scoring methods on labelled rows: by sentence, and by token where there is gold."""
 
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -21,6 +22,8 @@ from fewword.tagger.metrics import (
 )
 from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
 from fewword.training.statistics import paired_difference
+
+log = logging.getLogger(__name__)
 
 TOP_WORDS = 10
 Row = dict[str, Any]
@@ -79,6 +82,10 @@ def top_words(text: Tokenised, tokens: np.ndarray, labels: list[str]) -> dict[st
 def matched(data: Labelled, labels: list[str]) -> Labelled:
     """The rows under the model's labels. One label on each side is the same label, whatever it is called."""
     if len(data.labels) == len(labels) == 1:
+        if label_key(labels[0]) == label_key(f"not {data.labels[0]}"):
+            return replace(data, labels=labels, targets=~data.targets, gold=None)
+        if data.labels != labels:
+            log.info("Scoring the model's %r against the file's %r.", labels[0], data.labels[0])
         return replace(data, labels=labels)
     if data.labels and not set(map(label_key, data.labels)) & set(map(label_key, labels)):
         raise InputError(
@@ -108,10 +115,12 @@ def tuned_rows(model: Predictor, data: Labelled, sentences: int, seed: int) -> l
 
 def evaluate(model: Predictor, data: Labelled, tune: int | None = None, seed: int = 0) -> dict[str, list[Row]]:
     """`sentences`; with gold also `tokens`, which is zero-shot; and `tuned` if asked for."""
-    data = matched(data, model.labels)
+    in_file, data = set(map(label_key, data.labels)), matched(data, model.labels)
+    shown = [label for label in model.labels if label_key(label) in in_file] or model.labels
     tuned = tuned_rows(model, data, tune, seed) if tune else []
     scores, tokens = model.score(data.text), []
     if data.gold is not None:
         rows = method_rows(data, {OURS: scores, EVERY_TOKEN: every_token(len(data.labels))(data.text)})
         tokens = [{key: row[key] for key in ("label", "method", "precision", "recall", "f1", "map")} for row in rows]
-    return {"sentences": sentence_rows(data, scores.texts), "tokens": tokens, "tuned": tuned}
+    results = {"sentences": sentence_rows(data, scores.texts), "tokens": tokens, "tuned": tuned}
+    return {name: [row for row in rows if row["label"] in shown] for name, rows in results.items()}

@@ -19,6 +19,7 @@ from fewword.training.loop import Budget, OnMetrics, run_training
 from fewword.words.lookup import Lookup
 
 ENCODER_RATE = 1e-4
+OWN_WORDS_SPEED = 10  # with no other vectors to lean on, the learned ones must move fast
 WEIGHT_DECAY = 0.05
 ALIKE = 8  # batches that are sorted by length together, to save padding
 CAUTION = 0.55
@@ -76,7 +77,13 @@ def fit(
         network.start_at(torch.from_numpy(-np.log1p(-share.clip(1e-4, 0.99))), float(text.lengths.mean()))
     model.trainable.to(device)
     inputs = model.reader.read(text)
-    groups: list[dict[str, Any]] = [{"params": list(model.members.parameters())}]
+    groups: list[dict[str, Any]] = [
+        {"params": [each for name, each in model.members.named_parameters() if ".words." not in name]},
+        {
+            "params": [network.words.weight for network in model.networks],
+            "lr": settings.learning_rate * (1 if model.reader.dimensions else OWN_WORDS_SPEED),
+        },
+    ]
     if encoder and settings.tune_encoder:
         groups.append({"params": [each for each in encoder.parameters() if each.requires_grad], "lr": ENCODER_RATE})
     elif encoder:

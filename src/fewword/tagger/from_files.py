@@ -92,10 +92,7 @@ def train(
 
     `words_model` is a model folder. `encoder` is a Hugging Face name or a folder, and needs the `encoder` extra.
     """
-    label_columns, positives = ([each] if isinstance(each, str) else list(each) for each in (label_column, positive))
-    columns = Columns.parse(
-        {"text_column": text_column, "label_columns": label_columns, "positive": positives}, "train"
-    )
+    columns = Columns.parse({"text_column": text_column, "label_columns": label_column, "positive": positive}, "train")
     options = {"encoder": str(encoder) if encoder else None, "steps": steps, "minutes": minutes, "seed": seed}
     source, words = (Path(path) if path else None for path in (vectors, words_model))
     return Tagger(

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Self
 
@@ -15,14 +16,13 @@ from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
 from fewword.formats.opening import Source, sources
 from fewword.formats.tables import find_column, numbered_table, plain_name
-from fewword.tagger.cells import list_column, parse_list, parse_spans, text_columns, tokenise_rows
+from fewword.tagger.cells import UNTYPED, gold_columns, parse_list, parse_spans, text_columns, tokenise_rows
 from fewword.tagger.labels import MOST_LABELS, NO, YES, Marks, column_marks, label_key, listed, tag_marks
 from fewword.tagger.settings import Columns
 
 log = logging.getLogger(__name__)
 
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "y", "tag")
-TAG_NAMES = ("tags", "nertags", "labelseq", "tokenlabels")
 GATE_SHARE = 0.1  # always held out, however the data grows
 SMALL_TABLE = 2_000  # rows; twice the share is held out
 
@@ -124,11 +124,24 @@ def _gold_of_tags(name: str, text: Tokenised, cells: pl.Series, lines: list[int]
     return tag_marks(name, tags, positive)
 
 
+def _gold_under(labels: list[str], targets: np.ndarray, by_token: Labelled) -> np.ndarray | None:
+    """Gold tokens under the sentences' labels. With one label, or with untyped spans, the names need not agree."""
+    assert by_token.gold is not None
+    if set(map(label_key, by_token.labels)) & set(map(label_key, labels)):
+        return by_token.with_labels(labels).gold
+    if len(labels) == 1 or by_token.labels == [UNTYPED]:
+        return by_token.gold.any(axis=1, keepdims=True) & (targets[by_token.text.owners] | (len(labels) == 1))
+    log.warning(
+        "%s: its spans (%s) match none of its labels, and are not used.", by_token.name, listed(by_token.labels)
+    )
+    return None
+
+
 def _from_table(
     name: str, frame: pl.DataFrame, lines: list[int], columns: Columns, pick: bool, tally: Tally
 ) -> Labelled:
     text_column, tokens = text_columns(name, frame, columns.text_column)
-    spans, tags = list_column(frame, ["spans"]), list_column(frame, TAG_NAMES if tokens else TAG_NAMES[1:])
+    spans, tags = gold_columns(frame, tokens)
     text = tokenise_rows(name, frame, lines, text_column, tokens, at_spaces=bool(tags))
     rest = frame.drop(filter(None, (text_column, tokens, spans, tags)))
     chosen = [find_column(name, frame.columns, column) for column in columns.label_columns]
@@ -150,10 +163,8 @@ def _from_table(
     labels = [label for each in marks for label in each.labels]
     if len(set(labels)) < len(labels):
         labels = [f"{column}: {label}" for column, each in zip(chosen, marks, strict=True) for label in each.labels]
-    if by_token and len(by_token.labels) == len(labels) == 1:
-        by_token.labels = labels
-    token_marks = by_token.with_labels(labels).gold if by_token else None
-    data = Labelled(name, text, labels, np.hstack([each.values for each in marks]), token_marks)
+    targets = np.hstack([each.values for each in marks])
+    data = Labelled(name, text, labels, targets, _gold_under(labels, targets, by_token) if by_token else None)
     known = np.any([each.known for each in marks], axis=0)
     tally.dropped["rows with no label"] += int((~known).sum())
     tally.repaired["blank labels read as no"] += sum(int((known & ~each.known).sum()) for each in marks)
@@ -171,6 +182,12 @@ def _from_conll(source: Source, positive: Sequence[str], tally: Tally) -> Labell
 
 def _joined(name: str, parts: list[Labelled]) -> Labelled:
     labels = list({label_key(label): label for part in parts for label in part.labels}.values())
+    own = [set(map(label_key, part.labels)) for part in parts if part.labels]
+    if any(not first & second for first, second in combinations(own, 2)):
+        raise InputError(
+            f"{name}: its files have different labels ({listed(labels)}), so one file's yes would be another's no. "
+            "Give their label columns the same name."
+        )
     parts, texts = [part.with_labels(labels) for part in parts], [part.text for part in parts]
     start, end, lengths = (
         np.concatenate([getattr(text, key) for text in texts]) for key in ("start", "end", "lengths")

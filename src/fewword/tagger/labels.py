@@ -1,6 +1,5 @@
 """Labels as people write them, turned into a yes or no for each row and label."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -10,12 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewword.errors import InputError
+from fewword.tagger.cells import UNTYPED, parse_list
 
 YES, NO = ("1", "yes", "y", "true", "t"), ("0", "no", "n", "false", "f", "-1")
 BLANK = ("", "nan", "null", "n/a", "#n/a")
 NO_LABEL = "none"
 MOST_LABELS = 50
-UNTYPED = "span"
 _OUTSIDE = ("o", "c", "0", "_", "-", "no", "false", NO_LABEL)
 
 
@@ -35,14 +34,28 @@ class Marks:
     known: np.ndarray  # (rows,): False where the label was left blank
 
 
-def _parts(cell: str, whole_cells: set[str]) -> list[str]:
-    """A JSON list is several labels. So is `a; b`, provided that a part is some other row's whole label."""
-    if cell.lstrip().startswith("["):
-        with suppress(ValueError):
-            return [str(part) for part in json.loads(cell)]
-    parts = [part for part in re.split(r"[;,|]", cell) if part.strip()]
-    several = label_key(cell) not in YES + NO and any(label_key(part) in whole_cells for part in parts)
-    return parts if several else [cell]
+def _split(cell: str) -> list[str]:
+    return [part for part in re.split(r"[;,|]", cell) if part.strip()]
+
+
+def _items(cell: str) -> list[str] | None:
+    with suppress(InputError):
+        return [str(item) for item in parse_list(cell, "")] if cell.lstrip().startswith("[") else None
+    return None
+
+
+def _written(cells: Sequence[str]) -> dict[str, list[str]]:
+    """The labels in each distinct cell. A list is several; so is `a; b`, if a part occurs in some other cell too."""
+    plain = {label_key(cell): cell for cell in cells}
+    uses = Counter(key for cell in plain.values() for key in set(map(label_key, _items(cell) or _split(cell))))
+
+    def parts(cell: str) -> list[str]:
+        if (items := _items(cell)) is not None:
+            return items
+        several = label_key(cell) not in YES + NO and any(uses[label_key(part)] > 1 for part in _split(cell))
+        return _split(cell) if several else [cell]
+
+    return {cell: parts(cell) for cell in set(cells)}
 
 
 def _marks(rows: Sequence[Sequence[str]], keys: Sequence[str]) -> np.ndarray:
@@ -71,13 +84,17 @@ def column_marks(
     With `pick`, two names need `positive` to say which one counts.
     """
     where, texts = f"{name}, column {column!r}", [cell or "" for cell in cells]
-    whole_cells = set(map(label_key, texts)) - set(BLANK)
-    known = np.array([label_key(text) in whole_cells for text in texts])
-    written = [_parts(text, whole_cells) if filled else [] for text, filled in zip(texts, known, strict=True)]
+    values = set(map(label_key, texts)) - set(BLANK)
+    values -= {"na"} if values <= {*YES, *NO, "na"} else set()
+    known, parts_of = np.array([label_key(text) in values for text in texts]), _written(texts)
+    written = [parts_of[text] if filled else [] for text, filled in zip(texts, known, strict=True)]
     rows = [[label_key(part) for part in parts] for parts in written]
     spellings = Counter(" ".join(part.split()) for parts in written for part in parts)
     names = {label_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
-    if len(names) == 1:  # a column of ticks: blank means no
+    several = any(len(row) > 1 for row in rows)
+    if several and set(names) <= {*YES, *NO}:
+        raise InputError(f"{where}: lists of yes and no have no names. Use a column for each label, or list the names.")
+    if len(names) == 1 or several:  # ticks, or as many labels as apply: blank means no
         known[:] = True
     wanted = [label_key(value) for value in positive]
     if names and (set(names) <= {*YES, *NO} or set(names) == {"x"}) and not {"-1", "0"} <= set(names):

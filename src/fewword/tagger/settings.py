@@ -1,8 +1,8 @@
 """The parameters of the tagger's stages. `params.yaml` explains each one."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from fewword.settings import Settings
 
@@ -13,6 +13,12 @@ class Columns(Settings):
     text_column: str | None = None
     label_columns: list[str] = Field(default_factory=list)
     positive: list[str] = Field(default_factory=list)
+
+    @field_validator("label_columns", "positive", mode="before")
+    @classmethod
+    def _as_names(cls, value: Any) -> list[str]:
+        """One name or several; `1` and `true` are names too."""
+        return [str(each) for each in (value if isinstance(value, list | tuple) else [] if value is None else [value])]
 
 
 class TaggerSettings(Settings):

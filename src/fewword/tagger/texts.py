@@ -1,5 +1,6 @@
 """The texts to tag, a batch at a time, from a table, a CoNLL file or plain lines."""
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -14,6 +15,8 @@ from fewword.formats.tables import LINE, is_table, numbered_frames
 from fewword.tagger.api import TEXTS_A_BATCH
 from fewword.tagger.cells import text_columns, tokenise_rows
 
+log = logging.getLogger(__name__)
+
 
 @dataclass
 class Rows:
@@ -26,7 +29,9 @@ def _table_rows(source: Source, text_column: str | None, tally: Tally) -> Iterat
     for frame in numbered_frames(source, tally):
         if frame.width == 1:
             raise InputError(f"{source.name}, line {frame[LINE][0]}: expected `text` or `tokens`.")
-        columns = columns or text_columns(source.name, frame.drop(LINE), text_column)
+        if columns is None:
+            columns = text_columns(source.name, frame.drop(LINE), text_column)
+            log.info("%s: tagging the column headed %r.", source.name, columns[0] or columns[1])
         if source.suffix in (".jsonl", ".ndjson"):
             absent = frame.filter(pl.all_horizontal(pl.col(filter(None, columns)).is_null()))
             if len(absent):
@@ -36,7 +41,7 @@ def _table_rows(source: Source, text_column: str | None, tally: Tally) -> Iterat
 
 
 def read_rows(source: Source, text_column: str | None, tally: Tally) -> Iterator[Rows]:
-    """A blank line or an empty cell is a text with no tokens, so results line up with the input."""
+    """A blank line or an empty cell is a text with no tokens. A table's wholly empty rows are dropped and counted."""
     if is_conll(source):
         sentences = read_conll(source, tally, tagged=False)
         found = ((each.line, " ".join(each.tokens), each.tokens) for each in sentences)

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from fewword.datasets.sample import RULE
+from fewword.errors import InputError
 from fewword.formats.output import read_json, write_json
 from fewword.report.tagger import write_report
 from fewword.tagger import baselines, exports
@@ -55,12 +56,14 @@ def evaluate_tagger(workspace: Workspace, params: Params, out: Path) -> None:
     assert workspace.labelled is not None
     model = open_model(workspace.model("tagger"))
     train, held_out = learnable(read_labelled(workspace.labelled, _columns(workspace, params)))
+    if not len(held_out):
+        raise InputError(f"{workspace.labelled}: too few rows to hold any out and judge the tagger. Label more.")
     methods = {
         baselines.OURS: model.score,
         baselines.EVERY_TOKEN: baselines.every_token(len(model.labels)),
         baselines.FREQUENCY: baselines.relative_frequency(train),
     }
-    if train.gold is not None and len(held_out) and params.evaluate_tagger.trained_baselines:
+    if train.gold is not None and params.evaluate_tagger.trained_baselines:
         settings = model.settings.model_copy(update={"encoder": params.train_tagger.encoder})
         for name, baseline in ((baselines.GRADIENT, baselines.gradient), (baselines.CEILING, baselines.ceiling)):
             methods[name] = baseline(train, held_out.text, settings, model.reader.lookup)

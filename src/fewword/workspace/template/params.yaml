@@ -70,7 +70,7 @@ train-tagger: # on data/labelled/
   columns: # found from the files, unless given here
     text_column: null
     label_columns: []
-    positive: [] # the labels to highlight, in quotes
+    positive: [] # the labels to highlight
   words_model: null # gives unknown words a vector; a version such as models:/words/1, or a folder that stays as it is
   encoder: null # a hub name or a folder; needs the encoder extra
   tune_encoder: false
