@@ -244,3 +244,10 @@ def find_text_column(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
             "(ingest.text_column in a workspace)."
         )
     return candidates[0]
+
+
+def text_column_first(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
+    """`find_text_column` for rows that may be short: a column called `text` wins over any with more words."""
+    return find_text_column(
+        name, frame, wanted or next((each for each in frame.columns if plain_name(each) == "text"), None)
+    )

@@ -1,6 +1,6 @@
 """What a tagger says about itself: its verdict in a line or two, and its card."""
 
-from fewword.tagger.labels import listed
+from fewword.formats.labels import listed
 from fewword.tagger.predictor import Predictor
 
 TRUSTED_POSITIVES = 20

@@ -10,7 +10,7 @@ import polars as pl
 
 from fewword.corpus.spans import Tokenised, places_in
 from fewword.errors import InputError
-from fewword.formats.tables import TEXT_NAMES, find_text_column, plain_name
+from fewword.formats.tables import TEXT_NAMES, plain_name, text_column_first
 
 UNTYPED = "span"  # the label of spans and tags that name none
 Span = tuple[int, int, str]
@@ -48,9 +48,8 @@ def text_columns(name: str, frame: pl.DataFrame, wanted: str | None) -> tuple[st
     tokens = list_column(frame, ("tokens", "words"))
     if tokens and not wanted:
         return next((column for column in frame.columns if plain_name(column) in TEXT_NAMES), None), tokens
-    wanted = wanted or next((column for column in frame.columns if plain_name(column) == "text"), None)
     lists = [column for column in frame.columns if frame[column].str.contains(r"^\s*\[.*\]\s*$").mean() == 1]
-    text = find_text_column(name, frame if wanted or len(lists) == frame.width else frame.drop(lists), wanted)
+    text = text_column_first(name, frame if wanted or len(lists) == frame.width else frame.drop(lists), wanted)
     return (None, tokens) if text == tokens else (text, None)
 
 

@@ -10,9 +10,9 @@ import polars as pl
 
 from fewword.corpus.spans import Tokenised
 from fewword.errors import InputError
+from fewword.formats.labels import label_key, listed
 from fewword.tagger.baselines import EVERY_TOKEN, OURS, every_token
 from fewword.tagger.labelled import Labelled
-from fewword.tagger.labels import label_key, listed
 from fewword.tagger.metrics import (
     average_precision,
     average_precisions,

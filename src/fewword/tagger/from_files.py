@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fewword.errors import InputError
+from fewword.formats.labels import listed
 from fewword.formats.output import check_output, whole_folder
 from fewword.formats.vector_files import read_vectors
 from fewword.tagger.api import Tagger
@@ -16,7 +17,6 @@ from fewword.tagger.evaluation import sentence_rows, top_words
 from fewword.tagger.fitting import fit
 from fewword.tagger.folder import FILES, OPTIONAL, save_model
 from fewword.tagger.labelled import Labelled, read_labelled
-from fewword.tagger.labels import listed
 from fewword.tagger.predictor import Predictor
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.training.loop import OnMetrics

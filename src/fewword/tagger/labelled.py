@@ -14,15 +14,15 @@ from fewword.corpus.spans import Tokenised
 from fewword.corpus.store import chance, offsets_of, text_hashes
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
+from fewword.formats.labels import find_label_column, holds_labels, label_key, listed
 from fewword.formats.opening import Source, sources
-from fewword.formats.tables import find_column, numbered_table, plain_name
+from fewword.formats.tables import find_column, numbered_table
 from fewword.tagger.cells import UNTYPED, gold_columns, parse_list, parse_spans, text_columns, tokenise_rows
-from fewword.tagger.labels import MOST_LABELS, NO, YES, Marks, column_marks, label_key, listed, tag_marks
+from fewword.tagger.marks import Marks, column_marks, tag_marks
 from fewword.tagger.settings import Columns
 
 log = logging.getLogger(__name__)
 
-LABEL_NAMES = ("label", "labels", "class", "category", "target", "y", "tag")
 GATE_SHARE = 0.1  # always held out, however the data grows
 SMALL_TABLE = 2_000  # rows; twice the share is held out
 
@@ -69,33 +69,6 @@ class Labelled:
         """The training rows and the held-out rows."""
         held_out = self.draws() < GATE_SHARE * (2 if len(self) < SMALL_TABLE else 1)
         return self.select(~held_out), self.select(held_out)
-
-
-def _holds_labels(column: pl.Series) -> bool:
-    """Beyond doubt: by its name, or because it is all yes and no."""
-    values = set(map(label_key, column.drop_nulls().unique())) - {""}
-    return plain_name(column.name) in LABEL_NAMES or (len(values) >= 2 and values <= {*YES, *NO})
-
-
-def _label_column(name: str, frame: pl.DataFrame, positive: Sequence[str], beside_gold: bool) -> str:
-    values = {column: set(map(label_key, frame[column].drop_nulls().unique())) - {""} for column in frame.columns}
-    few = [
-        column
-        for column in frame.columns
-        if 1 <= len(values[column]) <= min(MOST_LABELS, max(len(frame) // 2, 2)) or _holds_labels(frame[column])
-    ]
-    holding = [column for column in frame.columns if positive and label_key(positive[0]) in values[column]]
-    named = [column for column in holding or frame.columns if plain_name(column) in LABEL_NAMES]
-    sure = [column for column in few if _holds_labels(frame[column])] if beside_gold else []
-    candidates = named or holding or sure or [column for column in few if len(values[column]) > 1] or few
-    if len(candidates) != 1:
-        choices = f"Name one or more of {listed(candidates or frame.columns)} with --label-column"
-        raise InputError(
-            f"{name}: cannot tell which column holds the labels. {choices} (train-tagger.columns in a workspace)."
-            if frame.width
-            else f"{name}: there is no column of labels beside the text."
-        )
-    return candidates[0]
 
 
 def _gold_of_spans(name: str, text: Tokenised, cells: pl.Series, lines: list[int], tally: Tally) -> Marks:
@@ -145,8 +118,8 @@ def _from_table(
     text = tokenise_rows(name, frame, lines, text_column, tokens, at_spaces=bool(tags))
     rest = frame.drop(filter(None, (text_column, tokens, spans, tags)))
     chosen = [find_column(name, frame.columns, column) for column in columns.label_columns]
-    if not chosen and (not (spans or tags) or any(_holds_labels(column) for column in rest)):
-        chosen = [_label_column(name, rest, columns.positive, bool(spans or tags))]
+    if not chosen and (not (spans or tags) or any(holds_labels(column) for column in rest)):
+        chosen = [find_label_column(name, rest, columns.positive, bool(spans or tags))]
     chosen = [column for column in chosen if column not in (spans, tags)]
     by_token = None
     if spans or tags:

@@ -1,4 +1,4 @@
-"""Labels as people write them, turned into a yes or no for each row and label."""
+"""Cells of labels and tags, turned into a yes or no for each row and label."""
 
 import re
 from collections import Counter
@@ -9,22 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewword.errors import InputError
+from fewword.formats.labels import BLANK, MOST_LABELS, NO, YES, label_key, listed
 from fewword.tagger.cells import UNTYPED, parse_list
 
-YES, NO = ("1", "yes", "y", "true", "t"), ("0", "no", "n", "false", "f", "-1")
-BLANK = ("", "nan", "null", "n/a", "#n/a")
 NO_LABEL = "none"
-MOST_LABELS = 50
 _OUTSIDE = ("o", "c", "0", "_", "-", "no", "false", NO_LABEL)
-
-
-def label_key(name: str) -> str:
-    """Equal for `Yes` and ` yes`, and for `1` and `1.0`."""
-    return re.sub(r"^\+?(-?\d+)([.,]0*)?$", r"\1", " ".join(name.split()).casefold())
-
-
-def listed(names: Sequence[str]) -> str:
-    return ", ".join(map(repr, names[:12])) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
 
 
 @dataclass
