@@ -1,7 +1,7 @@
-"""Vectors for new words from a few sentences.
+"""Vectors for new words, word highlights and sentence vectors, from text with few labels.
 
-The public surface is `load`, `WordModel`, `Tagger`, `InputError`, and `train` in `fewword.words` and
-`fewword.tagger`. Everything else may change.
+The public surface is the names in `__all__`, and `train` in `fewword.words`, `fewword.tagger` and `fewword.sentences`.
+Everything else may change.
 """
 
 from importlib import import_module
@@ -10,20 +10,24 @@ from typing import TYPE_CHECKING, Any
 from fewword.errors import InputError
 
 if TYPE_CHECKING:
+    from fewword.estimators import SentenceVectorizer
     from fewword.loading import load
+    from fewword.sentences.api import SentenceEncoder
     from fewword.tagger.api import Tagger
     from fewword.words.api import WordModel
 
-__all__ = ["InputError", "Tagger", "WordModel", "load"]
+__all__ = ["InputError", "SentenceEncoder", "SentenceVectorizer", "Tagger", "WordModel", "load"]
 _LAZY = {
     "load": "fewword.loading",
     "WordModel": "fewword.words.api",
     "Tagger": "fewword.tagger.api",
+    "SentenceEncoder": "fewword.sentences.api",
+    "SentenceVectorizer": "fewword.estimators",
 }  # importing torch takes seconds
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("words", "tagger"):
+    if name in ("words", "tagger", "sentences"):
         return import_module(f"fewword.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module 'fewword' has no attribute {name!r}")

@@ -7,7 +7,7 @@ from typing import Any
 from fewword.errors import InputError
 from fewword.formats.model_folder import kind_of
 
-CLASSES = {"words": "WordModel", "tagger": "Tagger"}
+CLASSES = {"words": "WordModel", "tagger": "Tagger", "sentences": "SentenceEncoder"}
 
 
 def open_public(folder: Path) -> Any:

@@ -36,7 +36,7 @@ def model_folder(model: str | os.PathLike[str]) -> Path:
 def load(model: str | os.PathLike[str]) -> Any:
     """Open a model folder or an MLflow URI such as `models:/words@champion`. No code in the model is run.
 
-    Returns a `WordModel` or a `Tagger`, as the model is one or the other.
+    Returns a `WordModel`, a `Tagger` or a `SentenceEncoder`, whichever the model is.
     A URI is looked up in MLflow's tracking store if one is set, and otherwise in the workspace around this folder.
     """
     return open_public(model_folder(model))

@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from fewword.cli import pipeline, tagger, words
+from fewword.cli import pipeline, sentences, tagger, words
 from fewword.errors import InputError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app = typer.Typer(
 app.add_typer(pipeline.app)
 app.add_typer(words.app, name="words")
 app.add_typer(tagger.app, name="tagger")
+app.add_typer(sentences.app, name="sentences")
 
 
 def _log_to_standard_error() -> None:

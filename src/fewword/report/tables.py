@@ -74,6 +74,24 @@ def tagger_table(methods: Iterable[Row]) -> Table:
     ]
 
 
+def lead_table(methods: Iterable[Row]) -> Table:
+    """Rows whose `lead` is how far fewword is ahead of that method."""
+    return [
+        {name: f"{value:.3f}" if isinstance(value, float) else str(value) for name, value in row.items()}
+        | {"lead": str(Interval(*row["lead"])) if any(row["lead"]) else ""}
+        for row in methods
+    ]
+
+
+def suite_table(methods: Sequence[Row]) -> Table:
+    tasks = dict.fromkeys(task for row in methods for task in row["scores"])
+    return [
+        {"method": row["method"], "average": f"{row['average']:.1f}"}
+        | {task: f"{row['scores'][task]:.1f}" if task in row["scores"] else "" for task in tasks}
+        for row in methods
+    ]
+
+
 def markdown(table: Sequence[Mapping[str, str]]) -> str:
     lines = [list(table[0]), ["---"] * len(table[0]), *(list(row.values()) for row in table)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

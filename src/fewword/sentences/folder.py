@@ -1,0 +1,56 @@
+"""The sentence encoder's folder, written and read here alone. It holds no code, no pickle and no training text."""
+
+import hashlib
+from pathlib import Path
+
+import torch
+
+from fewword.corpus.tokens import TOKENISER
+from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
+from fewword.formats.output import read_json, write_json
+from fewword.sentences.card import model_card
+from fewword.sentences.inputs import Reader
+from fewword.sentences.predictor import Predictor
+from fewword.sentences.settings import EncoderSettings
+from fewword.training.devices import choose_device
+from fewword.words.lookup import VECTORS, WORDS_MODEL, Lookup
+
+FORMAT = 1
+VOCABULARY = "own-words.json"
+FILES, OPTIONAL = (MANIFEST, WEIGHTS, VOCABULARY, CARD), (VECTORS, WORDS_MODEL)
+
+
+def save_model(model: Predictor, folder: Path) -> None:
+    tensors = {name: value.cpu().numpy() for name, value in model.network.state_dict().items()}
+    digest = hashlib.sha256(model.reader.lookup.vectors.space_id.encode())
+    for value in tensors.values():
+        digest.update(value.tobytes())
+    manifest = {
+        "kind": "sentences",
+        "format": FORMAT,
+        "tokeniser": {"rules": TOKENISER},
+        "space_id": digest.hexdigest()[:16],
+        "dimensions": model.dimensions,
+        "lookup": model.reader.lookup.part,
+        "settings": model.settings.model_dump(),
+        "facts": model.facts,
+    }
+    write_parts(folder, manifest, tensors, model_card(model))
+    write_json(folder / VOCABULARY, model.reader.vocabulary)
+    model.reader.lookup.save(folder)
+
+
+def space_id(folder: Path) -> str:
+    """Equal for two models whose sentence vectors can be compared."""
+    return read_json(folder / MANIFEST)["space_id"]
+
+
+def open_model(folder: Path) -> Predictor:
+    manifest, tensors = read_parts(folder, "sentences", FORMAT)
+    with reporting_damage(folder):
+        settings = EncoderSettings.parse(manifest["settings"], str(folder / MANIFEST))
+        reader = Reader(read_json(folder / VOCABULARY), Lookup.load(folder, manifest["lookup"]))
+        model = Predictor(settings, reader, manifest["facts"])
+        model.network.load_state_dict({name: torch.from_numpy(value) for name, value in tensors.items()})
+    model.network.to(choose_device()).eval()
+    return model

@@ -1,0 +1,48 @@
+"""The parameters of the sentence encoder's stages. `params.yaml` explains each one."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from fewword.settings import Settings
+
+MOST_STEPS = 3_000
+PASSES = 3
+
+
+class EncoderSettings(Settings):
+    objective: Literal["contrastive", "decode"] = "contrastive"
+    directions: Literal["uni", "bi", "combine"] = "bi"
+    pooling: Literal["max", "last"] = "max"
+    join_words: bool = True
+    word_width: int | None = Field(default=None, ge=1)
+    width: int = Field(default=512, ge=2)
+    vocabulary: int = Field(default=20_000, ge=10)
+    max_tokens: int = Field(default=30, ge=2)
+    expansion: bool = True
+    softmax: Literal["adaptive", "full"] = "adaptive"
+    sharpness: float = Field(default=12.0, gt=0)
+    batch_size: int = Field(default=384, ge=2)
+    run_length: int = Field(default=16, ge=1)
+    learning_rate: float = Field(default=0.003, gt=0)
+    steps: int | None = Field(default=None, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @model_validator(mode="after")
+    def _two_directions_share_the_width(self) -> Self:
+        if self.directions != "uni" and self.width % 2:
+            raise ValueError(f"width ({self.width}) must be even, to be shared by two directions")
+        return self
+
+    def steps_for(self, pairs: int) -> int:
+        return self.steps or min(max(PASSES * pairs // self.batch_size, 30), MOST_STEPS)
+
+
+class EncoderParams(EncoderSettings):
+    steps: int | None = Field(default=None, ge=0)  # 0 skips the stage
+    words_model: str | None = None
+
+
+class EvaluateEncoderSettings(Settings):
+    split: Literal["dev", "test"] = "test"
