@@ -112,3 +112,33 @@ stages:
       - outputs/benchmarks/tagger-comparison
     outs:
       - outputs/benchmarks/tagger-tables
+  sentences-objectives:
+    wdir: ..
+    cmd: python -m benchmarks.sentences objectives
+    deps:
+      - benchmarks/sentences/objectives.py
+      - outputs/corpus
+      - outputs/vectors
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/sentences-objectives
+  sentences-comparison:
+    wdir: ..
+    cmd: python -m benchmarks.sentences comparison
+    deps:
+      - benchmarks/sentences/comparison.py
+      - outputs/corpus
+      - outputs/train-sentences/model
+      - outputs/train-words/model
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/sentences-comparison
+  sentences-speed:
+    wdir: ..
+    cmd: python -m benchmarks.sentences speed
+    deps:
+      - benchmarks/sentences/speed.py
+      - outputs/ingest
+      - outputs/train-sentences/model
+    outs:
+      - outputs/benchmarks/sentences-speed

@@ -1,0 +1,1 @@
+"""The sentence encoder against its baselines and a pretrained encoder."""

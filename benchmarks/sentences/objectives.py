@@ -1,0 +1,34 @@
+"""The two objectives at equal time, on the suite's dev splits. This is how the default was chosen."""
+
+from pathlib import Path
+from typing import Any
+
+from fewword.corpus.store import TokenStore
+from fewword.formats.vectors import Vectors
+from fewword.report.tables import markdown, suite_table
+from fewword.sentences.fitting import fit
+from fewword.sentences.pairs import Pairs
+from fewword.sentences.settings import EncoderSettings
+from fewword.sentences.suite import run_suite
+from fewword.words.lookup import Lookup
+from fewword.workspace.layout import Workspace
+
+MINUTES = 1.0
+VARIANTS: dict[str, dict[str, Any]] = {"contrastive": {}, "decode": {"objective": "decode", "batch_size": 128}}
+
+
+def run(workspace: Workspace, out: Path) -> None:
+    store, lookup = TokenStore.open(workspace.output("corpus")), Lookup(Vectors.load(workspace.output("vectors")))
+    pairs = Pairs.of(store, "the corpus")
+    pairs.held_out = pairs.held_out[:0]
+    models = {
+        name: fit(store, pairs, lookup, EncoderSettings(minutes=MINUTES, **changes))
+        for name, changes in VARIANTS.items()
+    }
+    methods = {
+        f"{name}, {model.facts['steps'] * model.settings.batch_size:,} sentences": model.encode
+        for name, model in models.items()
+    }
+    (out / "tables.md").write_text(
+        markdown(suite_table(run_suite(workspace.data / "benchmarks", methods.items(), "dev"))) + "\n", "utf-8"
+    )
