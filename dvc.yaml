@@ -160,10 +160,47 @@ stages:
       - outputs/train-tagger
       - outputs/evaluate-tagger
       - outputs/report-tagger
+  train-sentences:
+    cmd: fewword stage train-sentences
+    deps:
+      - outputs/corpus
+      - outputs/vectors
+    params:
+      - train-sentences
+      - revisions.yaml: [train-sentences]
+    outs:
+      - outputs/train-sentences
+  evaluate-sentences:
+    cmd: fewword stage evaluate-sentences
+    deps:
+      - outputs/corpus
+      - outputs/train-sentences
+      - data/benchmarks
+    params:
+      - evaluate-sentences
+      - revisions.yaml: [evaluate-sentences]
+    outs:
+      - outputs/evaluate-sentences
+  report-sentences:
+    cmd: fewword stage report-sentences
+    deps:
+      - outputs/evaluate-sentences
+    params:
+      - revisions.yaml: [report-sentences]
+    outs:
+      - outputs/report-sentences
+  register-sentences:
+    cmd: fewword stage register-sentences
+    always_changed: true
+    deps:
+      - outputs/train-sentences
+      - outputs/evaluate-sentences
+      - outputs/report-sentences
 
 metrics:
   - outputs/evaluate-words/metrics.json
   - outputs/evaluate-tagger/metrics.json
+  - outputs/evaluate-sentences/metrics.json
 
 plots:
   - Words training loss:
@@ -182,3 +219,7 @@ plots:
       x: step
       y:
         outputs/train-tagger/curve.csv: loss
+  - Sentences training loss:
+      x: step
+      y:
+        outputs/train-sentences/curve.csv: loss

@@ -91,3 +91,26 @@ train-tagger: # on data/labelled/
 
 evaluate-tagger:
   trained_baselines: true # with gold tokens or spans, also train the gradient baseline and the ceiling
+
+train-sentences: # on data/text/
+  words_model: null # for words that the base vectors lack; pinned as for the tagger
+  objective: contrastive # or decode, as Skip-Thought does
+  directions: bi # or uni, or combine for one of each
+  pooling: max # or last
+  join_words: true # add the mean word vector
+  word_width: null # that of the base vectors
+  width: 512 # of the GRU; two directions share it
+  vocabulary: 20000 # words with a learned vector
+  max_tokens: 30 # of a sentence in training; encoding reads all
+  expansion: true # other words enter through a linear map from the base vectors
+  softmax: adaptive # decode only; or full
+  sharpness: 12.0 # contrastive only: cosines are multiplied by this
+  batch_size: 384 # sentences
+  run_length: 16 # consecutive pairs that are drawn together
+  learning_rate: 0.003
+  steps: null # three passes, up to 3,000 steps; 0 skips this model
+  minutes: null
+  seed: 0
+
+evaluate-sentences:
+  split: test # of the suite; use dev while you tune

@@ -12,3 +12,6 @@ report-words: 1
 train-tagger: 1
 evaluate-tagger: 1
 report-tagger: 1
+train-sentences: 1
+evaluate-sentences: 1
+report-sentences: 1

@@ -49,6 +49,8 @@ def workspace(tmp_path_factory):
     edit(root / "params.yaml", "epochs: null", "epochs: 5")
     edit(root / "params.yaml", "steps: null # seven", "steps: 80 # seven")
     edit(root / "params.yaml", "trained_baselines: true", "trained_baselines: false")
+    edit(root / "params.yaml", "steps: null # three", "steps: 10 # three")
+    edit(root / "params.yaml", "width: 512", "width: 32")
     return root
 
 
@@ -122,8 +124,17 @@ print(json.dumps([model.predict(rows).to_dict("records") for rows in ({texts}, p
     assert served == [fewword.load(workspace / "outputs/train-tagger/model").tag(texts)] * 2
 
 
+def test_the_sentence_encoder_is_reported_and_served(workspace, uri, tmp_path):
+    scores = json.loads((workspace / "outputs/evaluate-sentences/metrics.json").read_text())["next_sentence_mrr"]
+    assert list(scores) == ["fewword", "TF-IDF", "mean_word_vectors", "untrained_encoder"] and scores["fewword"] > 0.05
+    assert "untrained encoder" in (workspace / "outputs/report-sentences/report.html").read_text()
+    script = "import mlflow; print(mlflow.pyfunc.load_model('models:/sentences@champion').predict(['A war.']).tolist())"
+    (served,) = json.loads(run(tmp_path, sys.executable, "-c", script, MLFLOW_TRACKING_URI=uri).stdout)
+    assert served == pytest.approx(fewword.load(workspace / "outputs/train-sentences/model").encode("A war."), abs=1e-5)
+
+
 def test_a_second_run_retrains_nothing_and_a_parameter_reruns_only_its_stage(workspace, uri):
-    assert stages_run(run(workspace, "dvc", "repro")) == ["register-words", "register-tagger"]
+    assert stages_run(run(workspace, "dvc", "repro")) == ["register-words", "register-tagger", "register-sentences"]
     edit(workspace / "params.yaml", "max_words: null", "max_words: 7")
     assert stages_run(run(workspace, "dvc", "repro", "extend", "report-tagger")) == ["extend"]
     assert len(versions(uri)) == 1

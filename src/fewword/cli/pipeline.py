@@ -29,12 +29,17 @@ STAGES = {  # the module that holds each; its function has the stage's name
     "evaluate-tagger": "flows.tagger",
     "report-tagger": "workspace.tagger_stages",
     "register-tagger": "workspace.registering",
+    "train-sentences": "flows.sentences",
+    "evaluate-sentences": "flows.sentences",
+    "report-sentences": "workspace.sentences_stages",
+    "register-sentences": "workspace.registering",
 }
 
 
 class Pipeline(StrEnum):
     words = "words"
     tagger = "tagger"
+    sentences = "sentences"
 
 
 @app.command()

@@ -5,7 +5,7 @@ from typing import Any
 
 from fewword.cli.common import print_json, print_table
 from fewword.formats.output import read_json
-from fewword.report.tables import SAMPLE_NOTE, Table, mrr_table, tagger_table
+from fewword.report.tables import SAMPLE_NOTE, Table, lead_table, mrr_table, tagger_table
 from fewword.workspace.layout import Workspace
 
 
@@ -14,6 +14,8 @@ def _scores(kind: str, results: dict[str, Any]) -> tuple[str, list[Any], Table]:
     if kind == "words":
         caption = f"MRR of {results['words']:,} held-out words in fresh text, among {results['vocabulary']:,}"
         return caption, results["held_out"], mrr_table(results["held_out"])
+    if kind == "sentences":
+        return "Finding the next sentence", results["retrieval"], lead_table(results["retrieval"])
     return f"The tagger on {results['rows']:,} held-out rows", results["methods"], tagger_table(results["methods"])
 
 

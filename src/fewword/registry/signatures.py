@@ -2,8 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema, TensorSpec
 from mlflow.types.schema import Array, Map, Object, Property
 
 TEXT, NUMBER, WHOLE = DataType.string, DataType.double, DataType.long
@@ -44,8 +45,10 @@ _TAGGER = ModelSignature(
     ),
     ParamSchema([ParamSpec("threshold", NUMBER, 0.5)]),
 )
+_SENTENCES = ModelSignature(_TEXTS, Schema([TensorSpec(np.dtype(np.float32), (-1, -1))]))
 
 INTERFACES = {
     "words": Interface(_WORDS, [{"word": "cello", "contexts": ["She tuned the cello before the concert."]}]),
     "tagger": Interface(_TAGGER, ["These results may suggest a link."]),
+    "sentences": Interface(_SENTENCES, ["She tuned the cello before the concert."]),
 }

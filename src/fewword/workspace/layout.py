@@ -11,7 +11,7 @@ from fewword.formats.opening import list_files
 from fewword.formats.output import read_json
 
 DATA_FOLDERS = ("text", "vectors", "labelled", "domain", "benchmarks")
-MODEL_STAGES = {"words": "adapt-words", "tagger": "train-tagger"}  # the stage that holds each final model
+MODEL_STAGES = {"words": "adapt-words", "tagger": "train-tagger", "sentences": "train-sentences"}  # hold the models
 SKIPPED = "skipped.json"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",

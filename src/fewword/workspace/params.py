@@ -10,6 +10,7 @@ from ruamel.yaml import YAML, YAMLError
 from fewword.corpus.base_vectors import VectorSettings
 from fewword.corpus.ingest import IngestSettings
 from fewword.errors import InputError
+from fewword.sentences.settings import EncoderParams, EvaluateEncoderSettings
 from fewword.settings import Settings
 from fewword.tagger.settings import EvaluateTaggerSettings, TaggerParams
 from fewword.words.episodes import ContextSettings, EpisodeSettings
@@ -34,6 +35,8 @@ class Params(Settings):
     extend: ExtendSettings = Field(default_factory=ExtendSettings)
     train_tagger: TaggerParams = Field(default_factory=TaggerParams)
     evaluate_tagger: EvaluateTaggerSettings = Field(default_factory=EvaluateTaggerSettings)
+    train_sentences: EncoderParams = Field(default_factory=EncoderParams)
+    evaluate_sentences: EvaluateEncoderSettings = Field(default_factory=EvaluateEncoderSettings)
 
 
 def read_yaml(path: Path) -> Any:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 SECTIONS = {  # the parameters that shape each model
     "words": {"ingest", "vectors", "episodes", "contexts", "train_words", "adapt_words"},
     "tagger": {"ingest", "vectors", "train_tagger"},
+    "sentences": {"ingest", "vectors", "train_sentences"},
 }
 
 
@@ -67,4 +68,4 @@ def register(kind: str, workspace: Workspace, params: Params) -> None:
     )
 
 
-register_words, register_tagger = (partial(register, kind) for kind in SECTIONS)
+register_words, register_tagger, register_sentences = (partial(register, kind) for kind in SECTIONS)
