@@ -43,7 +43,7 @@ def test_train_ends_with_retrieval_beside_the_baselines(cli, books, files, encod
     ] and "The corpus is small" in ran.err
     assert rows[0]["mrr"] > 5 * np.log(rows[0]["pairs"]) / rows[0]["pairs"]
     sentences("encode", tmp_path / "rows.parquet", "--out", tmp_path / "v.parquet")
-    cli("sentences", "search", "word", "--in", tmp_path / "v.parquet", "--model", tmp_path / "m").refused(
+    cli("sentences", "search", table["text"][0], "--in", tmp_path / "v.parquet", "--model", tmp_path / "m").refused(
         "another model"
     )
 
@@ -70,8 +70,14 @@ def test_encode_keeps_ids_and_order_across_batches(sentences, encoder, table, tm
         row["topic"] for row in found[0]
     } == {"c"}
     assert (found[0][0]["row"], found[0][0]["id"], found[0][0]["score"]) == (46, 55, pytest.approx(1, abs=1e-5))
-    sentences("search", "word", "--in", tmp_path / "v.npy").refused("no text")
-    sentences("search", "?", "--in", tmp_path / "v.parquet").refused("no word")
+    sentences("search", table["text"][0], "--in", tmp_path / "v.npy").refused("no text")
+    sentences("search", "zorb?", "--in", tmp_path / "v.parquet").refused("no word")
+
+
+def test_an_empty_cell_keeps_its_row(sentences, tmp_path):
+    (tmp_path / "a.csv").write_text('text\none\n""\nthree\n\n')
+    assert "dropped 1 empty rows" in sentences("encode", tmp_path / "a.csv", "--out", tmp_path / "v.npy").err
+    assert np.load(tmp_path / "v.npy").any(axis=1).tolist() == [True, False, True]
 
 
 def test_a_blank_line_keeps_its_row_and_is_counted(sentences, tmp_path):
@@ -98,9 +104,13 @@ def test_memory_does_not_grow_with_the_file(sentences, language, tmp_path, monke
 
 
 def test_evaluate_compares_on_the_users_labels(sentences, table, tmp_path):
-    pl.concat([table, table.head(2), table.tail(1).with_columns(text=pl.lit("odd"), topic=pl.lit("z"))]).write_csv(
-        tmp_path / "a.csv"
-    )
+    pl.concat(
+        [
+            table,
+            table.head(2).with_columns(pl.col("text").str.to_uppercase()),
+            table.tail(1).with_columns(text=pl.lit("odd"), topic=pl.lit("z")),
+        ]
+    ).write_csv(tmp_path / "a.csv")
     ran = sentences("evaluate", tmp_path / "a.csv", "--json")
     ours, *_, majority = json.loads(ran.out)
     assert ours["accuracy"] > 0.95 and majority["accuracy"] == pytest.approx(1 / 3) and majority["lead"][1] > 0.4

@@ -119,14 +119,21 @@ def _header_row(rows: list[list[str]]) -> int:
     return top - 1 if top and is_data and _filled(rows[top - 1]) > 1 else top
 
 
-def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally) -> Iterator[pl.DataFrame]:
+def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally, gaps: bool) -> Iterator[pl.DataFrame]:
     """Find the header below any title rows, and batch the rows under it."""
 
+    empty_above: dict[int, list[Row]] = {}
+
     def filled_rows() -> Iterator[Row]:
+        empty: list[Row] = []
         for row in rows:
             if _filled(row[1]):
+                if empty and gaps:
+                    empty_above[row[0]] = empty
+                empty = []
                 yield row
             else:
+                empty.append(row)
                 tally.dropped["empty rows"] += 1
 
     body = filled_rows()
@@ -140,8 +147,9 @@ def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally) -> Iterator[pl
         names, top = _names([""] * len(header)), top - 1
     else:
         names = _names(header)
-    rest = chain(first[top + 1 :], body)
+    rest = (each for row in chain(first[top + 1 :], body) for each in (*empty_above.pop(row[0], ()), row))
     while batch := list(islice(rest, BATCH_ROWS)):
+        tally.dropped["empty rows"] -= sum(not _filled(cells) for _, cells in batch) if gaps else 0
         for line, cells in batch:
             if _filled(cells[len(names) :]):
                 raise InputError(
@@ -183,15 +191,15 @@ def _jsonl_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
         yield pl.DataFrame([*columns, pl.Series(LINE, [line for line, _ in batch])])
 
 
-def numbered_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
-    """The table in batches, every cell as text, with the column LINE."""
+def numbered_frames(source: Source, tally: Tally, gaps: bool = False) -> Iterator[pl.DataFrame]:
+    """The table in batches, every cell as text, with the column LINE. With `gaps`, empty rows inside it stay."""
     if is_parquet(source):
         return _parquet_frames(source)
     if source.suffix in EXCEL:
-        return _frames_of_rows(source.name, _excel_rows(source, tally), tally)
+        return _frames_of_rows(source.name, _excel_rows(source, tally), tally, gaps)
     if source.suffix not in DELIMITED and looks_like_jsonl(source):
         return _jsonl_frames(source, tally)
-    return _frames_of_rows(source.name, _delimited_rows(source, tally), tally)
+    return _frames_of_rows(source.name, _delimited_rows(source, tally), tally, gaps)
 
 
 def read_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
@@ -248,6 +256,8 @@ def find_text_column(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
 
 def text_column_first(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
     """`find_text_column` for rows that may be short: a column called `text` wins over any with more words."""
-    return find_text_column(
-        name, frame, wanted or next((each for each in frame.columns if plain_name(each) == "text"), None)
-    )
+    called_text = next((each for each in frame.columns if plain_name(each) == "text"), None)
+    column = find_text_column(name, frame, wanted or called_text)
+    if not wanted and len(column.split()) >= 3:
+        log.warning("%s: the first row (%r) is read as the header. If it is data, add a header row.", name, column)
+    return column

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fewword.errors import InputError, Tally
-from fewword.formats.opening import open_source
+from fewword.formats.opening import CODECS, Source, open_source
 from fewword.formats.tables import LINE, is_parquet, is_table, numbered_frames, text_column_first
 from fewword.sentences.api import TEXTS_A_BATCH
 from fewword.sentences.predictor import Predictor
@@ -26,6 +26,10 @@ _NPY_HEADER = 128
 Encoded = Iterator[tuple[pa.Table, str, np.ndarray]]  # the user's columns, the name of the text's, and the vectors
 
 
+def _is_plain_parquet(source: Source) -> bool:
+    return is_parquet(source) and Path(source.name).suffix not in CODECS
+
+
 def _parquet_tables(path: Path) -> Iterator[pa.Table]:
     try:
         with pq.ParquetFile(path, pre_buffer=False) as file:
@@ -37,10 +41,10 @@ def _parquet_tables(path: Path) -> Iterator[pa.Table]:
 def _tables(path: Path, text_column: str | None, tally: Tally) -> Iterator[pa.Table]:
     """Parquet keeps its types. Plain lines get an `id`, their line number."""
     with open_source(path) as source:
-        if is_parquet(source):
+        if _is_plain_parquet(source):
             yield from _parquet_tables(path)
         elif is_table(source) or text_column:
-            for frame in numbered_frames(source, tally):
+            for frame in numbered_frames(source, tally, gaps=True):
                 yield from (part.drop(LINE).to_arrow() for part in frame.iter_slices(TEXTS_A_BATCH))
         else:
             lines = enumerate((line.removesuffix("\n") for line in source.text(tally)), 1)
@@ -51,7 +55,10 @@ def _tables(path: Path, text_column: str | None, tally: Tally) -> Iterator[pa.Ta
 def encoded(model: Predictor, path: Path, text_column: str | None, tally: Tally) -> Encoded:
     column = None
     for table in _tables(path, text_column, tally):
-        texts = pl.DataFrame(table).select(pl.col(pl.String), pl.col(pl.Categorical, pl.Enum).cast(pl.String))
+        names = [
+            field.name for field in table.schema if "string" in str(field.type) and not pa.types.is_nested(field.type)
+        ]
+        texts = pl.DataFrame(table.select(names)).cast(pl.String)
         if not texts.width:
             raise InputError(f"{path}: it has no column of text.")
         column = column or text_column_first(str(path), texts, text_column)
@@ -96,17 +103,19 @@ def _stored(model: Predictor, path: Path, space: str) -> Encoded | None:
     with open_source(path) as source:
         if source.head.startswith(b"\x93NUMPY"):
             raise InputError(f"{path}: this holds vectors but no text. Encode to .parquet, or search the text itself.")
-        first = next(_parquet_tables(path), None) if is_parquet(source) else None
+        first = next(_parquet_tables(path), None) if _is_plain_parquet(source) else None
     notes = (first is not None and first.schema.metadata) or {}
-    if _SPACE not in notes:
+    if first is None or _SPACE not in notes or VECTOR not in first.column_names:
         return None
     if notes[_SPACE].decode() != space:
         raise InputError(
             f"{path}: encoded by another model (space {notes[_SPACE].decode()}, not {space}). Encode it again."
         )
+    if notes[_TEXT].decode() not in first.column_names:
+        raise InputError(f"{path}: its column of text, {notes[_TEXT].decode()!r}, is gone. Encode it again.")
     return (
         (
-            table.drop_columns(VECTOR),
+            table,
             notes[_TEXT].decode(),
             table[VECTOR].combine_chunks().flatten().to_numpy().reshape(-1, model.dimensions),
         )
@@ -119,15 +128,21 @@ def search(
 ) -> list[dict[str, Any]]:
     """The nearest rows by cosine, best first: `score`, `row` (from 1), `text`, and the row's other columns."""
     (wanted,), tally, best, before = model.encode([query]), Tally(), list[dict[str, Any]](), 0
-    if not wanted.any():
-        raise InputError(f"The query {query!r} has no word in it.")
+    unknown, known = model.reader.unknown(query)
+    if not known:
+        raise InputError(f"The query {query!r} has no word that the model knows.")
+    if unknown:
+        log.warning("The model has no vector of its own for %s.", ", ".join(unknown))
     for table, column, vectors in _stored(model, path, space) or encoded(model, path, text_column, tally):
         scores = np.where(vectors.any(axis=1), vectors @ wanted, -np.inf)
         nearest = [at for at in np.argsort(-scores, kind="stable")[:top].tolist() if np.isfinite(scores[at])]
-        for at, cells in ((at, table.slice(at, 1).to_pylist()[0]) for at in nearest):
+        for at in nearest:
+            (cells,) = table.slice(at, 1).to_pylist()
+            cells = {name: cell if cell == cell else None for name, cell in cells.items() if name != VECTOR}  # NaN
             found = {"score": float(scores[at]), "row": before + at + 1, "text": cells.pop(column)}
             best.append(found | {f"{name} (column)" if name in found else name: cell for name, cell in cells.items()})
         best, before = sorted(best, key=lambda row: -row["score"])[:top], before + len(vectors)
     if str(tally):
         log.info("Searched %s: %s.", path, tally)
-    return best
+    columns = dict.fromkeys(name for row in best for name in row)
+    return [columns | row for row in best]

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from sklearn.metrics import f1_score
 
+from fewword.corpus.tokens import tokenise
 from fewword.errors import InputError, Tally
 from fewword.formats.labels import BLANK, MOST_LABELS, NO, YES, find_label_column, label_key
 from fewword.formats.tables import find_column, read_table, text_column_first
@@ -22,7 +23,7 @@ MAJORITY = "majority class"
 def read_classes(
     path: Path, text_column: str | None, label_column: str | None, tally: Tally
 ) -> tuple[list[str], np.ndarray]:
-    """The texts, and each one's class from 0. A text that occurs again is dropped, lest it be in two folds."""
+    """The texts, and each one's class from 0. A text whose words occur again is dropped, lest it be in two folds."""
     frame = read_table(path, tally)
     text = text_column_first(str(path), frame, text_column)
     label = (
@@ -34,10 +35,11 @@ def read_classes(
     if set(keys) <= {*YES, *NO, *BLANK} and not {"-1", "0"} <= set(keys):
         keys = ["yes" if key in YES else "no" if key in NO else key for key in keys]
     rows = pl.DataFrame({"text": frame[text].fill_null("").str.strip_chars(), "label": keys})
+    rows = rows.with_columns(words=tokenise(rows["text"]).list.join(" ").str.to_lowercase())
     for reason, keep in (
-        ("rows with no text", pl.col("text") != ""),
+        ("rows with no text", pl.col("words") != ""),
         ("rows with no label", ~pl.col("label").is_in(BLANK)),
-        ("repeated texts", pl.col("text").is_first_distinct()),
+        ("repeated texts", pl.col("words").is_first_distinct()),
         (f"rows of labels with under {FOLDS} rows", pl.len().over("label") >= FOLDS),
     ):
         tally.dropped[reason] += len(rows) - len(rows := rows.filter(keep))

@@ -117,10 +117,8 @@ def fit(
         return torch.stack(losses).sum()
 
     def validate() -> dict[str, float]:
-        sides = (model.vectors_of(inputs, pairs.held_out + side) for side in (0, 1))
-        return (
-            {"next_sentence_mrr": float(reciprocal_ranks(*sides, pairs.held_out).mean())} if len(pairs.held_out) else {}
-        )
+        queries, answers = (model.vectors_of(inputs, pairs.held_out + side) for side in (0, 1))
+        return {"next_sentence_mrr": float(reciprocal_ranks(queries, answers, pairs.held_out).mean())}
 
     history = run_training(
         nn.ModuleList([model.network, objectives]),
@@ -129,7 +127,7 @@ def fit(
         loss_of,
         Budget(settings.steps_for(len(pairs.train)), settings.minutes),
         label="sentences",
-        validate=validate,
+        validate=validate if len(pairs.held_out) else dict,
         on_metrics=on_metrics,
     )
     if settings.expansion:

@@ -72,6 +72,13 @@ class Reader:
     def _numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.vocabulary, 1)}
 
+    def unknown(self, text: str) -> tuple[list[str], int]:
+        """The words of a text that have neither a learned nor a base vector, and how many others it has."""
+        words = TokenStore.of_texts([text]).words
+        rows = self.lookup.rows(words)[0]
+        lacking = [word for word, row in zip(words, rows, strict=True) if row < 0 and word.lower() not in self._numbers]
+        return lacking, len(words) - len(lacking)
+
     def read(self, store: TokenStore, infer: bool = True) -> Inputs:
         """With `infer` and a words model, a word that nothing else knows gets a vector from its own sentence."""
         words = np.array([self._numbers.get(word.lower(), 0) for word in store.words], np.int64)
@@ -79,11 +86,11 @@ class Reader:
         form, inferred = store.tokens, np.zeros((0, self.lookup.vectors.dimensions), np.float32)
         if infer and self.lookup.model:
             at = np.flatnonzero((new & (words == 0))[form])
-            sentences, which = np.unique(store.sentence_of(at), return_inverse=True)
-            contexts = store.text(sentences)
-            inferred = self.lookup.inferred(
-                [(store.words[a], [contexts[b]]) for a, b in zip(form[at], which, strict=True)]
-            )
+            sentence, reach, spelt = store.sentence_of(at), self.lookup.model.window, np.array(store.words, object)
+            first = np.maximum(at - reach, store.sentences[sentence])
+            end = np.minimum(at + reach + 1, store.sentences[sentence + 1])
+            contexts = ([" ".join(spelt[form[a:b]])] for a, b in zip(first, end, strict=True))
+            inferred = self.lookup.inferred(list(zip(spelt[form[at]], contexts, strict=True)))
             found = inferred.any(axis=1)
             form, inferred = form.copy(), inferred[found]
             form[at[found]] = len(words) + np.arange(len(inferred))

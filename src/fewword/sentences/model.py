@@ -83,10 +83,8 @@ class Encoder(nn.Module):
 
         Greatest values forget how a sentence opens, so they come with the last state of the backward reading.
         """
-        readings = (
-            gru(by_step(gru.read(forms), rows, batch.sizes))
-            for gru, rows in zip(self.directions, batch.forms, strict=False)
-        )  # type: ignore[operator]
+        grus = (gru for gru in self.directions if isinstance(gru, GRU))
+        readings = (gru(by_step(gru.read(forms), batch.forms[way], batch.sizes)) for way, gru in enumerate(grus))
         lasts, greatests = zip(*map(pooled, readings), strict=True)
         parts = [*greatests, lasts[-1]] if self.settings.pooling == "max" else [*lasts]
         if self.settings.join_words:
