@@ -108,6 +108,7 @@ train-sentences: # on data/text/
   batch_size: 384 # sentences
   run_length: 16 # consecutive pairs that are drawn together
   learning_rate: 0.003
+  learned_share: 0.6 # the weights end this far along the way from their start to where training took them
   steps: null # three passes, up to 3,000 steps; 0 skips this model
   minutes: null
   seed: 0

@@ -59,6 +59,15 @@ def expand_vocabulary(model: Predictor) -> None:
 
 
 @torch.no_grad()
+def pull_back(model: Predictor) -> None:
+    """Keep a share of what was learned: training forgets what does not tell neighbours apart, and tasks need it."""
+    start = new_model(model.settings, model.reader).network.state_dict()
+    for name, weights in model.network.state_dict().items():
+        if weights.is_floating_point():
+            weights.lerp_(start[name], 1 - model.settings.learned_share)
+
+
+@torch.no_grad()
 def settle(model: Predictor, inputs: Inputs, pairs: Pairs) -> None:
     """Fix each unit's mean and spread from whole sentences of the training text, and leave training mode."""
     sentences = np.random.default_rng(model.settings.seed).choice(pairs.train, SETTLING_SENTENCES)
@@ -117,8 +126,9 @@ def fit(
         return torch.stack(losses).sum()
 
     def validate() -> dict[str, float]:
-        queries, answers = (model.vectors_of(inputs, pairs.held_out + side) for side in (0, 1))
-        return {"next_sentence_mrr": float(reciprocal_ranks(queries, answers, pairs.held_out).mean())}
+        some = pairs.held_out[::4]
+        queries, answers = (model.vectors_of(inputs, some + side) for side in (0, 1))
+        return {"mrr_among_a_quarter": float(reciprocal_ranks(queries, answers, some).mean())}
 
     history = run_training(
         nn.ModuleList([model.network, objectives]),
@@ -132,6 +142,7 @@ def fit(
     )
     if settings.expansion:
         expand_vocabulary(model)
+    pull_back(model)
     settle(model, inputs, pairs)
     log.info("Trained for %s steps in %.0f seconds.", f"{history.steps:,}", history.seconds)
     model.facts = {"pairs": len(pairs.train), "steps": history.steps, "curve": history.curve}

@@ -25,6 +25,7 @@ class EncoderSettings(Settings):
     batch_size: int = Field(default=384, ge=2)
     run_length: int = Field(default=16, ge=1)
     learning_rate: float = Field(default=0.003, gt=0)
+    learned_share: float = Field(default=0.6, gt=0, le=1)
     steps: int | None = Field(default=None, ge=1)
     minutes: float | None = Field(default=None, gt=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
