@@ -22,7 +22,7 @@ def run(workspace: Workspace, out: Path) -> None:
     pairs = Pairs.of(store, "the corpus")
     pairs.held_out = pairs.held_out[:0]
     models = {
-        name: fit(store, pairs, lookup, EncoderSettings(minutes=MINUTES, **changes))
+        name: fit(store, pairs, lookup, EncoderSettings(minutes=MINUTES, learned_share=1.0, **changes))
         for name, changes in VARIANTS.items()
     }
     methods = {
