@@ -95,14 +95,18 @@ def matched(data: Labelled, labels: list[str]) -> Labelled:
     return data.with_labels(labels)
 
 
-def tuned_rows(model: Predictor, data: Labelled, sentences: int, seed: int) -> list[Row]:
-    """Tune a threshold on a few gold sentences, and score both it and the model's own on all the others."""
+def _check_tuning(data: Labelled, sentences: int) -> None:
     if data.gold is None:
         raise InputError(f"{data.name}: --tune needs gold tokens or spans, and this has sentence labels only.")
     if sentences >= len(data):
         raise InputError(f"{data.name}: --tune {sentences} leaves none of its {len(data)} sentences to score.")
+
+
+def tuned_rows(data: Labelled, scores: np.ndarray, sentences: int, seed: int) -> list[Row]:
+    """Tune a threshold on a few gold sentences, and score both it and the model's own on all the others."""
+    assert data.gold is not None
     few = np.random.default_rng(seed).permutation(len(data)) < sentences
-    scores, tuning, rows = model.score(data.text).tokens, few[data.text.owners], []
+    tuning, rows = few[data.text.owners], []
     for at, label in enumerate(data.labels):
         gold, has_gold = data.gold[:, at], bool(data.gold[tuning, at].any())
         tuned = best_threshold(scores[tuning, at], gold[tuning]) if has_gold else THRESHOLD
@@ -117,8 +121,10 @@ def evaluate(model: Predictor, data: Labelled, tune: int | None = None, seed: in
     """`sentences`; with gold also `tokens`, which is zero-shot; and `tuned` if asked for."""
     in_file, data = set(map(label_key, data.labels)), matched(data, model.labels)
     shown = [label for label in model.labels if label_key(label) in in_file] or model.labels
-    tuned = tuned_rows(model, data, tune, seed) if tune else []
+    if tune:
+        _check_tuning(data, tune)
     scores, tokens = model.score(data.text), []
+    tuned = tuned_rows(data, scores.tokens, tune, seed) if tune else []
     if data.gold is not None:
         rows = method_rows(data, {OURS: scores, EVERY_TOKEN: every_token(len(data.labels))(data.text)})
         tokens = [{key: row[key] for key in ("label", "method", "precision", "recall", "f1", "map")} for row in rows]
