@@ -8,6 +8,7 @@ import torch
 
 from fewword.corpus.spans import Tokenised
 from fewword.tagger.fitting import fit
+from fewword.tagger.inputs import numbers_among
 from fewword.tagger.labelled import Labelled
 from fewword.tagger.model import Attention, total
 from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
@@ -32,21 +33,17 @@ def every_token(labels: int) -> Method:
 def relative_frequency(train: Labelled) -> Method:
     """A token scores the share of its word's sentences that have the label. A sentence is scored by naive Bayes."""
     seen = pl.DataFrame({"word": train.text.words.str.to_lowercase(), "row": train.text.owners}).unique()
-    words = pl.Enum(seen["word"].unique().sort())
-
-    def numbers(tokens: pl.Series) -> np.ndarray:
-        return tokens.cast(words, strict=False).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-
-    counts = np.zeros((2, len(words.categories) + 1, len(train.labels)))  # without the label, and with it
+    words = seen["word"].unique().sort()
+    counts = np.zeros((2, len(words) + 1, len(train.labels)))  # without the label, and with it
     for side, marks in zip(counts, (~train.targets, train.targets), strict=True):
-        np.add.at(side, numbers(seen["word"]), marks[seen["row"].to_numpy()])
+        np.add.at(side, numbers_among(seen["word"], words), marks[seen["row"].to_numpy()])
     prior = train.targets.mean(axis=0).clip(1e-6, 1 - 1e-6)
     shares = np.where(counts.any(axis=0), counts[1] / np.maximum(counts.sum(axis=0), 1), prior)
     smoothed = np.log((counts + 1) / (counts + 1).sum(axis=1, keepdims=True))
     evidence = (smoothed[1] - smoothed[0]) * counts.any(axis=0)
 
     def score(text: Tokenised) -> Scores:
-        at = numbers(text.words.str.to_lowercase())
+        at = numbers_among(text.words.str.to_lowercase(), words)
         odds = np.tile(np.log(prior / (1 - prior)), (len(text), 1))
         np.add.at(odds, text.owners, evidence[at])
         return Scores(0.5 + 0.5 * np.tanh(odds / 20), shares[at])  # a flat curve, so that long texts do not tie at 1
@@ -55,7 +52,7 @@ def relative_frequency(train: Labelled) -> Method:
 
 
 def _gradient_sizes(model: Predictor, text: Tokenised) -> np.ndarray:
-    """For each token and label, how far the word's vector would have to move to take the label from its piece."""
+    """For each token and label, the size of the gradient of its piece's score at the word's vector."""
     (network,), inputs = model.networks, model.reader.read(text)
     assert isinstance(network, Attention)
     sizes = np.zeros((len(text.start), len(model.labels)), np.float32)

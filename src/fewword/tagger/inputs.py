@@ -144,14 +144,14 @@ class Reader:
     def _vectors(
         self, text: Tokenised, spellings: pl.Series, form: np.ndarray, pieces: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each form's vector and spelling. A word first met here gets a form for each piece, inferred from it."""
+        """Each form's vector and spelling. A word first met here gets a form at each use, inferred from its piece."""
         spelling = np.arange(len(spellings))
         if self.lookup is None:
             return np.zeros((len(spellings), 0), np.float32), spelling
         rows, new = self.lookup.rows(spellings.to_list())
         vectors = self.lookup.directions(rows)
         if self.lookup.model:
-            stored = _numbers(spellings.str.to_lowercase(), self.new_words)
+            stored = numbers_among(spellings.str.to_lowercase(), self.new_words)
             kept = np.flatnonzero(new & (stored > 0))
             vectors[kept] = _or_else(self.new_vectors[stored[kept] - 1], vectors[kept])
             places = _places(text, pieces, pl.Series((new & (stored == 0))[form]))
@@ -164,14 +164,14 @@ class Reader:
 
     def read(self, text: Tokenised) -> Inputs:
         spellings, pieces = text.words.unique(maintain_order=True), cut_into_pieces(text)
-        form = _numbers(text.words, spellings) - 1
+        form = numbers_among(text.words, spellings) - 1
         vectors, spelling = self._vectors(text, spellings, form, pieces)
-        words = _numbers(spellings.str.to_lowercase(), self.vocabulary)
+        words = numbers_among(spellings.str.to_lowercase(), self.vocabulary)
         subwords = self.encoder.subwords(spellings.to_list())[spelling] if self.encoder else None
         return Inputs(vectors, words[spelling], _letters(spellings)[spelling], subwords, form, pieces, self.encoder)
 
 
-def _numbers(words: pl.Series, known: list[str] | pl.Series) -> np.ndarray:
+def numbers_among(words: pl.Series, known: list[str] | pl.Series) -> np.ndarray:
     """Each word's place among `known`, from 1; or 0."""
     places = words.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int64)
     return (places + 1).fill_null(0).to_numpy(writable=True)
