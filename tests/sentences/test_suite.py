@@ -40,7 +40,7 @@ def test_nested_cross_validation_is_scikit_learns():
 def test_naive_bayes_ratios_never_see_the_scored_rows():
     rng = np.random.default_rng(0)
     truth, noise = rng.integers(2, size=1500), sparse.csr_matrix(rng.random((1500, 5000)) < 0.005, dtype=np.float32)
-    design = probes.Design.of(rng.normal(size=(1500, 2)), noise)
+    design = probes.Design(probes.Design.of(rng.normal(size=(1500, 2))).dense, noise, naive_bayes=True)
     assert (probes.nested_cross_validation(design, truth, probes.folds_of(truth, 3)) == truth).mean() < 0.55
 
 

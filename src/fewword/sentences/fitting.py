@@ -69,7 +69,7 @@ def pull_back(model: Predictor) -> None:
 
 @torch.no_grad()
 def settle(model: Predictor, inputs: Inputs, pairs: Pairs) -> None:
-    """Fix each unit's mean and spread from whole sentences of the training text, and leave training mode."""
+    """Fix each unit's mean and spread on a sample of the training text, and leave training mode."""
     sentences = np.random.default_rng(model.settings.seed).choice(pairs.train, SETTLING_SENTENCES)
     batch = inputs.batch(sentences, model.device, most=200)
     for encoder in model.encoders:

@@ -27,14 +27,14 @@ class Design:
     naive_bayes: bool = False  # whether each fit scales the sparse features by its own log-count ratios
 
     @classmethod
-    def of(cls, features: Any, counts: Any = None) -> "Design":
+    def of(cls, features: Any) -> "Design":
         """Each dense feature is standardised; no label is used."""
         if sparse.issparse(features):
             return cls(torch.ones(features.shape[0], 1), sparse.csr_matrix(features, dtype=np.float32))
         rows = torch.as_tensor(features, dtype=torch.float32)
         rows = (rows - rows.mean(0)) / (rows.std(0) + 1e-9) / rows.shape[1] ** 0.5
         turned = rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors
-        return cls(torch.nn.functional.pad(turned, (0, 1), value=1.0), counts, counts is not None)
+        return cls(torch.nn.functional.pad(turned, (0, 1), value=1.0))
 
 
 def _times(matrix: Any, values: Tensor) -> Tensor:

@@ -68,4 +68,6 @@ def register(kind: str, workspace: Workspace, params: Params) -> None:
     )
 
 
-register_words, register_tagger, register_sentences = (partial(register, kind) for kind in SECTIONS)
+register_words = partial(register, "words")
+register_tagger = partial(register, "tagger")
+register_sentences = partial(register, "sentences")
