@@ -13,6 +13,7 @@ from fewword.sentences.pairs import Pairs
 from fewword.sentences.predictor import Predictor
 from fewword.sentences.retrieval import reciprocal_ranks
 from fewword.sentences.settings import EncoderSettings
+from fewword.training import peers
 from fewword.training.devices import choose_device
 from fewword.training.loop import Budget, OnMetrics, run_training
 from fewword.training.optimisers import Muon
@@ -112,18 +113,27 @@ def fit(
         settings.max_tokens,
     )
 
-    def draw(step: int, _: float) -> tuple[Batch, Tensor]:
+    team = peers.current()
+
+    def draw(step: int, _: float) -> tuple[Batch, Batch, Tensor]:
         rng = np.random.default_rng([settings.seed, step])
         sentences, places = pairs.draw(rng, settings.batch_size, settings.run_length)
-        batch = inputs.batch(sentences, model.device, settings.max_tokens)
-        return batch, batch.places[torch.from_numpy(places).to(model.device)]
+        batch = own = inputs.batch(sentences, model.device, settings.max_tokens)
+        if team.count > 1:
+            longest_first = sentences[batch.places.argsort().cpu().numpy()]
+            own = inputs.batch(longest_first[team.own(len(sentences))], model.device, settings.max_tokens)
+        return batch, own, batch.places[torch.from_numpy(places).to(model.device)]
 
-    def loss_of(drawn: tuple[Batch, Tensor]) -> Tensor:
-        (batch, places), losses = drawn, []
+    def loss_of(drawn: tuple[Batch, Batch, Tensor]) -> Tensor:
+        (batch, own, places), losses = drawn, []
         for encoder, objective in zip(model.encoders, objectives, strict=True):
             forms = encoder.embed(batch)
-            losses.append(objective(encoder(batch, forms), places, batch, forms))
-        return torch.stack(losses).sum()
+            if own is batch:
+                features = encoder.features(batch, forms)
+            else:
+                features = team.gathered(encoder.features(own, encoder.embed(own)), len(batch.places))
+            losses.append(objective(encoder.standardised(features), places, batch, forms))
+        return torch.stack(losses).sum() / team.count
 
     def validate() -> dict[str, float]:
         some = pairs.held_out[::4]

@@ -78,8 +78,8 @@ class Encoder(nn.Module):
     def embed(self, batch: Batch) -> Tensor:
         return self.words(batch.words) + batch.vectors @ self.expansion  # (forms, word width)
 
-    def forward(self, batch: Batch, forms: Tensor) -> Tensor:
-        """(sentences, width), longest first: the pooled states, and the mean word vector. Each part has length one.
+    def features(self, batch: Batch, forms: Tensor) -> Tensor:
+        """(sentences, width), longest first: the pooled states, and the mean word vector.
 
         Greatest values forget how a sentence opens, so they come with the last state of the backward reading.
         """
@@ -91,5 +91,12 @@ class Encoder(nn.Module):
             order = batch.sentence.argsort(stable=True)
             lengths = batch.sentence.bincount()
             parts.append(functional.embedding_bag(batch.forms[0][order], forms, lengths.cumsum(0) - lengths))
-        standard = self.norm(torch.cat(parts, dim=1)).split(self.parts, dim=1)
-        return torch.cat([functional.normalize(part, dim=1) for part in standard], dim=1)
+        return torch.cat(parts, dim=1)
+
+    def standardised(self, features: Tensor) -> Tensor:
+        """Each unit centred and scaled, and each part at length one."""
+        parts = self.norm(features).split(self.parts, dim=1)
+        return torch.cat([functional.normalize(part, dim=1) for part in parts], dim=1)
+
+    def forward(self, batch: Batch, forms: Tensor) -> Tensor:
+        return self.standardised(self.features(batch, forms))

@@ -32,8 +32,7 @@ class Pairs:
                 break
         if len(train) < len(held_out):
             train, held_out = np.flatnonzero(real), held_out[:0]
-        draws = chance(store.sentence_hashes()[held_out], salt=1)
-        return cls(train, np.sort(held_out[np.argsort(draws, kind="stable")[:HELD_OUT]]))
+        return cls(train, _some(held_out, store.sentence_hashes()))
 
     def draw(self, rng: np.random.Generator, size: int, run: int) -> tuple[np.ndarray, np.ndarray]:
         """About `size` sentences in runs of consecutive ones, and their pairs as (2, pairs) places among them."""
@@ -41,6 +40,17 @@ class Pairs:
         first = np.unique(self.train.take(starts[:, None] + np.arange(run), mode="wrap"))
         sentences, places = np.unique([first, first + 1], return_inverse=True)
         return sentences, places.reshape(2, -1)
+
+
+def _some(firsts: np.ndarray, hashes: np.ndarray) -> np.ndarray:
+    return np.sort(firsts[np.argsort(chance(hashes[firsts], salt=1), kind="stable")[:HELD_OUT]])
+
+
+def gate_pairs(store: TokenStore, seen: np.ndarray) -> np.ndarray:
+    """The pairs that are held out of a corpus of any size, less those with a sentence whose hash is in `seen`."""
+    hashes = store.sentence_hashes()
+    usable = set_aside(store, SHARES[0])[1] & ~np.isin(hashes, seen)
+    return _some(np.flatnonzero(neighbours(store) & usable[:-1] & usable[1:]), hashes)
 
 
 def neighbours(store: TokenStore) -> np.ndarray:

@@ -14,6 +14,7 @@ from fewword.tagger.inputs import Batch, Reader
 from fewword.tagger.predictor import Predictor
 from fewword.tagger.pretrained import Pretrained
 from fewword.tagger.settings import TaggerSettings
+from fewword.training import peers
 from fewword.training.devices import choose_device, has_bfloat16
 from fewword.training.loop import Budget, OnMetrics, run_training
 from fewword.words.lookup import Lookup
@@ -95,16 +96,23 @@ def fit(
         np.searchsorted(inputs.pieces, text.offsets),
     )
 
-    def draw(step: int, _: float) -> tuple[Batch, Tensor, Tensor]:
-        rows = rows_of(step)
+    def draw(step: int, _: float) -> tuple[Batch, Tensor, Tensor, float]:
+        team, everyones = peers.current(), rows_of(step)
+        rows = everyones[team.own(len(everyones))]
         with torch.autocast(device.type, torch.bfloat16, enabled=settings.tune_encoder and has_bfloat16(device)):
             batch = inputs.batch(ranges(first_piece[rows], first_piece[rows + 1] - first_piece[rows]), device)
         owners = np.repeat(np.arange(len(rows)), text.lengths[rows])
         wanted = targets[text.tokens_of(rows) if by_token else rows].astype(np.float32)
-        return batch, torch.from_numpy(owners).to(device), torch.from_numpy(wanted).to(device)
+        return (
+            batch,
+            torch.from_numpy(owners).to(device),
+            torch.from_numpy(wanted).to(device),
+            team.share(len(everyones)),
+        )
 
-    def loss_of(drawn: tuple[Batch, Tensor, Tensor]) -> Tensor:
-        return torch.stack([network.loss(network(drawn[0]), *drawn[1:]) for network in model.networks]).mean()
+    def loss_of(drawn: tuple[Batch, Tensor, Tensor, float]) -> Tensor:
+        batch, owners, wanted, weight = drawn
+        return torch.stack([network.loss(network(batch), owners, wanted) for network in model.networks]).mean() * weight
 
     history = run_training(
         model.trainable,

@@ -1,10 +1,12 @@
-"""The training loop: a budget of steps or minutes, a learning-rate schedule, progress and curves."""
+"""The training loop: a budget of steps or minutes, a learning-rate schedule, curves and checkpoints."""
 
+import logging
 import math
 import sys
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from copy import deepcopy
+from dataclasses import dataclass
 from typing import TypeVar
 
 import torch
@@ -12,7 +14,11 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from fewword.errors import InputError
+from fewword.training import checkpoints, peers
+from fewword.training.checkpoints import Progress
 from fewword.training.devices import has_bfloat16
+
+log = logging.getLogger(__name__)
 
 Batch = TypeVar("Batch")
 OnMetrics = Callable[[int, dict[str, float]], None]
@@ -32,14 +38,6 @@ class Budget:
         return step / self.steps if self.minutes is None else seconds / 60 / self.minutes
 
 
-@dataclass
-class History:
-    steps: int = 0
-    seconds: float = 0.0
-    batch_seconds: float = 0.0  # the part of `seconds` spent building batches
-    curve: list[dict[str, float]] = field(default_factory=list)
-
-
 def run_training(
     network: nn.Module,
     optimisers: Sequence[torch.optim.Optimizer],
@@ -49,42 +47,75 @@ def run_training(
     *,
     label: str,
     validate: Callable[[], dict[str, float]] = dict,
+    keep_best: str | None = None,
     on_metrics: OnMetrics | None = None,
     mixed_precision: bool = True,
-) -> History:
-    """Train on `draw(step, share of the budget spent)`. `validate` runs ten times, outside the budget's clock."""
-    device = next(network.parameters()).device
+) -> Progress:
+    """Train on `draw(step, share of the budget spent)`. `validate` runs ten times, outside the budget's clock.
+
+    With `keep_best`, the network ends as it was when that metric was highest.
+    """
+    device, team, keeper = next(network.parameters()).device, peers.current(), checkpoints.keeper.get()
+    seed, checkpoint = torch.initial_seed(), keeper.next(network, optimisers) if keeper else None
+    progress = checkpoint.restore() if checkpoint else Progress()
+    if 0 < progress.spent < 1 and not team.rank:
+        log.info("%s: going on from the checkpoint at step %s.", label, f"{progress.steps:,}")
+    report = on_metrics or (lambda step, metrics: None)
+    for point in progress.curve:
+        report(int(point["step"]), {name: value for name, value in point.items() if name != "step"})
     groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
-    history, losses, spent = History(), [], 0.0
-    layout = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
-    with tqdm(total=1.0, desc=label, bar_format=layout, mininterval=1 if sys.stderr.isatty() else 20) as bar:
-        while spent < 1:
-            started = time.perf_counter()
-            batch = draw(history.steps, spent)
-            history.batch_seconds += time.perf_counter() - started
-            for group, rate in groups:
-                group["lr"] = rate * min(0.02 + spent / WARM_UP, 1 - spent)
-            network.train()
-            with torch.autocast(device.type, torch.bfloat16, enabled=mixed_precision and has_bfloat16(device)):
-                loss = loss_of(batch)
-            losses.append(loss.item())
-            if not math.isfinite(losses[-1]):
-                raise InputError(f"{label}: training diverged at step {history.steps + 1}. Lower the learning rate.")
-            network.zero_grad()
-            loss.backward()
-            for optimiser in optimisers:
-                optimiser.step()
-            history.steps += 1
-            history.seconds += time.perf_counter() - started
-            before, spent = spent, min(budget.spent(history.steps, history.seconds), 1.0)
-            if int(spent * CHECKS) > int(before * CHECKS):
-                network.eval()
-                metrics = {"loss": sum(losses) / len(losses), **validate()}
-                history.curve.append({"step": history.steps, **metrics})
-                losses.clear()
-                bar.set_postfix(metrics, refresh=False)
-                if on_metrics:
-                    on_metrics(history.steps, metrics)
-            bar.update(max(spent - bar.n - 1e-9, 0))
+
+    def step() -> None:
+        started = time.perf_counter()
+        if team.count > 1:  # dropout of its own in each process, and the same again after a resume
+            torch.manual_seed((seed + progress.steps * team.count + team.rank) % 2**63)
+        batch = draw(progress.steps, progress.spent)
+        progress.batch_seconds += time.perf_counter() - started
+        for group, rate in groups:
+            group["lr"] = rate * min(0.02 + progress.spent / WARM_UP, 1 - progress.spent)
+        network.train()
+        with torch.autocast(device.type, torch.bfloat16, enabled=mixed_precision and has_bfloat16(device)):
+            loss = loss_of(batch)
+        progress.losses.append(team.total(loss.item()))
+        if not math.isfinite(progress.losses[-1]):
+            raise InputError(f"{label}: training diverged at step {progress.steps + 1}. Lower the learning rate.")
+        network.zero_grad()
+        loss.backward()
+        team.sum_gradients(network.parameters())
+        for optimiser in optimisers:
+            optimiser.step()
+        progress.steps += 1
+        progress.seconds += team.total(time.perf_counter() - started) / team.count
+        progress.spent = min(budget.spent(progress.steps, progress.seconds), 1.0)
+
+    def check() -> dict[str, float]:
+        network.eval()
+        metrics = {"loss": sum(progress.losses) / len(progress.losses), **validate()}
+        if keep_best and all(metrics[keep_best] >= point[keep_best] for point in progress.curve):
+            progress.best = deepcopy(network.state_dict())
+        progress.curve.append({"step": progress.steps, **metrics})
+        progress.losses.clear()
+        report(progress.steps, metrics)
+        return metrics
+
+    with tqdm(
+        total=1.0,
+        initial=progress.spent,
+        desc=label,
+        bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
+        mininterval=1 if sys.stderr.isatty() else 20,
+        disable=bool(team.rank) or progress.spent == 1,
+    ) as bar:
+        while (before := progress.spent) < 1:
+            step()
+            if int(progress.spent * CHECKS) > int(before * CHECKS):
+                bar.set_postfix(check(), refresh=False)
+            if checkpoint and not team.rank:
+                checkpoint.save_if_due(progress)
+            bar.update(max(progress.spent - bar.n - 1e-9, 0))
+    if keeper and keeper.loop_only:
+        raise checkpoints.Trained
+    if progress.best:
+        network.load_state_dict(progress.best)
     network.eval()
-    return history
+    return progress

@@ -24,6 +24,11 @@ class Batch(NamedTuple):
     rows: Tensor  # (words,): the answers
     negatives: Tensor  # rows of other training words
 
+    def part(self, words: slice) -> "Batch":
+        """Some of the words. The others' answers stay among their wrong choices."""
+        letters, rivals = None if self.letters is None else self.letters[words], torch.cat([self.rows, self.negatives])
+        return Batch(self.windows[words], self.seen[words], letters, self.rows[words], rivals)
+
 
 class _Pool:
     """Training words to draw from, the frequent ones more often."""

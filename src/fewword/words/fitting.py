@@ -1,13 +1,13 @@
 """Fit a words model: the baseline, the network, the choice between them, and the calibration."""
 
 import logging
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
+from fewword.training.checkpoints import Progress
 from fewword.training.devices import choose_device
-from fewword.training.loop import Budget, History, OnMetrics, run_training
+from fewword.training.loop import Budget, OnMetrics, run_training
 from fewword.training.optimisers import make_optimisers
 from fewword.words.baselines import WEIGHTED, Additive, fit_tuned_a_la_carte
 from fewword.words.batches import EpisodeSampler
@@ -41,22 +41,18 @@ def reciprocal_ranks(
     return np.mean([1 / ranks(predicted, held_out.rows, model.vectors) for predicted in predictions], axis=0)
 
 
-def _train_network(model: Predictor, material: Material, on_metrics: OnMetrics | None) -> History:
+def _train_network(model: Predictor, material: Material, on_metrics: OnMetrics | None) -> Progress:
     """Train `model.network`, and leave it at its best check on the dev words."""
     settings, dev = model.settings, material.held_out("dev")
     sampler = EpisodeSampler(material, settings)
     model.network = network = build_network(settings, model.vectors, model.linear.counts)
     loss = EpisodeLoss(network, model.vectors, settings).to(choose_device())
-    best: dict[str, Any] = {"mrr": -1.0}
 
     def validate() -> dict[str, float]:
-        mrr = float(reciprocal_ranks(model, dev, HICE, shots=(min(4, dev.shots[-1]),)).mean())
-        if mrr >= best["mrr"]:
-            best.update(mrr=mrr, state=deepcopy(network.state_dict()))
-        return {"dev_mrr": mrr}
+        return {"dev_mrr": float(reciprocal_ranks(model, dev, HICE, shots=(min(4, dev.shots[-1]),)).mean())}
 
     steps = settings.steps or int(np.clip(sampler.occurrences // OCCURRENCES_A_STEP, *STEPS))
-    history = run_training(
+    return run_training(
         network,
         make_optimisers(network.matrices(), network.parameters(), settings.learning_rate, settings.weight_decay),
         sampler.draw,
@@ -64,10 +60,9 @@ def _train_network(model: Predictor, material: Material, on_metrics: OnMetrics |
         Budget(steps, settings.minutes),
         label="HiCE",
         validate=validate,
+        keep_best="dev_mrr",
         on_metrics=on_metrics,
     )
-    network.load_state_dict(best["state"])
-    return history
 
 
 def calibrate(model: Predictor, material: Material, held_out: HeldOut) -> None:
@@ -129,10 +124,10 @@ def choose_mean_share(model: Predictor, dev: HeldOut) -> None:
 
 def fit_model(
     material: Material, settings: TrainSettings, origin: dict[str, Any], on_metrics: OnMetrics | None = None
-) -> tuple[Predictor, History]:
+) -> tuple[Predictor, Progress]:
     """HiCE, unless the dev words prefer a baseline or the corpus is too small to tell."""
     vectors, dev, targets = material.vectors, material.held_out("dev"), len(material.training_words()[0])
-    history, scores = History(), {}
+    history, scores = Progress(), {}
     if targets < FEW_TRAINING_WORDS or len(dev) < FEW_HELD_OUT:
         mean_only = Additive(vectors, material.text.row_counts, WEIGHTED, np.eye(vectors.dimensions, dtype=np.float32))
         model = Predictor(settings, mean_only, None, ADDITIVE, mean_share=0.3)

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewword.formats.vectors import Vectors
+from fewword.training import peers
 from fewword.words.batches import Batch
 from fewword.words.model import MARKS, Frozen, HiCE
 from fewword.words.settings import TrainSettings
@@ -27,6 +28,10 @@ class EpisodeLoss(nn.Module):
         self.targets = Frozen(targets)
 
     def forward(self, batch: Batch) -> Tensor:
+        team, words = peers.current(), len(batch.rows)
+        return self._of(batch if team.count == 1 else batch.part(team.own(words))) * team.share(words)
+
+    def _of(self, batch: Batch) -> Tensor:
         guesses = [self.network(batch.windows, batch.seen)]
         if self.network.spelling is not None and batch.letters is not None:
             shots = torch.full_like(batch.rows, batch.seen.shape[1])

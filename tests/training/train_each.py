@@ -1,0 +1,61 @@
+"""Short trainings of each model. As a program under torchrun, it saves the gradients of their first steps."""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from fewword.corpus.spans import Tokenised
+from fewword.corpus.store import TokenStore
+from fewword.formats.vector_files import read_vectors
+from fewword.sentences import fitting as sentences
+from fewword.sentences.pairs import Pairs
+from fewword.sentences.settings import EncoderSettings
+from fewword.tagger import fitting as tagger
+from fewword.tagger import model as tagger_model
+from fewword.tagger.settings import TaggerSettings
+from fewword.training import loop, peers
+from fewword.words import fitting as words
+from fewword.words.contexts import Text
+from fewword.words.lookup import Lookup
+from fewword.words.material import Material
+from fewword.words.settings import TrainSettings
+
+KINDS = ("words", "tagger", "sentences")
+
+
+def train(kind, files, steps, on_metrics=None, dropout=0.5):
+    """The trained weights. The batches are odd, so that two processes get unequal shares."""
+    lines, vectors = (files / "corpus.txt").read_text().splitlines(), read_vectors(files / "vectors.txt")
+    store = TokenStore.of_texts(lines)
+    if kind == "words":
+        settings = TrainSettings(steps=steps, batch_size=33, negatives=64, hidden=32)
+        return words.fit_model(Material.of(Text(store, vectors)), settings, {}, on_metrics)[0].network.state_dict()
+    if kind == "tagger":
+        text, settings = Tokenised.of(lines[:99]), TaggerSettings(steps=steps, batch_size=33, dropout=dropout)
+        return tagger.fit(text, np.arange(99)[:, None] % 3 == 0, ["x"], text, settings, None, on_metrics).members.state_dict()
+    settings, pairs = EncoderSettings(steps=steps, width=32, batch_size=51), Pairs(np.arange(3_000), np.arange(0))
+    return sentences.fit(store, pairs, Lookup(vectors), settings, on_metrics).network.state_dict()
+
+
+def first_gradients(files):
+    """In float32 and without dropout, so that nothing but the sharing of the batch could change them."""
+    gradients, loop.has_bfloat16, tagger_model.WORD_DROPOUT = {}, lambda _: False, 0.0
+    for kind in KINDS:
+
+        def note(optimiser, *_, kind=kind):
+            parameters = (each for group in optimiser.param_groups for each in group["params"] if each.grad is not None)
+            gradients[f"{kind} {type(optimiser).__name__}"] = torch.cat([each.grad.flatten() for each in parameters])
+
+        with register_optimizer_step_pre_hook(note):
+            train(kind, files, steps=1, dropout=0.0)
+    return {name: value.cpu() for name, value in gradients.items()}
+
+
+if __name__ == "__main__":
+    torch.backends.cudnn.allow_tf32 = False
+    with peers.joined():
+        save_file(first_gradients(Path(sys.argv[1])), f"{sys.argv[2]}-{peers.current().rank}")
