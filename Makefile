@@ -4,14 +4,19 @@ BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test lint install imports types source-tree
+.PHONY: run test test-all lint install imports types source-tree
 
 run: $(INSTALLED)  ## the whole pipeline; on the sample while data/ has nothing else
 	test -d data || $(BIN)/fewword init .
 	$(BIN)/fewword run
 
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(PYTEST) -m "not slow"
+
+test-all: $(INSTALLED)  ## also schedules, faults, Ray and the team set-up, which needs PostgreSQL installed
+	$(PYTEST)
 
 lint: imports types
 	$(BIN)/ruff check .

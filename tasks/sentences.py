@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from fewword.tasks.common import stage_task, tracked_evaluation, tracked_training
+from fewword.tasks.common import log_step, tracked_evaluation, tracked_training
+from fewword.tasks.retries import stage_task
 from fewword.workspace import sentences_stages
 
 
 @stage_task
 def train_sentences(root: Path) -> None:
-    tracked_training(root, "sentences", sentences_stages.train_sentences)
+    with tracked_training(root, "sentences") as arguments:
+        sentences_stages.train_sentences(*arguments, log_step)
 
 
 @stage_task

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from fewword.tasks.common import stage_task, tracked_evaluation, tracked_training
+from fewword.tasks.common import log_step, tracked_evaluation, tracked_training
+from fewword.tasks.retries import stage_task
 from fewword.workspace import tagger_stages
 
 
 @stage_task
 def train_tagger(root: Path) -> None:
-    tracked_training(root, "tagger", tagger_stages.train_tagger)
+    with tracked_training(root, "tagger") as arguments:
+        tagger_stages.train_tagger(*arguments, log_step)
 
 
 @stage_task

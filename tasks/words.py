@@ -4,22 +4,20 @@ from pathlib import Path
 
 import mlflow
 
-from fewword.formats.output import whole_folder
-from fewword.registry.tracking import DIGEST, folder_digest
-from fewword.tasks.common import log_step, stage_task, tracked_evaluation
+from fewword.formats.output import folder_digest, whole_folder
+from fewword.tasks.common import log_step, tracked_evaluation, tracked_training
+from fewword.tasks.retries import stage_task
 from fewword.workspace import words_stages
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
-from fewword.workspace.registering import model_run
+from fewword.workspace.resuming import checkpoints
+from fewword.workspace.runs import model_run
 
 
 @stage_task
 def train_words(root: Path) -> None:
-    workspace = Workspace(root)
-    params = load_params(workspace)
-    with model_run(workspace, params, "words"), whole_folder(workspace.output("train-words")) as out:
+    with tracked_training(root, "words") as (workspace, params, out):
         history = words_stages.train_words(workspace, params, out, log_step)
-        mlflow.set_tag(DIGEST, folder_digest(out / "model"))
         if history.steps:
             mlflow.log_metrics(
                 {
@@ -34,14 +32,13 @@ def train_words(root: Path) -> None:
 def adapt_words(root: Path) -> None:
     workspace = Workspace(root)
     params, curve = load_params(workspace), list[tuple[int, dict[str, float]]]()
-    with whole_folder(workspace.output("adapt-words")) as out:
+    with checkpoints(workspace, params, "adapt-words"), whole_folder(workspace.output("adapt-words")) as out:
         words_stages.adapt_words(workspace, params, out, lambda step, metrics: curve.append((step, metrics)))
-        with model_run(
-            workspace, params, "words", folder_digest(out / "model")
-        ):  # the training run, if the weights were kept
-            for step, metrics in curve:
-                mlflow.log_metric("adaptation_loss", metrics["loss"], step=step)
-            mlflow.log_artifact(str(out / "outcome.json"), "adaptation")
+    folder = workspace.output("adapt-words")
+    with model_run(workspace, params, "words", folder_digest(folder / "model")):  # the training run, if nothing changed
+        for step, metrics in curve:
+            mlflow.log_metric("adaptation_loss", metrics["loss"], step=step)
+        mlflow.log_artifact(str(folder / "outcome.json"), "adaptation")
 
 
 @stage_task

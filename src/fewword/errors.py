@@ -1,11 +1,27 @@
 """The one error type for bad input, and the tally of what was left out."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
+from pathlib import Path
 
 
 class InputError(ValueError):
     """Something is wrong with what the user gave. The message says where, why and what to do."""
+
+
+def passing_fault(error: BaseException) -> str | None:
+    """One line for a full disk or a lost server, whichever library met it. None for any other error."""
+    cause: BaseException | None = error
+    while cause is not None:
+        said = " ".join(str(cause).split())
+        if found := re.search(r"No space left on device|disk is full|Disk quota exceeded|File too large", said):
+            place = getattr(cause, "filename", None) or Path.cwd()
+            return f"{place}: cannot write: {found[0].lower()}. Make room and run again; nothing is lost."
+        if type(cause).__module__.startswith("mlflow") and (found := re.search(r"API request to \S+ failed", said)):
+            return f"MLflow: the {found[0]}. Run again when the server is back; nothing is lost."
+        cause = cause.__cause__ or cause.__context__
+    return None
 
 
 @dataclass
@@ -15,6 +31,10 @@ class Tally:
     kept: Counter[str] = field(default_factory=Counter)
     dropped: Counter[str] = field(default_factory=Counter)
     repaired: Counter[str] = field(default_factory=Counter)
+
+    def add(self, other: "Tally") -> None:
+        for name, counts in vars(other).items():
+            getattr(self, name).update(counts)
 
     def as_dict(self) -> dict[str, dict[str, int]]:
         return {name: dict(sorted((+counts).items())) for name, counts in vars(self).items()}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fewword.errors import InputError
-from fewword.formats.model_folder import kind_of
+from fewword.formats.model_folder import kind_of, registered_version
 
 CLASSES = {"words": "WordModel", "tagger": "Tagger", "sentences": "SentenceEncoder"}
 
@@ -13,4 +13,6 @@ CLASSES = {"words": "WordModel", "tagger": "Tagger", "sentences": "SentenceEncod
 def open_public(folder: Path) -> Any:
     if (kind := kind_of(folder)) not in list(CLASSES):
         raise InputError(f"{folder}: this fewword knows no model of the kind {kind!r}. Upgrade fewword.")
-    return getattr(import_module(f"fewword.{kind}.api"), CLASSES[kind]).open(folder)
+    model = getattr(import_module(f"fewword.{kind}.api"), CLASSES[kind]).open(folder)
+    model.version = registered_version(folder)
+    return model

@@ -1,5 +1,6 @@
 """`fewword.load`: a model from its folder or from an MLflow URI."""
 
+import logging
 import os
 import re
 import tempfile
@@ -7,27 +8,33 @@ from pathlib import Path
 from typing import Any
 
 from fewword.errors import InputError
+from fewword.formats.model_folder import MANIFEST, registered_version
+from fewword.formats.output import read_json
 from fewword.kinds import open_public
+
+log = logging.getLogger(__name__)
 
 _URI = re.compile(r"(models|runs|mlflow-artifacts):/")
 _downloads: list[tempfile.TemporaryDirectory[str]] = []  # kept until exit: the vectors in them are memory-mapped
 
 
-def _local_store() -> str | None:
+def _local_store() -> Path | None:
     stores = (folder / ".fewword" / "mlflow.db" for folder in (Path.cwd(), *Path.cwd().parents))
-    return next((f"sqlite:///{store.as_posix()}" for store in stores if store.is_file()), None)
+    return next(filter(Path.is_file, stores), None)
 
 
 def model_folder(model: str | os.PathLike[str]) -> Path:
     folder = Path(model)
     if _URI.match(uri := os.fspath(model)):
         os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        from fewword.registry.versions import download
+        from fewword.registry.packing import download
 
         _downloads.append(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         folder = download(uri, _local_store(), Path(_downloads[-1].name))
     if (folder / "MLmodel").is_file():
         folder = next((found.parent for found in folder.glob("data/*/model.json")), folder)
+        if "@" in uri and (version := registered_version(folder)):
+            log.info("%s is version %s, in space %s.", uri, version, read_json(folder / MANIFEST)["space_id"])
     if not folder.is_dir():
         raise InputError(f"{model}: no such model folder. Give a folder, or a URI such as models:/words@champion.")
     return folder

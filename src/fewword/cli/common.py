@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,6 +21,12 @@ Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seed
 Steps = Annotated[int | None, typer.Option(min=1, metavar="N", help="Train for this many steps.")]
 Minutes = Annotated[float | None, typer.Option(metavar="N", help="Train for this long instead.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
+
+
+class Kind(StrEnum):
+    words = "words"
+    tagger = "tagger"
+    sentences = "sentences"
 
 
 def one_budget(steps: int | None, minutes: float | None, fitted_model: str | None = None) -> dict[str, Any]:

@@ -8,8 +8,8 @@ import sys
 
 import typer
 
-from fewword.cli import pipeline, sentences, tagger, words
-from fewword.errors import InputError
+from fewword.cli import models, operations, pipeline, sentences, tagger, words
+from fewword.errors import InputError, passing_fault
 
 app = typer.Typer(
     help="Vectors for new words, word highlights and sentence vectors, from text with few labels.",
@@ -19,6 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(pipeline.app)
+app.add_typer(operations.app)
+app.add_typer(models.app, name="models")
 app.add_typer(words.app, name="words")
 app.add_typer(tagger.app, name="tagger")
 app.add_typer(sentences.app, name="sentences")
@@ -49,7 +51,7 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        _fail(passing_fault(error) or (f"{error.filename}: {error.strerror}." if error.filename else f"{error}."))
     except typer.Abort:
         _fail("interrupted.", 130)
     except typer.TyperException as error:
@@ -57,3 +59,7 @@ def main() -> None:
             print(error.format_message())
             sys.exit(2)
         _fail(f"{error.format_message()} (see --help)", 2)
+    except Exception as error:
+        if not (message := passing_fault(error)):
+            raise
+        _fail(message)

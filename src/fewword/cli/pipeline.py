@@ -1,45 +1,16 @@
 """The workspace commands: init, fetch, run and stage."""
 
-import logging
-from enum import StrEnum
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from fewword.cli.common import AsJson, print_table
+from fewword.cli.common import AsJson, Kind, print_table
 from fewword.errors import InputError
 
 app = typer.Typer()
 
-STAGES = {  # the module that holds each; its function has the stage's name
-    "ingest": "workspace.data_stages",
-    "corpus": "workspace.data_stages",
-    "vectors": "workspace.data_stages",
-    "episodes": "workspace.data_stages",
-    "contexts": "workspace.data_stages",
-    "train-words": "flows.words",
-    "adapt-words": "flows.words",
-    "evaluate-words": "flows.words",
-    "extend": "workspace.words_stages",
-    "report-words": "workspace.words_stages",
-    "register-words": "workspace.registering",
-    "train-tagger": "flows.tagger",
-    "evaluate-tagger": "flows.tagger",
-    "report-tagger": "workspace.tagger_stages",
-    "register-tagger": "workspace.registering",
-    "train-sentences": "flows.sentences",
-    "evaluate-sentences": "flows.sentences",
-    "report-sentences": "workspace.sentences_stages",
-    "register-sentences": "workspace.registering",
-}
-
-
-class Pipeline(StrEnum):
-    words = "words"
-    tagger = "tagger"
-    sentences = "sentences"
+LIGHT_STAGES = ("ingest", "corpus", "vectors", "episodes", "contexts")  # they run while the libraries are preloaded
 
 
 @app.command()
@@ -75,64 +46,59 @@ def fetch(
         raise InputError(f"{mirror}: no such mirror folder.")
     from fewword.datasets.fetching import fetch_set
     from fewword.workspace.layout import Workspace
+    from fewword.workspace.lock import exclusive
     from fewword.workspace.tools import pin_data
 
     datasets, workspace = [find_set(name) for name in names], Workspace.here()
-    for dataset in datasets:
-        fetch_set(dataset, workspace.data, workspace.state / "downloads", mirror)
-    pin_data(workspace)
+    with exclusive(workspace):
+        for dataset in datasets:
+            fetch_set(dataset, workspace.data, workspace.state / "downloads", mirror)
+        pin_data(workspace)
 
 
 @app.command()
 def run(
-    pipeline: Annotated[Pipeline | None, typer.Argument(help="Only this model's stages.")] = None,
+    pipeline: Annotated[Kind | None, typer.Argument(help="Only this model's stages.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run the stages that are out of date; then show the scores and where the report is."""
     from fewword.cli.summary import print_summary
     from fewword.flows.server import shared_server
     from fewword.workspace.layout import Workspace
+    from fewword.workspace.lock import exclusive
     from fewword.workspace.params import load_params, models_in
+    from fewword.workspace.preloading import preloading
+    from fewword.workspace.services import require_mlflow
     from fewword.workspace.tools import reproduce
 
     workspace = Workspace.here()
-    load_params(workspace)
-    kinds = models_in(workspace)
+    params, kinds = load_params(workspace), models_in(workspace)
     if pipeline and pipeline not in kinds:
         raise InputError(
             f"{workspace.root}: has no {pipeline} stages yet. Run `fewword init {workspace.root} --upgrade`."
         )
-    stages = [*(["extend"] if pipeline == Pipeline.words else []), f"register-{pipeline}"] if pipeline else []
+    stages = [*(["extend"] if pipeline == Kind.words else []), f"register-{pipeline}"] if pipeline else []
     workspace.activate()
-    with shared_server(workspace):
+    kinds = [pipeline.value] if pipeline else kinds
+    require_mlflow(workspace)
+    with exclusive(workspace), shared_server(workspace), preloading():
+        if params.compute.engine == "ray":
+            from fewword.flows.spread import train_together
+
+            train_together(workspace, params, kinds)
         code = reproduce(workspace, *stages)
     if code:
         raise typer.Exit(code)
-    print_summary(workspace, [pipeline.value] if pipeline else kinds, as_json)
+    print_summary(workspace, kinds, as_json)
 
 
 @app.command()
 def stage(name: str) -> None:
     """Run one stage. This is what dvc.yaml calls."""
-    from fewword.formats.output import whole_folder
-    from fewword.workspace.layout import Workspace
-    from fewword.workspace.params import load_params
+    from fewword.workspace.preloading import hand_over
 
-    if name not in STAGES:
-        raise InputError(f"No stage is called {name!r}. The stages are: {', '.join(STAGES)}.")
-    workspace = Workspace.here()
-    params = load_params(workspace)
-    workspace.activate()
-    work = getattr(import_module(f"fewword.{STAGES[name]}"), name.replace("-", "_"))
-    if STAGES[name].startswith("flows."):
-        from fewword.flows.server import require_server
+    if name not in LIGHT_STAGES and (code := hand_over(name)) is not None:
+        raise typer.Exit(code)
+    from fewword.flows.stage import run_stage
 
-        require_server()
-        for logger in ("prefect.flow_runs", "prefect.task_runs"):  # an error reaches the user anyway, and only once
-            logging.getLogger(logger).addFilter(lambda record: record.levelno < logging.ERROR)
-        work(workspace.root)
-    elif name.startswith("register-"):
-        work(workspace, params)
-    else:
-        with whole_folder(workspace.output(name)) as out:
-            work(workspace, params, out)
+    run_stage(name)

@@ -31,17 +31,20 @@ def print_summary(workspace: Workspace, kinds: list[str], as_json: bool) -> None
         caption, held_out, table = _scores(kind, results)
         places = {"report": str(workspace.output(f"report-{kind}") / "report.html")}
         places |= {"extended_vectors": str(workspace.output("extend"))} if kind == "words" else {}
-        places |= {"model_uri": f"models:/{kind}@champion"}
+        standing = read_json(workspace.standing(kind))
+        places |= {"model_uri": standing["model_uri"]} if "model_uri" in standing else {}
         summary[kind] = {
             "held_out": held_out,
             "sample": results["sample"],
             **places,
+            "registry": standing,
             "tracking_uri": workspace.tracking_uri,
         }
         if not as_json:
             print(f"{caption}:")
             print_table(table)
             print(results["verdict"] + (f" {SAMPLE_NOTE}" if results["sample"] else ""))
+            print(standing["message"])
             for name, place in places.items():
                 print(f"{name.removesuffix('_uri').replace('_', ' ').capitalize() + ':':18}{place}")
             print()

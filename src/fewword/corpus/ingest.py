@@ -49,8 +49,8 @@ def _cleaned(documents: list[int], texts: list[str], tally: Tally) -> pl.DataFra
     return kept
 
 
-def read_sentences(paths: Sequence[Path], settings: IngestSettings, tally: Tally) -> Iterator[pl.DataFrame]:
-    """Batches of (document, text) in reading order. Refuses input that holds no text at all."""
+def sentence_batches(paths: Sequence[Path], settings: IngestSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+    """Batches of (document, text) in reading order."""
     documents: list[int] = []
     texts: list[str] = []
     document, size = -1, 0
@@ -71,9 +71,18 @@ def read_sentences(paths: Sequence[Path], settings: IngestSettings, tally: Tally
             tally.kept["files"] += 1
     yield _cleaned(documents, texts, tally)
     tally.kept["documents"] += document + 1
+
+
+def conclude(paths: Sequence[Path], tally: Tally) -> None:
     if not tally.kept["sentences"]:
         raise InputError(f"{', '.join(map(str, paths))}: empty; there is no text to read.")
     log.info("Read the text: %s.", tally)
+
+
+def read_sentences(paths: Sequence[Path], settings: IngestSettings, tally: Tally) -> Iterator[pl.DataFrame]:
+    """`sentence_batches`, then the tally. Refuses input that holds no text at all."""
+    yield from sentence_batches(paths, settings, tally)
+    conclude(paths, tally)
 
 
 def write_sentences(batches: Iterable[pl.DataFrame], path: Path) -> None:

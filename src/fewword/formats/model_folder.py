@@ -13,6 +13,7 @@ from fewword.errors import InputError
 from fewword.formats.output import read_json, write_json
 
 MANIFEST, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
+STAMP = "fewword-version.json"  # in a registered model, beside its MLmodel file
 
 
 def write_parts(folder: Path, manifest: Mapping[str, Any], tensors: Mapping[str, Any], card: str) -> None:
@@ -27,6 +28,12 @@ def kind_of(folder: Path) -> Any:
         raise InputError(f"{folder}: not a fewword model folder; it has no {MANIFEST}.")
     manifest = read_json(folder / MANIFEST)
     return manifest.get("kind") if isinstance(manifest, dict) else None
+
+
+def registered_version(folder: Path) -> str | None:
+    """For a folder inside a registered model."""
+    stamp = folder.absolute().parent.parent / STAMP
+    return read_json(stamp)["version"] if stamp.is_file() and stamp.with_name("MLmodel").is_file() else None
 
 
 def read_parts(folder: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and never on top of an input."""
 
+import hashlib
 import json
 import shutil
 import tempfile
@@ -58,6 +59,15 @@ def whole_folder(out: Path) -> Iterator[Path]:
     with whole(out) as draft:
         draft.mkdir()
         yield draft
+
+
+def folder_digest(folder: Path) -> str:
+    """Of the names and the bytes of its files."""
+    digest = hashlib.sha256()
+    for path in sorted(filter(Path.is_file, [folder, *folder.rglob("*")])):
+        with path.open("rb") as file:
+            digest.update(path.relative_to(folder).as_posix().encode() + hashlib.file_digest(file, "sha256").digest())
+    return digest.hexdigest()[:32]
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -2,9 +2,8 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
 from mlflow.models import ModelSignature
-from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema, TensorSpec
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import Array, Map, Object, Property
 
 TEXT, NUMBER, WHOLE = DataType.string, DataType.double, DataType.long
@@ -19,6 +18,7 @@ def _objects(**fields: Any) -> Array:
     return Array(Object([Property(name, kind) for name, kind in fields.items()]))
 
 
+_ORIGIN = (ColSpec(TEXT, "model_version", required=False), ColSpec(TEXT, "space_id", required=False))
 _WORDS = ModelSignature(
     Schema([ColSpec(TEXT, "word"), ColSpec(Array(TEXT), "contexts")]),
     Schema(
@@ -29,6 +29,7 @@ _WORDS = ModelSignature(
             ColSpec(WHOLE, "contexts_used"),
             ColSpec(Array(TEXT), "neighbours"),
             ColSpec(TEXT, "error", required=False),
+            *_ORIGIN,
         ]
     ),
 )
@@ -41,11 +42,12 @@ _TAGGER = ModelSignature(
             ColSpec(Map(NUMBER), "scores"),
             ColSpec(_objects(text=TEXT, start=WHOLE, end=WHOLE, scores=Map(NUMBER)), "tokens"),
             ColSpec(_objects(start=WHOLE, end=WHOLE, label=TEXT, score=NUMBER), "spans"),
+            *_ORIGIN,
         ]
     ),
     ParamSchema([ParamSpec("threshold", NUMBER, 0.5)]),
 )
-_SENTENCES = ModelSignature(_TEXTS, Schema([TensorSpec(np.dtype(np.float32), (-1, -1))]))
+_SENTENCES = ModelSignature(_TEXTS, Schema([ColSpec(Array(NUMBER), "vector"), *_ORIGIN]))
 
 INTERFACES = {
     "words": Interface(_WORDS, [{"word": "cello", "contexts": ["She tuned the cello before the concert."]}]),

@@ -1,59 +1,118 @@
-"""Registered models: adding a version, and fetching one's folder."""
+"""The versions of one registered model: which is the champion, which the challenger, and how that changes."""
 
-from importlib.metadata import version
-from pathlib import Path
+import time
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 import mlflow
-from mlflow.entities.model_registry import ModelVersion
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from fewword.errors import InputError
-from fewword.formats.model_folder import kind_of
-from fewword.registry.signatures import INTERFACES
 from fewword.registry.tracking import DIGEST
 
-CHAMPION = "champion"
-PACKAGE = Path(__file__).parents[1]
-REQUIREMENTS = ("numpy", "polars", "pydantic", "pystemmer", "safetensors", "scipy", "sentencex", "torch", "tqdm")
+CHAMPION, CHALLENGER = "champion", "challenger"
+OUTCOME, REASON = "gate.outcome", "gate.reason"
+SINCE, ROLLED_BACK, SPACE = "champion_since", "rolled_back", "space_id"
 
 
-def find_version(name: str, digest: str) -> ModelVersion | None:
-    found = mlflow.MlflowClient().search_model_versions(f"name = '{name}' and tags.{DIGEST} = '{digest}'")
-    return found[0] if found else None
+def number_of(version: ModelVersion) -> int:
+    return int(version.version)
 
 
-def champion_of(name: str) -> str | None:
-    number = mlflow.MlflowClient().get_registered_model(name).aliases.get(CHAMPION)
-    return None if number is None else str(number)
+def _reigned_from(version: ModelVersion) -> float:
+    """Zero if it never did. A version with no space id is older than the gate, and became champion as it was added."""
+    return float(version.tags.get(SINCE, 0 if SPACE in version.tags else version.creation_timestamp / 1000))
 
 
-def add_version(name: str, folder: Path, tags: dict[str, str]) -> ModelVersion:
-    """Log the model folder in the active run and register it. fewword's code goes along, since it is not on PyPI."""
-    interface = INTERFACES[kind_of(folder)]
-    packages = (*REQUIREMENTS, *(["transformers"] if (folder / "encoder").is_dir() else []))
-    logged = mlflow.pyfunc.log_model(
-        name=name,
-        loader_module="fewword.registry.loader",
-        data_path=str(folder),
-        code_paths=[str(PACKAGE)],
-        pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in packages],
-        signature=interface.signature,
-        input_example=interface.example,
-    )
-    return mlflow.register_model(logged.model_uri, name, tags=tags)
+class Versions:
+    def __init__(self, name: str) -> None:
+        self.name, self._client = name, mlflow.MlflowClient()
 
+    def _model(self) -> RegisteredModel | None:
+        try:
+            return self._client.get_registered_model(self.name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                raise
+            return None
 
-def download(uri: str, fallback_store: str | None, into: Path) -> Path:
-    """The model folder inside a logged model. None of the logged code is run."""
-    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
-    if not (store := before or fallback_store):
-        raise InputError(
-            f"{uri}: no registry to look in. Set MLFLOW_TRACKING_URI to the URI that `fewword run` prints."
-        )
-    mlflow.set_tracking_uri(store)
-    try:
-        return Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(into)))
-    except (MlflowException, OSError) as error:
-        raise InputError(f"{uri}: cannot be fetched from {store}: {str(error).splitlines()[0]}") from None
-    finally:
-        mlflow.set_tracking_uri(before)  # type: ignore[arg-type]  # None unsets it
+    def all(self) -> list[ModelVersion]:
+        """Oldest first."""
+        return sorted(mlflow.search_model_versions(filter_string=f"name = '{self.name}'"), key=number_of)
+
+    def aliases(self) -> dict[str, int]:
+        return {alias: int(number) for alias, number in model.aliases.items()} if (model := self._model()) else {}
+
+    def holder(self, alias: str) -> ModelVersion | None:
+        number = self.aliases().get(alias)
+        return None if number is None else self._client.get_model_version(self.name, str(number))
+
+    def numbered(self, number: int) -> ModelVersion:
+        known = {number_of(version): version for version in self.all()}
+        if number not in known:
+            raise InputError(f"{self.name} has no version {number}. It has: {', '.join(map(str, known)) or 'none'}.")
+        return known[number]
+
+    def with_digest(self, digest: str) -> ModelVersion | None:
+        found = self._client.search_model_versions(f"name = '{self.name}' and tags.{DIGEST} = '{digest}'")
+        return min(found, key=number_of, default=None)
+
+    def rolled_back(self) -> dict[str, int]:
+        """By digest. Kept on the model, so that it outlasts a pruned version."""
+        tags = model.tags if (model := self._model()) else {}
+        return {key.partition(".")[2]: int(value) for key, value in tags.items() if key.startswith(f"{ROLLED_BACK}.")}
+
+    def tag(self, version: ModelVersion, tags: Mapping[str, object]) -> None:
+        for key, value in tags.items():
+            self._client.set_model_version_tag(self.name, version.version, key, str(value))
+
+    def describe(self, version: ModelVersion, text: str) -> None:
+        self._client.update_model_version(self.name, version.version, text)
+
+    def challenge(self, version: ModelVersion) -> None:
+        self._client.set_registered_model_alias(self.name, CHALLENGER, version.version)
+
+    def promote(self, version: ModelVersion) -> None:
+        self.tag(version, {SINCE: time.time()})
+        self._client.set_registered_model_alias(self.name, CHAMPION, version.version)
+        if self.aliases().get(CHALLENGER) == number_of(version):
+            self._client.delete_registered_model_alias(self.name, CHALLENGER)
+        if version.tags.get(DIGEST) in self.rolled_back():
+            self._client.delete_registered_model_tag(self.name, f"{ROLLED_BACK}.{version.tags[DIGEST]}")
+
+    def predecessor(self) -> ModelVersion | None:
+        """The last champion before this one that was not rolled back."""
+        current, barred = self.aliases().get(CHAMPION), self.rolled_back()
+        former = [each for each in self.all() if number_of(each) != current and each.tags.get(DIGEST) not in barred]
+        return max(filter(_reigned_from, former), key=_reigned_from, default=None)
+
+    def roll_back(self, to: int | None = None) -> tuple[ModelVersion, ModelVersion]:
+        """The old champion and the new."""
+        champion, target = self.holder(CHAMPION), self.predecessor() if to is None else self.numbered(to)
+        if champion is None or target is None:
+            raise InputError(f"{self.name} has no earlier champion to go back to. `fewword models list` shows all.")
+        if number_of(target) == number_of(champion):
+            raise InputError(f"Version {to} of {self.name} is the champion already.")
+        if not _reigned_from(target):
+            raise InputError(f"Version {to} of {self.name} was never the champion. Use `fewword models promote`.")
+        key = f"{ROLLED_BACK}.{champion.tags.get(DIGEST, champion.version)}"
+        self._client.set_registered_model_tag(self.name, key, str(champion.version))
+        self.promote(target)
+        return champion, target
+
+    def prunable(self, keep: int, spared: Collection[int] = ()) -> list[ModelVersion]:
+        """All but the newest `keep`, those with an alias, the one that a rollback would restore, and `spared`."""
+        versions, before = self.all(), self.predecessor()
+        needed = {*self.aliases().values(), *spared, *([number_of(before)] if before else [])}
+        return [each for each in versions[: max(len(versions) - keep, 0)] if number_of(each) not in needed]
+
+    def delete(self, version: ModelVersion) -> None:
+        """The version and its files. Its run stays, with the metrics and the report."""
+        self._client.delete_model_version(self.name, version.version)
+        model = str(version.source).removeprefix("models:/")
+        if model.startswith("m-") and not self._client.search_model_versions(f"source_path = '{version.source}'"):
+            with suppress(FileNotFoundError):
+                get_artifact_repository(self._client.get_logged_model(model).artifact_location).delete_artifacts()
+            self._client.delete_logged_model(model)

@@ -23,6 +23,8 @@ def _checked(text: object, number: int) -> str:
 class SentenceEncoder:
     """Gives sentences vectors. Get one from `fewword.load`."""
 
+    version: str | None = None  # in the registry, if it came from there
+
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
 
@@ -33,6 +35,11 @@ class SentenceEncoder:
     @property
     def dimensions(self) -> int:
         return self._predictor.dimensions
+
+    @property
+    def space_id(self) -> str:
+        """Equal for two models whose vectors can be compared."""
+        return self._predictor.space_id
 
     def encode(self, texts: str | Iterable[str]) -> np.ndarray:
         """One vector for a string, or a row for each of several. All have length one, so a dot product is a cosine.

@@ -1,6 +1,5 @@
 """The sentence encoder's folder, written and read here alone. It holds no code, no pickle and no training text."""
 
-import hashlib
 from pathlib import Path
 
 import torch
@@ -22,14 +21,11 @@ FILES, OPTIONAL = (MANIFEST, WEIGHTS, VOCABULARY, CARD), (VECTORS, WORDS_MODEL)
 
 def save_model(model: Predictor, folder: Path) -> None:
     tensors = {name: value.cpu().numpy() for name, value in model.network.state_dict().items()}
-    digest = hashlib.sha256(model.reader.lookup.vectors.space_id.encode())
-    for value in tensors.values():
-        digest.update(value.tobytes())
     manifest = {
         "kind": "sentences",
         "format": FORMAT,
         "tokeniser": {"rules": TOKENISER},
-        "space_id": digest.hexdigest()[:16],
+        "space_id": model.space_id,
         "dimensions": model.dimensions,
         "lookup": model.reader.lookup.part,
         "settings": model.settings.model_dump(),

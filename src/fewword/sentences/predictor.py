@@ -1,5 +1,6 @@
 """A sentence encoder in memory: texts in, vectors out."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,6 +39,13 @@ class Predictor:
     @property
     def dimensions(self) -> int:
         return sum(encoder.width for encoder in self.encoders)
+
+    @property
+    def space_id(self) -> str:
+        digest = hashlib.sha256(self.reader.lookup.vectors.space_id.encode())
+        for value in self.network.state_dict().values():
+            digest.update(value.cpu().numpy().tobytes())
+        return digest.hexdigest()[:16]
 
     @property
     def device(self) -> torch.device:

@@ -64,6 +64,8 @@ def _checked(item: Any, number: int) -> tuple[str, list[str] | None]:
 class Tagger:
     """Highlights the words that earn a text its labels. Get one from `fewword.load`."""
 
+    version: str | None = None  # in the registry, if it came from there
+
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
 
@@ -74,6 +76,12 @@ class Tagger:
     @property
     def labels(self) -> list[str]:
         return list(self._predictor.labels)
+
+    @property
+    def space_id(self) -> str | None:
+        """Of the base vectors that it reads, if any."""
+        lookup = self._predictor.reader.lookup
+        return lookup.vectors.space_id if lookup else None
 
     @overload
     def tag(self, texts: str, *, threshold: float = THRESHOLD) -> Tagged: ...  # type: ignore[overload-overlap]

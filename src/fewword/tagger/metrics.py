@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from fewword.tagger.predictor import THRESHOLD
+from fewword.training.statistics import RESAMPLES, Interval
 
 
 def precision_recall_f1(marked: np.ndarray, gold: np.ndarray) -> tuple[float, float, float]:
@@ -21,6 +22,32 @@ def average_precisions(scores: np.ndarray, gold: np.ndarray, owners: np.ndarray)
 
 def average_precision(scores: np.ndarray, gold: np.ndarray) -> float:
     return float(average_precisions(scores, gold, np.zeros(len(gold), np.int64)).sum())
+
+
+def _weighted_average_precisions(scores: np.ndarray, gold: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """One for each row of `weights`, which says how often each item is drawn."""
+    order = np.argsort(-scores, kind="stable")
+    last_of_tie = np.searchsorted(-scores[order], -scores[order][gold[order]], side="right") - 1
+    drawn, right = weights[:, order], weights[:, order] * gold[order]
+    precisions = right.cumsum(axis=1)[:, last_of_tie] / np.maximum(drawn.cumsum(axis=1)[:, last_of_tie], 1)
+    return (precisions * right[:, gold[order]]).sum(axis=1) / np.maximum(right.sum(axis=1), 1)
+
+
+def average_precision_gain(ours: np.ndarray, theirs: np.ndarray, gold: np.ndarray, clusters: np.ndarray) -> Interval:
+    """All (texts, labels). The difference in the mean over the labels, with its paired bootstrap interval."""
+    cluster, rng = np.unique(clusters, return_inverse=True)[1], np.random.default_rng(0)
+
+    def gains(weights: np.ndarray) -> np.ndarray:
+        by_label = [
+            _weighted_average_precisions(first, wanted, weights) - _weighted_average_precisions(second, wanted, weights)
+            for first, second, wanted in zip(ours.T, theirs.T, gold.T, strict=True)
+        ]
+        return np.mean(by_label, axis=0)
+
+    size = cluster.max() + 1
+    draws = (rng.multinomial(size, np.full(size, 1 / size), 100)[:, cluster] for _ in range(RESAMPLES // 100))
+    low, high = np.percentile(np.concatenate([gains(weights) for weights in draws]), [2.5, 97.5])
+    return Interval(float(gains(np.ones((1, len(cluster))))[0]), float(low), float(high))
 
 
 def token_metrics(

@@ -52,12 +52,19 @@ def checked_query(word: Any, contexts: Any, where: str) -> tuple[str, list[str]]
 class WordModel:
     """Gives new words a vector in the space of its base vectors. Get one from `fewword.load`."""
 
+    version: str | None = None  # in the registry, if it came from there
+
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         return cls(open_model(folder))
+
+    @property
+    def space_id(self) -> str:
+        """Equal for two models whose vectors can be compared."""
+        return self._predictor.vectors.space_id
 
     def infer(self, word: str, contexts: Sequence[str], *, spelling: bool = True, placed: bool = False) -> Inference:
         """A vector for a word or phrase, from sentences that hold it or the slot `___`.

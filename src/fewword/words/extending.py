@@ -123,8 +123,10 @@ def find_extension(
     return Extension(table, Vectors(table["word"].filter(added).to_list(), matrix[added]), tally)
 
 
-def write_extension(extension: Extension, known: Vectors, source: Path | None, out: Path, new_only: bool) -> None:
-    """`source` is the file that `known` was read from, if any."""
+def write_extension(
+    extension: Extension, known: Vectors, source: Path | None, out: Path, new_only: bool, like: Path | None = None
+) -> None:
+    """`source` is the file that `known` was read from, if any; without one, `like` may give the layout."""
     new = extension.vectors
     with whole(out) as draft, whole(table_path(out)) as table:
         if new_only:
@@ -132,7 +134,7 @@ def write_extension(extension: Extension, known: Vectors, source: Path | None, o
         elif source:
             append_vectors(source, draft, new)
         else:
-            write_vectors(draft, Vectors(known.words + new.words, np.concatenate([known.matrix, new.matrix])))
+            write_vectors(draft, Vectors(known.words + new.words, np.concatenate([known.matrix, new.matrix])), like)
         extension.table.write_parquet(table)
     log.info("Wrote %s and %s: %s.", out.name, table_path(out).name, str(extension.tally) or "no new words")
 

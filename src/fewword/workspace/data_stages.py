@@ -1,12 +1,14 @@
 """The stages that prepare data. Each reads its inputs from the workspace and fills the folder `out`."""
 
 import logging
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from fewword.corpus.base_vectors import BaseVectors, train_skipgram
-from fewword.corpus.ingest import read_sentences, stored_sentences, write_sentences
+from fewword.corpus.ingest import IngestSettings, read_sentences, stored_sentences, write_sentences
+from fewword.corpus.pinned import Pinned
 from fewword.corpus.store import TokenStore
 from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.errors import Tally
@@ -22,13 +24,16 @@ from fewword.workspace.params import Params
 log = logging.getLogger(__name__)
 
 
-def ingest(workspace: Workspace, params: Params, out: Path) -> None:
+Read = Callable[[Sequence[Path], IngestSettings, Tally], Iterator[pl.DataFrame]]
+
+
+def ingest(workspace: Workspace, params: Params, out: Path, read: Read = read_sentences) -> None:
     folders = {"text": workspace.text}
     if workspace.files("labelled"):
         folders["labelled"] = workspace.data / "labelled"
     tallies = {name: Tally() for name in folders}
     for name, folder in folders.items():
-        write_sentences(read_sentences([folder], params.ingest, tallies[name]), out / f"{name}.parquet")
+        write_sentences(read([folder], params.ingest, tallies[name]), out / f"{name}.parquet")
     write_json(out / "tally.json", {name: tally.as_dict() for name, tally in tallies.items()})
 
 
@@ -40,7 +45,10 @@ def corpus(workspace: Workspace, params: Params, out: Path) -> None:
 def vectors(workspace: Workspace, params: Params, out: Path) -> None:
     store = TokenStore.open(workspace.output("corpus"))
     if workspace.vector_file:
-        BaseVectors.given(read_vectors(workspace.vector_file), store).save(out)
+        given = read_vectors(workspace.vector_file)
+        pinned = Pinned.load(workspace.data / "vectors", given)
+        (pinned.for_corpus(store) if pinned else BaseVectors.given(given, store)).save(out)
+        log.info("Using %s as it is: space %s.", workspace.vector_file.relative_to(workspace.root), given.space_id)
     else:
         train_skipgram(store, params.vectors, str(workspace.text)).save(out)
 

@@ -1,14 +1,17 @@
 """Where things are in a workspace, and the environment that keeps DVC, Prefect and MLflow inside it."""
 
 import os
+import secrets
 import sysconfig
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 from fewword.errors import InputError
 from fewword.formats.opening import list_files
-from fewword.formats.output import read_json
+from fewword.formats.output import read_json, whole, write_json
 
 DATA_FOLDERS = ("text", "vectors", "labelled", "domain", "benchmarks")
 MODEL_STAGES = {"words": "adapt-words", "tagger": "train-tagger", "sentences": "train-sentences"}  # hold the models
@@ -17,9 +20,23 @@ NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "DVC_NO_ANALYTICS": "1",
     "MLFLOW_DISABLE_TELEMETRY": "true",
+    "RAY_USAGE_STATS_ENABLED": "0",
     "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
 }
+
+
+@contextmanager
+def environment(**variables: str) -> Iterator[None]:
+    """Set these for the block, and for the processes that it starts."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 @dataclass(frozen=True)
@@ -32,11 +49,15 @@ class Workspace:
         return next((cls(root) for root in (folder, *folder.parents) if (root / "revisions.yaml").is_file()), None)
 
     @classmethod
-    def here(cls) -> Self:
-        workspace = cls.around(Path.cwd())
+    def at(cls, folder: Path) -> Self:
+        workspace = cls.around(folder)
         if workspace is None:
-            raise InputError(f"{Path.cwd()}: not inside a fewword workspace. Make one with `fewword init DIR`.")
+            raise InputError(f"{folder}: not inside a fewword workspace. Make one with `fewword init DIR`.")
         return workspace
+
+    @classmethod
+    def here(cls) -> Self:
+        return cls.at(Path.cwd())
 
     @property
     def data(self) -> Path:
@@ -51,6 +72,27 @@ class Workspace:
         """The local databases. An experiment may run in a scratch copy, but reports to the workspace it came from."""
         home = Path(os.environ.get("DVC_ROOT", self.root)) if self.in_experiment else self.root
         return home / ".fewword"
+
+    @property
+    def scratch(self) -> Path:
+        """The lock and the checkpoints. An experiment's copy has its own."""
+        return self.root / ".fewword"
+
+    @property
+    def identity(self) -> str:
+        """Marks its runs in MLflow and Prefect. It moves with the workspace, but a copy gets a new one."""
+        path = self.scratch / "identity.json"
+        known = read_json(path) if path.exists() else {}
+        if known.get("root") != str(self.root):
+            moved = known and not Workspace(Path(known["root"])).scratch.exists()
+            known = {"id": known["id"] if moved else f"workspace-{secrets.token_hex(6)}", "root": str(self.root)}
+            with whole(path) as draft:
+                write_json(draft, known)
+        return known["id"]
+
+    def standing(self, kind: str) -> Path:
+        """What the last register stage found."""
+        return self.scratch / "standing" / f"{kind}.json"
 
     @property
     def tracking_uri(self) -> str:
@@ -101,7 +143,7 @@ class Workspace:
 
     @property
     def vector_file(self) -> Path | None:
-        files = self.files("vectors")
+        files = [file for file in self.files("vectors") if file.suffix != ".pinned"]
         if len(files) > 1:
             names = ", ".join(file.name for file in files)
             raise InputError(
@@ -118,4 +160,6 @@ class Workspace:
         os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")
         os.environ.setdefault("PREFECT_LOGGING_LEVEL", "WARNING")
         os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "WARNING")
+        os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "4")  # half a minute, where MLflow waits four
+        os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
         os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")

@@ -16,12 +16,19 @@ from fewword.tagger.settings import EvaluateTaggerSettings, TaggerParams
 from fewword.words.episodes import ContextSettings, EpisodeSettings
 from fewword.words.settings import AdaptSettings, EvaluateSettings, ExtendSettings, TrainSettings
 from fewword.workspace.layout import MODEL_STAGES, Workspace
+from fewword.workspace.settings import (
+    ComputeSettings,
+    EncoderGateSettings,
+    GateSettings,
+    RegistrySettings,
+    RetrainSettings,
+)
 
 TEMPLATE = Path(str(resources.files(__package__))) / "template"
 
 
 class Params(Settings):
-    """A section for each stage that has parameters, under the stage's name."""
+    """A section for each stage that has parameters, under the stage's name; and three that belong to no stage."""
 
     model_config = ConfigDict(alias_generator=lambda name: name.replace("_", "-"))
 
@@ -37,6 +44,19 @@ class Params(Settings):
     evaluate_tagger: EvaluateTaggerSettings = Field(default_factory=EvaluateTaggerSettings)
     train_sentences: EncoderParams = Field(default_factory=EncoderParams)
     evaluate_sentences: EvaluateEncoderSettings = Field(default_factory=EvaluateEncoderSettings)
+    register_words: GateSettings = Field(default_factory=GateSettings)
+    register_tagger: GateSettings = Field(default_factory=GateSettings)
+    register_sentences: EncoderGateSettings = Field(default_factory=EncoderGateSettings)
+    registry: RegistrySettings = Field(default_factory=RegistrySettings)
+    retrain: RetrainSettings = Field(default_factory=RetrainSettings)
+    compute: ComputeSettings = Field(default_factory=ComputeSettings)
+
+    def gate(self, kind: str) -> GateSettings:
+        return getattr(self, f"register_{kind}")
+
+    def name_of(self, kind: str) -> str:
+        """In the registry."""
+        return self.registry.prefix + kind
 
 
 def read_yaml(path: Path) -> Any:
@@ -54,6 +74,19 @@ def read_yaml(path: Path) -> Any:
 def models_in(workspace: Workspace) -> list[str]:
     """The models that it has stages for. A workspace from an earlier version lacks the later ones, and still runs."""
     return [kind for kind in MODEL_STAGES if f"train-{kind}" in read_yaml(workspace.root / "revisions.yaml")]
+
+
+def dependencies(workspace: Workspace, stage: str) -> list[Path]:
+    stages = read_yaml(workspace.root / "dvc.yaml")["stages"]
+    return [workspace.root / path for path in stages.get(stage, {}).get("deps", [])]
+
+
+def publish_folder(workspace: Workspace, params: Params) -> Path:
+    folder = (workspace.root / Path(params.retrain.publish_to).expanduser()).resolve()
+    if folder == workspace.root or any(folder.is_relative_to(workspace.root / name) for name in ("data", "outputs")):
+        place = f"{workspace.root / 'params.yaml'}: retrain.publish_to"
+        raise InputError(f"{place}: choose a folder of its own, outside data/ and outputs/.")
+    return folder
 
 
 def load_params(workspace: Workspace) -> Params:

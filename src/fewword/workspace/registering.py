@@ -1,73 +1,143 @@
-"""What a workspace tells MLflow: a model's run, its evaluation, and its registered version."""
+"""Add a model to the registry as the challenger, and act on the gate's decision. Any step may be repeated."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import mlflow
+from mlflow.entities.model_registry import ModelVersion
 
-from fewword.formats.output import read_json
-from fewword.registry import tracking, versions
+from fewword.errors import InputError
+from fewword.formats.model_folder import CARD, MANIFEST
+from fewword.formats.output import folder_digest, read_json, whole, write_json
+from fewword.registry import packing, tracking
+from fewword.registry.versions import CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
+from fewword.workspace.runs import connect, log_evaluation, log_seen, model_run, workspace_run
 from fewword.workspace.tools import provenance
+
+if TYPE_CHECKING:
+    from fewword.workspace.gating import TrainReplicas
 
 log = logging.getLogger(__name__)
 
-SECTIONS = {  # the parameters that shape each model
-    "words": {"ingest", "vectors", "episodes", "contexts", "train_words", "adapt_words"},
-    "tagger": {"ingest", "vectors", "train_tagger"},
-    "sentences": {"ingest", "vectors", "train_sentences"},
-}
+CARRIED = ("data.dvc", "dvc.lock", "params.yaml")
 
 
-@contextmanager
-def model_run(workspace: Workspace, params: Params, kind: str, digest: str | None = None) -> Iterator[None]:
-    """The run of the final model. If the store lacks it, as after `dvc pull`, its curves come from the files."""
-    tracking.connect(workspace.tracking_uri, workspace.state)
-    values = params.model_dump(by_alias=True, include=SECTIONS[kind])
-    with tracking.tracked_run(kind, provenance(workspace, kind), values, digest) as is_new:
-        if is_new and digest:
-            for point in read_json(workspace.model(kind) / "model.json")["facts"]["curve"]:
-                mlflow.log_metrics({name: value for name, value in point.items() if name != "step"}, step=point["step"])
-        yield
+def _tags(folder: Path, digest: str) -> dict[str, str]:
+    return {tracking.DIGEST: digest, SPACE: read_json(folder / MANIFEST)["space_id"] or "none"}
 
 
-def log_evaluation(workspace: Workspace, kind: str) -> None:
-    folder = workspace.output(f"evaluate-{kind}")
-    mlflow.set_tag("split", read_json(folder / "results.json")["split"])
-    mlflow.log_metrics(tracking.flatten(read_json(folder / "metrics.json")))
-    mlflow.log_artifacts(str(folder), "evaluation")
+def _add_own(workspace: Workspace, params: Params, kind: str, digest: str) -> ModelVersion:
+    from fewword.workspace.trials import TRIALS
 
-
-def register(kind: str, workspace: Workspace, params: Params) -> None:
-    """A model that the registry lacks becomes a new version and the champion. One that it has is left alone."""
-    if workspace.in_experiment:
-        log.info("Inside a DVC experiment, so nothing is registered.")
-        return
-    if workspace.skipped(kind):
-        return
-    digest = tracking.folder_digest(workspace.model(kind))
+    folder, carried = workspace.model(kind), [path for name in CARRIED if (path := workspace.root / name).exists()]
     with model_run(workspace, params, kind, digest):
         log_evaluation(workspace, kind)
-        mlflow.log_artifact(str(workspace.output(f"report-{kind}") / "report.html"))
-        found = versions.find_version(kind, digest)
-        version = found or versions.add_version(
-            kind, workspace.model(kind), {tracking.DIGEST: digest, **provenance(workspace, kind)}
-        )
-    if found is None or versions.champion_of(kind) is None:
-        mlflow.MlflowClient().set_registered_model_alias(kind, versions.CHAMPION, version.version)
-    log.info(
-        "This model is %s version %s of %s in %s; the champion is version %s.",
-        "already" if found else "now",
-        version.version,
-        kind,
-        workspace.tracking_uri,
-        versions.champion_of(kind),
-    )
+        log_seen(TRIALS[kind].seen(workspace))
+        for path in (workspace.output(f"report-{kind}") / "report.html", *carried):
+            mlflow.log_artifact(str(path))
+        tags = _tags(folder, digest) | provenance(workspace, kind)
+        return packing.add_version(params.name_of(kind), folder, tags, carried)
 
 
-register_words = partial(register, "words")
-register_tagger = partial(register, "tagger")
-register_sentences = partial(register, "sentences")
+def _add_foreign(workspace: Workspace, params: Params, kind: str, folder: Path, digest: str) -> ModelVersion:
+    with workspace_run(workspace, kind, {}, read_json(folder / MANIFEST)["settings"], digest):
+        return packing.add_version(params.name_of(kind), folder, _tags(folder, digest))
+
+
+def _put_through_gate(
+    workspace: Workspace, params: Params, kind: str, version: ModelVersion, folder: Path, train: "TrainReplicas | None"
+) -> None:
+    """The outcome is written last, so a version that lacks one is tried again."""
+    from fewword.workspace.gating import Gate
+
+    versions = Versions(version.name)
+    champion = versions.holder(CHAMPION)
+    if champion and number_of(champion) == number_of(version):
+        versions.promote(version)
+        return versions.tag(version, {OUTCOME: "promoted"})
+    packing.stamp(version)
+    versions.challenge(version)
+    gate = Gate(workspace, params, kind, version, folder, train)
+    outcome, reason = gate.decide(champion)
+    if versions.aliases().get(CHAMPION) != (number_of(champion) if champion else None):
+        raise InputError(f"The champion of {version.name} changed while the gate was at work. Run again.")
+    versions.tag(version, gate.tags | {REASON: reason})
+    versions.describe(version, f"{(folder / CARD).read_text('utf-8')}\nGate: {outcome}. {reason}"[-5_000:])
+    if outcome == "promoted":
+        versions.promote(version)
+    return versions.tag(version, {OUTCOME: outcome})
+
+
+def _standing(kind: str, versions: Versions, number: int, is_new: bool) -> dict[str, Any]:
+    version, champion = versions.numbered(number), versions.aliases().get(CHAMPION)
+    said = [f"This model is {'now' if is_new else 'already'} version {number} of {versions.name}."]
+    if champion == number:
+        said += ["It is the champion.", version.tags.get(REASON, "") * (version.tags.get(OUTCOME) == "promoted")]
+    else:
+        said.append(f"The champion stays version {champion}." if champion else "There is no champion yet.")
+        if version.tags[tracking.DIGEST] in versions.rolled_back():
+            said.append("This one was rolled back.")
+        elif version.tags.get(OUTCOME) in ("held", "refused"):
+            said.append(version.tags[REASON])
+        if version.tags.get(OUTCOME) == "held":
+            said.append(f"To promote it: fewword models promote {kind} {number}")
+    return {
+        "name": versions.name,
+        "version": number,
+        "new": is_new,
+        "champion": champion,
+        "outcome": version.tags.get(OUTCOME),
+        "model_uri": f"models:/{versions.name}" + (f"@{CHAMPION}" if champion == number else f"/{number}"),
+        "run": tracking.run_link(str(version.run_id)),
+        "message": " ".join(filter(None, said)),
+    }
+
+
+def register_folder(
+    workspace: Workspace, params: Params, kind: str, folder: Path, train: "TrainReplicas | None" = None
+) -> dict[str, Any]:
+    """A model that the registry has adds no version, and one that the gate has judged is not judged again."""
+    connect(workspace)
+    tracking.end_killed_runs(workspace.identity)
+    versions, digest, own = Versions(params.name_of(kind)), folder_digest(folder), workspace.model(kind)
+    if own.exists() and folder != own and folder_digest(own) == digest:
+        folder = own
+    if found := versions.with_digest(digest):
+        version = found
+    elif folder == own:
+        version = _add_own(workspace, params, kind, digest)
+    else:
+        version = _add_foreign(workspace, params, kind, folder, digest)
+    undecided = OUTCOME not in version.tags and SPACE in version.tags
+    dethroned = CHAMPION not in (aliases := versions.aliases()) and aliases.get(CHALLENGER) != number_of(version)
+    if undecided or dethroned:
+        _put_through_gate(workspace, params, kind, version, folder, train)
+    return _standing(kind, versions, number_of(version), undecided)
+
+
+def _reason_not_to(workspace: Workspace, kind: str) -> str | None:
+    registry = os.environ.get("MLFLOW_REGISTRY_URI") or workspace.tracking_uri
+    if reason := workspace.skipped(kind):
+        return f"There is no {kind} model: {reason}"
+    if workspace.is_sample(kind) and not registry.startswith("sqlite:"):
+        return f"The {kind} model learned from the sample, so it stays out of the shared registry."
+    return None
+
+
+def register(kind: str, workspace: Workspace, params: Params, train: "TrainReplicas | None" = None) -> dict[str, Any]:
+    """The stage. Where the model stands is returned, and kept for the summary of the run."""
+    if workspace.in_experiment:
+        log.info("Inside a DVC experiment, so nothing is registered.")
+        return {}
+    if reason := _reason_not_to(workspace, kind):
+        standing = {"message": reason}
+    else:
+        standing = register_folder(workspace, params, kind, workspace.model(kind), train)
+    with whole(workspace.standing(kind)) as draft:
+        write_json(draft, standing)
+    log.info("%s", standing["message"])
+    return standing

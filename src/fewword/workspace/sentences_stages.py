@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from fewword.corpus.store import TokenStore
-from fewword.formats.output import read_json, write_json
-from fewword.report.sentences import write_report
+from fewword.formats.output import write_json
 from fewword.sentences import baselines
 from fewword.sentences.card import verdict
 from fewword.sentences.fitting import untrained
@@ -71,9 +70,3 @@ def evaluate_sentences(workspace: Workspace, params: Params, out: Path) -> None:
         for name, part, key in (("next_sentence_mrr", "retrieval", "mrr"), ("suite_average", "suite", "average"))
     }
     return write_json(out / "metrics.json", headline)
-
-
-def report_sentences(workspace: Workspace, params: Params, out: Path) -> None:
-    if reason := workspace.skipped("sentences"):
-        return shared_stages.skip_report(out, reason)
-    return write_report(read_json(workspace.output("evaluate-sentences") / "results.json"), out / "report.html")

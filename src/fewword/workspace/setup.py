@@ -21,11 +21,12 @@ FILES = {  # the name in the template: the name in a workspace
     "revisions.yaml": "revisions.yaml",
     "dvc.yaml": "dvc.yaml",
     "params.yaml": "params.yaml",
+    "prefect.yaml": "prefect.yaml",
     "dvc-config": ".dvc/config",
     "dvc-gitignore": ".dvc/.gitignore",
     "dvcignore": ".dvcignore",
 }
-IGNORED = ("/data", "/outputs", "/.fewword", "/dvc_plots")
+IGNORED = ("/data", "/outputs", "/published", "/.fewword", "/dvc_plots")
 
 
 def _add_missing(ours: Any, theirs: Any) -> None:

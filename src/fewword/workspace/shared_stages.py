@@ -10,7 +10,6 @@ from fewword.errors import InputError
 from fewword.formats.output import write_json
 from fewword.formats.vectors import Vectors
 from fewword.loading import model_folder
-from fewword.report.pages import write_page
 from fewword.words.lookup import Lookup
 from fewword.workspace.layout import SKIPPED, Workspace
 
@@ -31,10 +30,6 @@ def skip_training(out: Path, reason: str) -> None:
 def skip_evaluation(out: Path, reason: str) -> None:
     write_json(out / SKIPPED, reason)
     write_json(out / "metrics.json", {"skipped": True})
-
-
-def skip_report(out: Path, reason: str) -> None:
-    write_page("skipped.html", out / "report.html", reason=reason)
 
 
 def lookup_for(workspace: Workspace, words_model: str | None, key: str, base: bool = True) -> Lookup | None:

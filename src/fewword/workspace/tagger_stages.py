@@ -8,15 +8,14 @@ import polars as pl
 
 from fewword.datasets.sample import RULE
 from fewword.errors import InputError
-from fewword.formats.output import read_json, write_json
-from fewword.report.tagger import write_report
+from fewword.formats.output import write_json
 from fewword.tagger import baselines, exports
 from fewword.tagger.api import tag_tokenised
 from fewword.tagger.card import verdict
 from fewword.tagger.evaluation import method_rows
 from fewword.tagger.folder import open_model, save_model
 from fewword.tagger.from_files import fit_to_rows, learnable
-from fewword.tagger.labelled import read_labelled
+from fewword.tagger.labelled import Labelled, read_labelled
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.training.loop import OnMetrics
 from fewword.workspace import shared_stages
@@ -26,8 +25,11 @@ from fewword.workspace.params import Params
 EXAMPLES = 12
 
 
-def _columns(workspace: Workspace, params: Params) -> Columns:
-    return Columns() if workspace.is_sample("tagger") else params.train_tagger.columns
+def labelled_rows(workspace: Workspace, params: Params) -> Labelled:
+    assert workspace.labelled is not None
+    return read_labelled(
+        workspace.labelled, Columns() if workspace.is_sample("tagger") else params.train_tagger.columns
+    )
 
 
 def train_tagger(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
@@ -37,7 +39,7 @@ def train_tagger(workspace: Workspace, params: Params, out: Path, on_metrics: On
     real_vectors = bool(workspace.vector_file) or not workspace.uses_sample
     lookup = shared_stages.lookup_for(workspace, given.words_model, "train-tagger", base=sample or real_vectors)
     settings = TaggerSettings(**given.model_dump(exclude={"columns", "words_model"}))
-    model = fit_to_rows(read_labelled(workspace.labelled, _columns(workspace, params)), settings, lookup, on_metrics)
+    model = fit_to_rows(labelled_rows(workspace, params), settings, lookup, on_metrics)
     (out / "model").mkdir()
     save_model(model, out / "model")
     return shared_stages.write_curve(out, model.facts["curve"])
@@ -53,9 +55,8 @@ def _headline(rows: list[dict[str, Any]]) -> dict[str, Any]:
 def evaluate_tagger(workspace: Workspace, params: Params, out: Path) -> None:
     if reason := workspace.skipped("tagger"):
         return shared_stages.skip_evaluation(out, reason)
-    assert workspace.labelled is not None
     model = open_model(workspace.model("tagger"))
-    train, held_out = learnable(read_labelled(workspace.labelled, _columns(workspace, params)))
+    train, held_out = learnable(labelled_rows(workspace, params))
     if not len(held_out):
         raise InputError(f"{workspace.labelled}: too few rows to hold any out and judge the tagger. Label more.")
     methods = {
@@ -82,9 +83,3 @@ def evaluate_tagger(workspace: Workspace, params: Params, out: Path) -> None:
     }
     write_json(out / "results.json", results)
     return write_json(out / "metrics.json", _headline(rows))
-
-
-def report_tagger(workspace: Workspace, params: Params, out: Path) -> None:
-    if reason := workspace.skipped("tagger"):
-        return shared_stages.skip_report(out, reason)
-    return write_report(read_json(workspace.output("evaluate-tagger") / "results.json"), out / "report.html")

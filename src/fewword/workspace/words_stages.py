@@ -10,8 +10,8 @@ from fewword.corpus.reading import read_corpus
 from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.errors import InputError
 from fewword.formats.output import read_json, write_json
-from fewword.report.words import write_report
-from fewword.training.loop import History, OnMetrics
+from fewword.training.checkpoints import Progress
+from fewword.training.loop import OnMetrics
 from fewword.words import evaluation
 from fewword.words.adapting import adapt_model
 from fewword.words.card import verdict
@@ -34,7 +34,7 @@ def trained_model(workspace: Workspace) -> Path:
     return workspace.output("train-words") / "model"
 
 
-def train_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> History:
+def train_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> Progress:
     material = open_material(workspace)
     origin = read_json(workspace.output("vectors") / "origin.json")
     model, history = fit_model(material, params.train_words, origin, on_metrics)
@@ -114,7 +114,3 @@ def extend(workspace: Workspace, params: Params, out: Path) -> None:
     with read_corpus([workspace.domain or workspace.text], params.ingest) as (store, name):
         extension = find_extension(model, store, model.vectors, params.extend, name)
     write_extension(extension, model.vectors, source, out / (source.name if source else "vectors.txt"), new_only=False)
-
-
-def report_words(workspace: Workspace, params: Params, out: Path) -> None:
-    write_report(read_json(workspace.output("evaluate-words") / "results.json"), out / "report.html")

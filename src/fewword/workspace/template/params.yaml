@@ -1,4 +1,4 @@
-# A section for each stage. null means "suit it to the corpus", or "no limit".
+# A section for each stage, then three for the whole workspace. null means "suit it to the corpus", or "no limit".
 
 ingest:
   language: en # for splitting sentences
@@ -115,3 +115,36 @@ train-sentences: # on data/text/
 
 evaluate-sentences:
   split: test # of the suite; use dev while you tune
+
+register-words:
+  promote: auto # or manual: a better challenger waits for `fewword models promote`
+  seed_noise: null # the gain that a seed alone may give; measured when a challenger looks better
+  noise_seeds: 2 # further trainings that measure it
+
+register-tagger:
+  promote: auto
+  seed_noise: null
+  noise_seeds: 2
+
+register-sentences:
+  promote: manual # a new encoder moves every vector
+  seed_noise: null
+  noise_seeds: 2
+
+registry:
+  prefix: "" # of the registered names: team- gives team-words
+
+retrain:
+  settle_seconds: 30.0 # data/ must be still for this long
+  patience_minutes: 60.0 # give up if it never is
+  publish_to: published # the folder of the extended vector file
+  keep_published: true # false gives every new word a new vector at each publication
+  push: true # to the default DVC remote, if there is one
+
+compute: # no stage reruns when these change
+  checkpoint_seconds: 60.0
+  engine: local # or ray, for ingest shards and independent trainings; needs the ray extra
+  ray_address: null # a running cluster; without one, a local cluster of ray_workers
+  ray_workers: 2
+  processes: 1 # more share each training batch, through torchrun
+  torchrun_options: [] # for several machines

@@ -1,0 +1,115 @@
+"""`fewword models`: the registry of the workspace around the current folder."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fewword.cli.common import AsJson, Kind, print_table
+from fewword.errors import InputError
+
+if TYPE_CHECKING:
+    from fewword.workspace.layout import Workspace
+    from fewword.workspace.params import Params
+
+app = typer.Typer(help="List, register, promote, roll back and prune registered models.", no_args_is_help=True)
+
+AnyKind = Annotated[Kind | None, typer.Argument(help="Only this model.")]
+
+
+def _connected() -> "tuple[Workspace, Params]":
+    from fewword.workspace.layout import Workspace
+    from fewword.workspace.params import load_params
+
+    workspace = Workspace.here()
+    params = load_params(workspace)
+    workspace.activate()
+    from fewword.workspace.runs import connect
+
+    connect(workspace)
+    return workspace, params
+
+
+@app.command("list")
+def list_versions(kind: AnyKind = None, as_json: AsJson = False) -> None:
+    """Every version, with its alias and what the gate said."""
+    _, params = _connected()
+    from fewword.registry.versions import Versions
+    from fewword.workspace.housekeeping import listing
+
+    rows = [row for each in ([kind] if kind else Kind) for row in listing(Versions(params.name_of(each)))]
+    print_table(rows if as_json else [{key: row[key] for key in row if key != "tags"} for row in rows], as_json)
+    if not rows and not as_json:
+        print("No versions yet.")
+
+
+@app.command()
+def register(
+    model: Annotated[
+        str | None, typer.Argument(metavar="[KIND|FOLDER]", help="By default, all of the workspace's own models.")
+    ] = None,
+) -> None:
+    """Add a model as the challenger, and put it through the gate."""
+    workspace, params = _connected()
+    from fewword.formats.model_folder import kind_of
+    from fewword.loading import load, model_folder
+    from fewword.workspace import registering
+    from fewword.workspace.lock import exclusive
+    from fewword.workspace.tools import out_of_date
+
+    with exclusive(workspace):
+        if model and model not in list(Kind):
+            load(folder := model_folder(Path(model)).resolve())
+            print(registering.register_folder(workspace, params, kind_of(folder), folder)["message"])
+            return
+        kinds = [kind.value for kind in Kind if model in (None, kind) and workspace.output(f"report-{kind}").exists()]
+        if not kinds:
+            raise InputError(
+                f"{workspace.root}: has no trained {model or ''} model. Run `fewword run`, or name a folder."
+            )
+        if stale := out_of_date(workspace, *(f"report-{kind}" for kind in kinds), upstream=True):
+            raise InputError(f"{workspace.root}: the stage {stale[0]} is out of date. Run `fewword run`.")
+        for kind in kinds:
+            print(registering.register(kind, workspace, params)["message"])
+
+
+@app.command()
+def promote(
+    kind: Kind,
+    version: Annotated[int | None, typer.Argument(min=1, help="By default, the challenger.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Even if it was refused or rolled back.")] = False,
+) -> None:
+    """Make a version the champion."""
+    _, params = _connected()
+    from fewword.registry.versions import Versions
+    from fewword.workspace import housekeeping
+
+    print(housekeeping.promote(Versions(params.name_of(kind)), kind, version, force))
+
+
+@app.command()
+def rollback(
+    kind: Kind, to: Annotated[int | None, typer.Option(min=1, metavar="VERSION", help="An earlier champion.")] = None
+) -> None:
+    """Restore the previous champion. The gate never promotes the present one again."""
+    _, params = _connected()
+    from fewword.registry.versions import Versions
+    from fewword.workspace.housekeeping import roll_back
+
+    print(roll_back(Versions(params.name_of(kind)), kind, to))
+
+
+@app.command()
+def prune(
+    kind: AnyKind = None,
+    keep: Annotated[int, typer.Option(min=0, metavar="N", help="Keep the newest N versions as well.")] = 5,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Delete old versions and their files, except any with an alias, in use, or next in line for a rollback."""
+    workspace, params = _connected()
+    from fewword.workspace import housekeeping
+    from fewword.workspace.lock import exclusive
+
+    with exclusive(workspace):
+        for each in [kind] if kind else Kind:
+            print(housekeeping.prune(workspace, params, each.value, keep, dry_run))

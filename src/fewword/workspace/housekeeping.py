@@ -1,0 +1,92 @@
+"""The registry by hand: list, promote and prune."""
+
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+import mlflow
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+from fewword.errors import InputError
+from fewword.formats.output import folder_digest
+from fewword.registry import packing
+from fewword.registry.tracking import DIGEST
+from fewword.registry.versions import CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
+from fewword.workspace.layout import Workspace
+from fewword.workspace.params import Params
+
+PUBLISHING = "publish"  # the name of the MLflow runs that hold a published file
+
+
+def listing(versions: Versions) -> list[dict[str, Any]]:
+    aliases, rolled_back = versions.aliases(), versions.rolled_back()
+    return [
+        {
+            "model": versions.name,
+            "version": number_of(each),
+            "aliases": [alias for alias, number in aliases.items() if number == number_of(each)],
+            "added": f"{datetime.fromtimestamp(each.creation_timestamp / 1000, UTC):%Y-%m-%d %H:%M}",
+            "space_id": each.tags.get(SPACE),
+            "gate": "rolled back" if each.tags.get(DIGEST) in rolled_back else each.tags.get(OUTCOME),
+            "reason": each.tags.get(REASON),
+            "tags": each.tags,
+        }
+        for each in versions.all()
+    ]
+
+
+def _space_note(old: str | None, new: str | None) -> str:
+    moved = old and new and old != new
+    return f" Its space is {new}, not {old}: index its vectors again." if moved else ""
+
+
+def promote(versions: Versions, kind: str, number: int | None, force: bool) -> str:
+    version, champion = versions.numbered(number) if number else versions.holder(CHALLENGER), versions.holder(CHAMPION)
+    if version is None:
+        raise InputError(f"{versions.name} has no challenger. Name a version; `fewword models list` shows them.")
+    name = f"Version {version.version} of {versions.name}"
+    if champion and number_of(champion) == number_of(version):
+        return f"{name} is the champion already."
+    if version.tags.get(OUTCOME) == "refused" and not force:
+        raise InputError(f"{name} was refused by the gate. {version.tags[REASON]} --force promotes it all the same.")
+    if version.tags.get(DIGEST) in versions.rolled_back() and not force:
+        raise InputError(f"{name} was rolled back. --force promotes it all the same.")
+    packing.stamp(version)
+    versions.tag(version, {"promoted_by_hand": "true"})
+    versions.promote(version)
+    note = _space_note(champion.tags.get(SPACE), version.tags.get(SPACE)) if champion and kind != "tagger" else ""
+    return f"{name} is now the champion.{note}"
+
+
+def roll_back(versions: Versions, kind: str, to: int | None) -> str:
+    old, new = versions.roll_back(to)
+    note = _space_note(old.tags.get(SPACE), new.tags.get(SPACE)) if kind != "tagger" else ""
+    return (
+        f"Version {new.version} of {versions.name} is the champion again; the gate will never promote version "
+        f"{old.version}.{note}" + " The next `fewword retrain` publishes from it." * (kind == "words")
+    )
+
+
+def _in_use(workspace: Workspace, params: Params, kind: str, versions: Versions) -> list[int]:
+    """The workspace's own model, which the next run would add again, and those that a parameter pins."""
+    own = versions.with_digest(folder_digest(workspace.model(kind)))
+    pins = (params.train_tagger.words_model, params.train_sentences.words_model)
+    pinned = (re.fullmatch(rf"models:/{re.escape(versions.name)}/(\d+)", pin or "") for pin in pins)
+    return [int(found[1]) for found in pinned if found] + ([number_of(own)] if own else [])
+
+
+def prune(workspace: Workspace, params: Params, kind: str, keep: int, dry_run: bool) -> str:
+    versions = Versions(params.name_of(kind))
+    old = versions.prunable(keep, _in_use(workspace, params, kind, versions))
+    query = (
+        f"attributes.run_name = '{PUBLISHING}' and tags.model = '{versions.name}' and attributes.status = 'FINISHED'"
+    )
+    runs = mlflow.search_runs(filter_string=query, order_by=["start_time DESC"], output_format="list")[max(keep, 1) :]
+    if not dry_run:
+        for version in old:
+            versions.delete(version)
+        for run in runs:
+            get_artifact_repository(run.info.artifact_uri).delete_artifacts()
+            mlflow.delete_run(run.info.run_id)
+    gone = [f"version {version.version}" for version in old] + [f"{len(runs)} old published files"] * bool(runs)
+    return f"{versions.name}: {'would delete' if dry_run else 'deleted'} {', '.join(gone) or 'nothing'}."

@@ -1,0 +1,182 @@
+"""The gate and the registry, with the stages called in this process."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import mlflow
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score
+
+import fewword
+from fewword.corpus.store import TokenStore
+from fewword.formats.output import folder_digest, whole_folder
+from fewword.registry import gate, local_store, packing
+from fewword.registry.versions import Versions
+from fewword.sentences.pairs import Pairs, gate_pairs
+from fewword.tagger.metrics import average_precision_gain
+from fewword.training.statistics import Interval
+from fewword.workspace import gating, runs
+from fewword.workspace.layout import Workspace
+from fewword.workspace.params import load_params
+from fewword.workspace.registering import register
+from fewword.workspace.stages import stage_function
+from fewword.workspace.trials import TRIALS
+
+DATA = ("ingest", "corpus", "vectors", "episodes", "contexts")
+NONE_SEEN = np.zeros(0, np.uint64)
+
+
+def stages(place, *names):
+    workspace = Workspace(place.root)
+    for name in names:
+        with whole_folder(workspace.output(name)) as out:
+            stage_function(name)(workspace, load_params(workspace), out)
+
+
+def train(place, kind, **settings):
+    place.set({f"train-{kind}": settings})
+    stages(place, f"train-{kind}", *["adapt-words"] * (kind == "words"), f"evaluate-{kind}", f"report-{kind}")
+    return register(kind, Workspace(place.root), load_params(Workspace(place.root)))
+
+
+@pytest.fixture(scope="module")
+def prepared(new_place):
+    stages(place := new_place(), *DATA)
+    runs.connect(Workspace(place.root))
+    mlflow.set_tracking_uri(None)
+    return place
+
+
+@pytest.fixture
+def place(prepared, tmp_path, enter):
+    enter(root := shutil.copytree(prepared.root, tmp_path / "copy"))
+    return prepared.elsewhere(root)
+
+
+@pytest.mark.parametrize(
+    ("gain", "noise", "first", "later"),
+    [
+        (Interval(0.05, 0.03, 0.07), 0.02, "promoted", "promoted"),
+        (Interval(0.05, 0.03, 0.07), 0.04, "promoted", "refused"),
+        (Interval(0.05, -0.01, 0.1), 0.0, "promoted", "refused"),
+        (Interval(-0.05, -0.1, -0.01), 0.0, "refused", "refused"),
+        (None, 0.0, "promoted", "refused"),
+    ],
+)
+def test_the_rule(gain, noise, first, later):
+    evidence = gate.Evidence("MRR", 100, "its rival", gain=gain)
+    assert (gate.judge_first(evidence).outcome, gate.judge(evidence, noise).outcome) == (first, later)
+
+
+def test_the_gain_in_average_precision_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    gold = rng.random((300, 2)) < 0.3
+    ours, theirs = (np.round(gold * skill + rng.random(gold.shape), 1) for skill in (0.6, 0.2))
+    gain = average_precision_gain(ours, theirs, gold, np.arange(300))
+    assert gain.value == pytest.approx(average_precision_score(gold, ours) - average_precision_score(gold, theirs))
+    assert 0 < gain.low < gain.value < gain.high
+
+
+def test_a_taggers_life(place, cli, monkeypatch):
+    assert "loses to its baseline" in train(place, "tagger", learning_rate=1e-9)["message"]
+    assert place.aliases("tagger") == {"challenger": 1}
+    assert cli("models", "promote", "tagger", 1, "--force").code == 0
+
+    with monkeypatch.context() as patch:  # a run that dies inside the gate changes no champion, and the next goes on
+        patch.setattr(gating.Gate, "_seeds_scores", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            train(place, "tagger", learning_rate=0.01)
+    assert place.aliases("tagger") == {"champion": 1, "challenger": 2}
+    assert train(place, "tagger")["outcome"] == "promoted" and place.aliases("tagger") == {"champion": 2}
+    tags = place.client.get_model_version("tagger", "2").tags
+    assert len(tags["gate.seed_scores"].split()) == 3 and float(tags["gate.gain_low"]) > float(tags["gate.seed_noise"])
+
+    assert "not clearly better" in train(place, "tagger", seed=7)["message"]
+    assert cli("models", "rollback", "tagger").code == 0
+    files = place.root / ".fewword/artifacts/models" / tags["logged_model"]
+    assert "would delete version 2" in cli("models", "prune", "tagger", "--keep", 0, "--dry-run").out
+    assert list(files.rglob("*.safetensors")) and cli("models", "prune", "tagger", "--keep", 0).code == 0
+    assert place.versions("tagger") == [1, 3] and not list(files.rglob("*.safetensors"))
+    again = train(place, "tagger", seed=0)
+    assert (again["version"], again["champion"], again["outcome"]) == (4, 1, "refused") and "rolled back" in again["message"]
+
+
+def test_a_better_encoder_waits_for_a_person(place, cli):
+    place.set({"register-sentences": {"seed_noise": 0.0}})
+    train(place, "sentences", steps=1, join_words=False, width=2)
+    cli("models", "promote", "sentences", 1, "--force")
+    assert train(place, "sentences", steps=40, join_words=True, width=32)["outcome"] == "held"
+    assert place.aliases("sentences") == {"champion": 1, "challenger": 2}
+    assert "index its vectors again" in cli("models", "promote", "sentences").out
+    assert place.aliases("sentences") == {"champion": 2}
+
+
+def test_better_words_in_another_space_are_held_and_a_folder_can_be_registered(place, cli, model_folder):
+    place.set({"vectors": {"dimensions": 2}, "register-words": {"seed_noise": 0.0}})
+    stages(place, *DATA[2:])
+    assert train(place, "words", steps=2)["champion"] == 1
+    place.set({"vectors": {"dimensions": 16}})
+    stages(place, *DATA[2:])
+    standing = train(place, "words")
+    assert standing["outcome"] == "held" and "moves the vectors" in standing["message"]
+    assert "trained elsewhere" in cli("models", "register", model_folder).out
+    assert place.aliases("words") == {"champion": 1, "challenger": 3}
+
+
+def test_no_gate_item_is_ever_trained_on_as_the_data_grows(place):
+    def look():
+        workspace = Workspace(place.root)
+        stages(place, "train-words", "adapt-words")
+        store, params = TokenStore.open(workspace.output("corpus")), load_params(workspace)
+        words, rows = (TRIALS[kind](workspace, params, [workspace.model(kind)], NONE_SEEN) for kind in ("words", "tagger"))
+        pairs = [set(store.text(firsts)) for firsts in (gate_pairs(store, NONE_SEEN), Pairs.of(store, "").train)]
+        return set(words.clusters), set(rows.clusters), *pairs
+
+    *before, trained_before = look()
+    place.add_books(range(100, 200))
+    place.add_labels(2_500)
+    stages(place, *DATA)
+    *after, trained = look()
+    assert all(old and old <= new for old, new in zip(before, after, strict=True))
+    assert not after[-1] & (trained | trained_before)
+
+
+def test_a_registry_from_before_the_gate_still_works(place, cli, tagger_at):
+    runs.connect(Workspace(place.root))
+    with mlflow.start_run():
+        for folder in tagger_at:
+            old = packing.add_version("tagger", folder, {"model_digest": folder_digest(folder), "sample": "false"})
+    place.client.set_registered_model_alias("tagger", "champion", old.version)
+    assert "Version 1" in cli("models", "rollback", "tagger").out
+    assert train(place, "tagger")["outcome"] == "promoted" and int(Versions("tagger").predecessor().version) == 1
+
+
+@pytest.fixture
+def tagger_at(place, tmp_path):
+    for seed in (0, 1):
+        fewword.tagger.train(place.root / "data/labelled/rows.csv", tmp_path / str(seed), steps=1, seed=seed)
+    return [tmp_path / "0", tmp_path / "1"]
+
+
+def test_sample_models_stay_out_of_a_shared_registry(place, monkeypatch, servers):
+    (place.root / "data/labelled/rows.csv").unlink()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{servers.free_port()}")
+    workspace = Workspace(place.root)
+    assert "stays out" in register("tagger", workspace, load_params(workspace))["message"]
+
+
+def test_a_database_of_an_older_mlflow_is_backed_up_and_upgraded(tmp_path):
+    import sqlalchemy
+    from alembic import command
+    from mlflow.store.db.utils import _get_alembic_config
+    from mlflow.store.tracking.dbmodels.initial_models import Base
+
+    uri = local_store.uri_of(database := tmp_path / "mlflow.db")
+    Base.metadata.create_all(sqlalchemy.create_engine(uri))
+    command.upgrade(_get_alembic_config(uri), "+30")
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("INSERT INTO experiments (name, lifecycle_stage) VALUES ('old', 'active')")
+    local_store.prepare(database)
+    assert (tmp_path / "mlflow.db.backup-1").exists() and mlflow.MlflowClient(uri).get_experiment_by_name("old")

@@ -1,0 +1,206 @@
+"""One workspace through nights of retraining. The tests tell one story, in order."""
+
+import json
+import shutil
+import sqlite3
+import sys
+import threading
+import time
+from contextlib import closing
+
+import mlflow
+import numpy as np
+import pytest
+
+import fewword
+from fewword.errors import InputError
+from fewword.formats.output import read_json
+from fewword.formats.vector_files import read_vectors
+from fewword.workspace import arrivals
+from fewword.workspace.layout import Workspace
+from fewword.workspace.lock import exclusive
+from fewword.workspace.settings import RetrainSettings
+
+QUERY = "It is maybe so."
+
+
+@pytest.fixture(scope="module")
+def place(new_place):
+    return new_place({"registry": {"prefix": "team-"}})
+
+
+@pytest.fixture(scope="module")
+def first(place):
+    return place.retrain()
+
+
+def published(place):
+    return read_vectors(place.root / "published/vectors.txt")
+
+
+def test_the_first_night_pins_the_vectors_crowns_champions_and_publishes(place, first):
+    assert [place.aliases(f"team-{kind}") for kind in ("words", "tagger")] == [{"champion": 1}] * 2
+    assert first["sentences"]["name"] == "team-sentences"
+    base = read_vectors(place.root / "data/vectors/vectors.txt")
+    assert base.space_id == first["vectors"]["space_id"] == first["published"]["space_id"]
+    assert published(place).words == [*base.words, "zorblat"]
+    assert 0.1 < np.load(place.root / "outputs/vectors/fresh.npy").mean() < 0.4  # pinning made no seen text fresh
+
+
+def test_a_version_carries_its_evidence_and_what_made_it(place, first, tmp_path):
+    version = place.client.get_model_version("team-words", "1")
+    assert version.tags["gate.rival"] == "tuned à la carte" and float(version.tags["gate.gain_high"]) >= 0
+    assert "fewword words model" in version.description and version.tags["data_hash"] == first["data"]["hash"]
+    assert place.client.get_run(version.run_id).data.tags["prefect_flow_run"]
+    folder = place.client.get_model_version_download_uri("team-words", "1")
+    mlflow.artifacts.download_artifacts(folder, dst_path=tmp_path, tracking_uri=place.uri)
+    for name in ("data.dvc", "params.yaml"):
+        assert next(tmp_path.rglob(name)).read_bytes() == (place.root / name).read_bytes()
+    assert "outputs/adapt-words" in next(tmp_path.rglob("dvc.lock")).read_text()
+
+
+def test_unchanged_data_makes_no_version(place, first):
+    again = place.retrain()
+    assert again["stages"] == ["register-words", "register-tagger", "register-sentences"]
+    assert not again["data"]["changed"] and not again["published"]["changed"] and place.versions("team-words") == [1]
+
+
+def test_removed_data_is_refused_and_a_rename_is_not(place, first):
+    workspace, text = Workspace(place.root), place.root / "data/text"
+    kept, pin = {name: (text / name).read_text() for name in ("1.txt", "2.txt")}, (place.root / "data.dvc").read_text()
+    (text / "0.txt").rename(text / "zero.txt")
+    (text / "1.txt").unlink()
+    (text / "2.txt").write_text(kept["2.txt"][:100])
+    message = place.refused("fewword", "retrain")
+    assert "text/1.txt" in message and "text/2.txt" in message and "--allow-removed" in message
+    assert "0.txt" not in message and (place.root / "data.dvc").read_text() == pin
+    (text / "zero.txt").rename(text / "0.txt")
+    for name, content in kept.items():
+        (text / name).write_text(content)
+    assert arrivals.removed_data(workspace) == []
+
+
+def test_runs_never_overlap(place, first):
+    with exclusive(Workspace(place.root)):
+        for command in (["retrain"], ["run"], ["stage", "corpus"]):
+            assert "another run" in place.refused("fewword", *command)
+
+
+def test_new_text_gives_new_words_and_moves_no_old_vector(place, first):
+    before = published(place)
+    place.add_word("zorblat", topic=9, seed=1)
+    place.add_word("quux")
+    place.add_books([100])
+    place.set({"train-tagger": {"learning_rate": 1e-9}})
+    night = place.retrain()
+    after = published(place)
+    assert after.words == [*before.words, "quux"] and np.array_equal(after.matrix[:-1], before.matrix)
+    assert night["words"]["version"] == 2 and night["published"]["space_id"] == first["published"]["space_id"]
+    assert place.aliases("team-tagger") == {"champion": 1, "challenger": 2} and "worse" in night["tagger"]["message"]
+    assert place.aliases("team-sentences").get("champion") != 2
+
+
+def test_a_refused_model_needs_force_and_a_rollback_restores_the_predictions(place, first, cli, enter):
+    enter(place.root)
+    uri = "models:/team-tagger@champion"
+    old = fewword.load(uri).tag(QUERY)
+    cli("models", "promote", "tagger").refused("refused by the gate", "--force")
+    assert cli("models", "promote", "tagger", "--force").code == 0
+    assert fewword.load(uri).version == "2" and fewword.load(uri).tag(QUERY) != old
+    assert "Version 1" in cli("models", "rollback", "tagger").out and fewword.load(uri).tag(QUERY) == old
+    cli("models", "rollback", "tagger").refused("no earlier champion")
+    assert "rolled back" in cli("models", "register", "tagger").out and place.aliases("team-tagger") == {"champion": 1}
+    listed = json.loads(cli("models", "list", "tagger", "--json").out)
+    assert [(row["aliases"], row["gate"]) for row in listed] == [(["champion"], "promoted"), ([], "rolled back")]
+
+
+@pytest.mark.parametrize("move", [shutil.copytree, shutil.move])
+def test_a_copied_or_moved_workspace_keeps_its_own_models(place, first, tmp_path, move):
+    other = place.elsewhere(move(place.root, tmp_path / "other"))
+    try:
+        assert "champion" in other.run("fewword", "models", "list").stdout
+        assert (other.root / ".fewword/mlflow.db.backup-1").exists()
+        assert other.client.get_model_version_download_uri("team-words", "1").startswith(other.root.as_uri())
+        with closing(sqlite3.connect(other.root / ".fewword/mlflow.db")) as database:
+            assert place.root.as_uri() not in "".join(database.iterdump())
+    finally:
+        if move is shutil.move:
+            shutil.move(other.root, place.root)
+    script = "import fewword; print(fewword.load('models:/team-words@champion').version)"
+    assert place.run(sys.executable, "-c", script).stdout.strip() == str(place.aliases("team-words")["champion"])
+
+
+@pytest.mark.slow
+def test_a_clone_pulls_retrains_nothing_and_fills_its_empty_registry(place, first, tmp_path):
+    place.set({"train-tagger": {"learning_rate": 0.01}})
+    place.run("dvc", "remote", "add", "--default", "shared", tmp_path / "remote")
+    assert "Pushed" in place.retrain()["remote"]["message"]
+    place.run("git", "add", "--all")
+    place.run("git", "commit", "--message", "Retrain")
+    place.run("git", "clone", ".", tmp_path / "clone")
+    clone = place.elsewhere(tmp_path / "clone")
+    assert "dvc pull" in clone.refused("fewword", "retrain")
+    clone.run("dvc", "pull")
+    assert clone.run("dvc", "repro").stages == ["register-words", "register-tagger", "register-sentences"]
+    assert clone.client.get_model_version_by_alias("team-words", "champion").tags["model_digest"] == place.digests()["words"]
+
+
+@pytest.mark.slow
+def test_a_refresh_is_rotated_onto_the_old_vectors_and_moves_nothing_by_itself(place, first):
+    old = read_vectors(place.root / "data/vectors/vectors.txt")
+    place.set({"vectors": {"seed": 5}, "register-words": {"promote": "manual"}})
+    (place.root / "data/text/100.txt").unlink()
+    night = place.retrain("--refresh-vectors", "--allow-removed")
+    new = read_vectors(place.root / "data/vectors/vectors.txt")
+    cosines = [old.directions[old.index[word]] @ new.directions[new.index[word]] for word in old.words]
+    assert night["drift"]["median_cosine"] == pytest.approx(np.median(cosines), abs=1e-4) and np.median(cosines) > 0.7
+    assert night["data"]["removed"] == ["data/text/100.txt"] and night["published"]["space_id"] == old.space_id
+    assert "index its vectors again" in place.run("fewword", "models", "promote", "words", "--force").stdout
+    assert "every vector has moved" in place.retrain()["published"]["message"]
+    assert read_json(place.root / "published/published.json")["space_id"] == new.space_id != old.space_id
+
+
+@pytest.mark.slow
+def test_a_first_retraining_pins_the_champions_vectors_although_text_came_since(new_place):
+    place = new_place({"train-sentences": {"steps": 0}})
+    place.run("fewword", "run", "words")
+    space = place.client.get_model_version_by_alias("words", "champion").tags["space_id"]
+    place.add_books(range(100, 110))
+    place.run("dvc", "repro", "vectors")
+    assert place.retrain()["published"]["space_id"] == read_vectors(place.root / "data/vectors/vectors.txt").space_id == space
+
+
+def test_a_run_waits_for_a_file_that_is_still_being_written(tmp_path):
+    (tmp_path / "data").mkdir()
+    (path := tmp_path / "data/a.txt").write_text("a")
+    stop = threading.Event()
+
+    def write():
+        while not stop.is_set():
+            with path.open("a") as file:
+                file.write("a")
+            time.sleep(0.005)
+
+    (writer := threading.Thread(target=write)).start()
+    try:
+        with pytest.raises(InputError, match=r"a\.txt: still changing"):
+            arrivals.wait_until_settled(Workspace(tmp_path), RetrainSettings(settle_seconds=5.0, patience_minutes=1e-3))
+        threading.Timer(0.5, stop.set).start()
+        settled = arrivals.wait_until_settled(Workspace(tmp_path), RetrainSettings(settle_seconds=2.0))
+    finally:
+        stop.set()
+        writer.join()
+    assert arrivals.sizes(settled) == {path: path.stat().st_size}
+
+
+def test_a_file_that_arrives_during_a_stage_fails_it(place):
+    with pytest.raises(InputError, match=r"late\.txt: changed while"), arrivals.unchanged_inputs(Workspace(place.root), "ingest"):
+        (place.root / "data/text/late.txt").write_text("Late.")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(["--cron", "61 * * * *"], "no schedule"), (["--cron", "0 2 * * *", "--timezone", "Mars"], "no zone")],
+)
+def test_a_wrong_schedule_is_refused(cli, options, message):
+    cli("schedule", *options).refused(message)
