@@ -23,7 +23,7 @@ from fewword.workspace.lock import Busy, exclusive
 from fewword.workspace.params import load_params, models_in, publish_folder
 from fewword.workspace.preloading import preloading
 from fewword.workspace.services import require_mlflow
-from fewword.workspace.tools import RETRAINING
+from fewword.workspace.tools import RETRAINING, pinned_data
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +46,7 @@ def _retrain(workspace: Workspace, allow_removed: bool, refresh: bool, summary: 
     for tries_left in reversed(range(TRIES)):
         summary |= tasks.pin_data(root, allow_removed)
         summary |= tasks.hold_space(root, refresh and "drift" not in summary)
+        summary["data"]["hash"] = pinned_data(workspace)["md5"]
         pinned = arrivals.snapshot([workspace.data])
         try:
             if params.compute.engine == "ray":

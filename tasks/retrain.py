@@ -23,10 +23,8 @@ def pin_data(root: Path, allow_removed: bool) -> Parts:
         tools.pin_data(workspace)
     after = tools.pinned_data(workspace)
     said = "The data is unchanged" if after == before else "Pinned the data"
-    message = f"{said}: {after['nfiles']:,} files, {after['md5']}." + f" Removed: {arrivals.some(removed)}." * bool(
-        removed
-    )
-    return {"data": {"hash": after["md5"], "changed": after != before, "removed": removed, "message": message}}
+    message = f"{said}: {after['nfiles']:,} files." + f" Removed: {arrivals.some(removed)}." * bool(removed)
+    return {"data": {"changed": after != before, "removed": removed, "message": message}}
 
 
 @stage_task

@@ -16,8 +16,11 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from fewword.formats.output import folder_digest
+from fewword.formats.output import folder_digest, whole_folder
 from fewword.workspace.layout import NO_TELEMETRY, Workspace
+from fewword.workspace.params import load_params
+from fewword.workspace.registering import register
+from fewword.workspace.stages import stage_function
 from fewword.workspace.tether import tethered
 
 ENVIRONMENT = os.environ | NO_TELEMETRY | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
@@ -92,7 +95,7 @@ class Place:
         rng, lines = np.random.default_rng(0), ["text,label"]
         for _ in range(rows):
             hedged = int(rng.random() < 0.3)
-            words = [*rng.choice(self.language.topics[:3].ravel(), 5), *["maybe"] * hedged]
+            words = [*rng.choice(self.language.topics[:3].ravel(), 6 - hedged), *["maybe"] * hedged]
             lines.append(f"{' '.join(rng.permutation(words))},{hedged}")
         (self.root / "data/labelled/rows.csv").write_text("\n".join(lines))
 
@@ -117,10 +120,26 @@ class Place:
     def digests(self):
         return {kind: folder_digest(Workspace(self.root).model(kind)) for kind in ("words", "tagger", "sentences")}
 
-    def tags(self, text):
+    def tag(self, text):
         """What the champion tagger says, through the command line."""
         (path := self.root.parent / "query.txt").write_text(text)
         return self.run("fewword", "tagger", "tag", path, "--model", "models:/tagger@champion").stdout
+
+    def stages(self, *names):
+        """In this process, without DVC or Prefect."""
+        workspace = Workspace(self.root)
+        for name in names:
+            with whole_folder(workspace.output(name)) as out:
+                stage_function(name)(workspace, load_params(workspace), out)
+
+    def prepare(self):
+        self.stages("ingest", "corpus", "vectors", "episodes", "contexts")
+
+    def train(self, kind, **settings):
+        """And register, in this process."""
+        self.set({f"train-{kind}": settings})
+        self.stages(f"train-{kind}", *["adapt-words"] * (kind == "words"), f"evaluate-{kind}", f"report-{kind}")
+        return register(kind, Workspace(self.root), load_params(Workspace(self.root)))
 
 
 @pytest.fixture(scope="session")
@@ -194,16 +213,7 @@ class Servers(ExitStack):
         return (self.folder / "servers.log").read_text()
 
     def mlflow(self, place, store, port):
-        where = (
-            "--host",
-            "127.0.0.1",
-            "--port",
-            port,
-            "--workers",
-            1,
-            "--artifacts-destination",
-            self.folder / "files",
-        )
+        where = ("--host=127.0.0.1", f"--port={port}", "--workers=1", f"--artifacts-destination={self.folder}/files")
         quiet = ("env", "-u", "MLFLOW_TRACKING_URI", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false")
         command = (*quiet, "mlflow", "server", "--backend-store-uri", store, *where)
         return self.start(place, *command, health=f"http://127.0.0.1:{port}/health")

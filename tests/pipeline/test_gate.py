@@ -11,7 +11,7 @@ from sklearn.metrics import average_precision_score
 
 import fewword
 from fewword.corpus.store import TokenStore
-from fewword.formats.output import folder_digest, whole_folder
+from fewword.formats.output import folder_digest
 from fewword.registry import gate, local_store, packing
 from fewword.registry.versions import Versions
 from fewword.sentences.pairs import Pairs, gate_pairs
@@ -21,29 +21,14 @@ from fewword.workspace import gating, runs
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
 from fewword.workspace.registering import register
-from fewword.workspace.stages import stage_function
 from fewword.workspace.trials import TRIALS
 
-DATA = ("ingest", "corpus", "vectors", "episodes", "contexts")
 NONE_SEEN = np.zeros(0, np.uint64)
-
-
-def stages(place, *names):
-    workspace = Workspace(place.root)
-    for name in names:
-        with whole_folder(workspace.output(name)) as out:
-            stage_function(name)(workspace, load_params(workspace), out)
-
-
-def train(place, kind, **settings):
-    place.set({f"train-{kind}": settings})
-    stages(place, f"train-{kind}", *["adapt-words"] * (kind == "words"), f"evaluate-{kind}", f"report-{kind}")
-    return register(kind, Workspace(place.root), load_params(Workspace(place.root)))
 
 
 @pytest.fixture(scope="module")
 def prepared(new_place):
-    stages(place := new_place(), *DATA)
+    (place := new_place()).prepare()
     runs.connect(Workspace(place.root))
     mlflow.set_tracking_uri(None)
     return place
@@ -80,34 +65,36 @@ def test_the_gain_in_average_precision_is_scikit_learns():
 
 
 def test_a_taggers_life(place, cli, monkeypatch):
-    assert "loses to its baseline" in train(place, "tagger", learning_rate=1e-9)["message"]
+    assert "loses to its baseline" in place.train("tagger", learning_rate=1e-9)["message"]
     assert place.aliases("tagger") == {"challenger": 1}
     assert cli("models", "promote", "tagger", 1, "--force").code == 0
 
     with monkeypatch.context() as patch:  # a run that dies inside the gate changes no champion, and the next goes on
         patch.setattr(gating.Gate, "_seeds_scores", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
-            train(place, "tagger", learning_rate=0.01)
+            place.train("tagger", learning_rate=0.01)
     assert place.aliases("tagger") == {"champion": 1, "challenger": 2}
-    assert train(place, "tagger")["outcome"] == "promoted" and place.aliases("tagger") == {"champion": 2}
+    assert place.train("tagger")["outcome"] == "promoted" and place.aliases("tagger") == {"champion": 2}
     tags = place.client.get_model_version("tagger", "2").tags
     assert len(tags["gate.seed_scores"].split()) == 3 and float(tags["gate.gain_low"]) > float(tags["gate.seed_noise"])
 
-    assert "not clearly better" in train(place, "tagger", seed=7)["message"]
+    assert "not clearly better" in place.train("tagger", seed=7)["message"]
     assert cli("models", "rollback", "tagger").code == 0
     files = place.root / ".fewword/artifacts/models" / tags["logged_model"]
     assert "would delete version 2" in cli("models", "prune", "tagger", "--keep", 0, "--dry-run").out
     assert list(files.rglob("*.safetensors")) and cli("models", "prune", "tagger", "--keep", 0).code == 0
     assert place.versions("tagger") == [1, 3] and not list(files.rglob("*.safetensors"))
-    again = train(place, "tagger", seed=0)
-    assert (again["version"], again["champion"], again["outcome"]) == (4, 1, "refused") and "rolled back" in again["message"]
+    again = place.train("tagger", seed=0)
+    assert (again["version"], again["champion"], again["outcome"]) == (4, 1, "refused") and "rolled back" in again[
+        "message"
+    ]
 
 
 def test_a_better_encoder_waits_for_a_person(place, cli):
     place.set({"register-sentences": {"seed_noise": 0.0}})
-    train(place, "sentences", steps=1, join_words=False, width=2)
+    place.train("sentences", steps=1, join_words=False, width=2)
     cli("models", "promote", "sentences", 1, "--force")
-    assert train(place, "sentences", steps=40, join_words=True, width=32)["outcome"] == "held"
+    assert place.train("sentences", steps=40, join_words=True, width=32)["outcome"] == "held"
     assert place.aliases("sentences") == {"champion": 1, "challenger": 2}
     assert "index its vectors again" in cli("models", "promote", "sentences").out
     assert place.aliases("sentences") == {"champion": 2}
@@ -115,11 +102,11 @@ def test_a_better_encoder_waits_for_a_person(place, cli):
 
 def test_better_words_in_another_space_are_held_and_a_folder_can_be_registered(place, cli, model_folder):
     place.set({"vectors": {"dimensions": 2}, "register-words": {"seed_noise": 0.0}})
-    stages(place, *DATA[2:])
-    assert train(place, "words", steps=2)["champion"] == 1
+    place.prepare()
+    assert place.train("words", steps=2)["champion"] == 1
     place.set({"vectors": {"dimensions": 16}})
-    stages(place, *DATA[2:])
-    standing = train(place, "words")
+    place.prepare()
+    standing = place.train("words")
     assert standing["outcome"] == "held" and "moves the vectors" in standing["message"]
     assert "trained elsewhere" in cli("models", "register", model_folder).out
     assert place.aliases("words") == {"champion": 1, "challenger": 3}
@@ -128,16 +115,18 @@ def test_better_words_in_another_space_are_held_and_a_folder_can_be_registered(p
 def test_no_gate_item_is_ever_trained_on_as_the_data_grows(place):
     def look():
         workspace = Workspace(place.root)
-        stages(place, "train-words", "adapt-words")
+        place.stages("train-words", "adapt-words")
         store, params = TokenStore.open(workspace.output("corpus")), load_params(workspace)
-        words, rows = (TRIALS[kind](workspace, params, [workspace.model(kind)], NONE_SEEN) for kind in ("words", "tagger"))
+        words, rows = (
+            TRIALS[kind](workspace, params, [workspace.model(kind)], NONE_SEEN) for kind in ("words", "tagger")
+        )
         pairs = [set(store.text(firsts)) for firsts in (gate_pairs(store, NONE_SEEN), Pairs.of(store, "").train)]
         return set(words.clusters), set(rows.clusters), *pairs
 
     *before, trained_before = look()
     place.add_books(range(100, 200))
     place.add_labels(2_500)
-    stages(place, *DATA)
+    place.prepare()
     *after, trained = look()
     assert all(old and old <= new for old, new in zip(before, after, strict=True))
     assert not after[-1] & (trained | trained_before)
@@ -150,7 +139,7 @@ def test_a_registry_from_before_the_gate_still_works(place, cli, tagger_at):
             old = packing.add_version("tagger", folder, {"model_digest": folder_digest(folder), "sample": "false"})
     place.client.set_registered_model_alias("tagger", "champion", old.version)
     assert "Version 1" in cli("models", "rollback", "tagger").out
-    assert train(place, "tagger")["outcome"] == "promoted" and int(Versions("tagger").predecessor().version) == 1
+    assert place.train("tagger")["outcome"] == "promoted" and int(Versions("tagger").predecessor().version) == 1
 
 
 @pytest.fixture

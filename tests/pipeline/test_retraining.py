@@ -142,7 +142,10 @@ def test_a_clone_pulls_retrains_nothing_and_fills_its_empty_registry(place, firs
     assert "dvc pull" in clone.refused("fewword", "retrain")
     clone.run("dvc", "pull")
     assert clone.run("dvc", "repro").stages == ["register-words", "register-tagger", "register-sentences"]
-    assert clone.client.get_model_version_by_alias("team-words", "champion").tags["model_digest"] == place.digests()["words"]
+    assert (
+        clone.client.get_model_version_by_alias("team-words", "champion").tags["model_digest"]
+        == place.digests()["words"]
+    )
 
 
 @pytest.mark.slow
@@ -167,7 +170,11 @@ def test_a_first_retraining_pins_the_champions_vectors_although_text_came_since(
     space = place.client.get_model_version_by_alias("words", "champion").tags["space_id"]
     place.add_books(range(100, 110))
     place.run("dvc", "repro", "vectors")
-    assert place.retrain()["published"]["space_id"] == read_vectors(place.root / "data/vectors/vectors.txt").space_id == space
+    assert (
+        place.retrain()["published"]["space_id"]
+        == read_vectors(place.root / "data/vectors/vectors.txt").space_id
+        == space
+    )
 
 
 def test_a_run_waits_for_a_file_that_is_still_being_written(tmp_path):
@@ -194,7 +201,10 @@ def test_a_run_waits_for_a_file_that_is_still_being_written(tmp_path):
 
 
 def test_a_file_that_arrives_during_a_stage_fails_it(place):
-    with pytest.raises(InputError, match=r"late\.txt: changed while"), arrivals.unchanged_inputs(Workspace(place.root), "ingest"):
+    with (
+        pytest.raises(InputError, match=r"late\.txt: changed while"),
+        arrivals.unchanged_inputs(Workspace(place.root), "ingest"),
+    ):
         (place.root / "data/text/late.txt").write_text("Late.")
 
 

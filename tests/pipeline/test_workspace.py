@@ -15,11 +15,11 @@ from gensim.models import KeyedVectors
 
 import fewword
 from fewword.formats.output import whole_folder
-from fewword.workspace import tagger_stages
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import TEMPLATE, Params, read_yaml
 from fewword.workspace.registering import register
 from fewword.workspace.setup import FILES
+from fewword.workspace.stages import stage_function
 
 CHECKOUT = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
@@ -109,29 +109,18 @@ print(mlflow.pyfunc.load_model("models:/words@champion").predict({queries}).to_j
     assert json.loads(run(workspace / "data", "fewword", *command).stdout)["neighbours"] == local.neighbours
 
 
-def test_the_tagger_finds_the_samples_rule_and_is_served(workspace, first_run, uri, tmp_path):
+def test_the_tagger_finds_the_samples_rule(workspace, first_run):
     assert "rule-labelled" in first_run.stdout
     metrics = json.loads((workspace / "outputs/evaluate-tagger/metrics.json").read_text())
     assert metrics["fewword"]["map"] > 0.8 > metrics["every_token"]["map"]
     assert "<mark" in (workspace / "outputs/report-tagger/report.html").read_text()
-    texts = ["The army could be there.", ""]
-    script = f"""
-import json, mlflow, pandas
-model = mlflow.pyfunc.load_model("models:/tagger@champion")
-print(json.dumps([model.predict(rows).to_dict("records") for rows in ({texts}, pandas.DataFrame({{"text": {texts}}}))]))
-"""
-    served = json.loads(run(tmp_path, sys.executable, "-c", script, MLFLOW_TRACKING_URI=uri).stdout)
-    assert served == [fewword.load(workspace / "outputs/train-tagger/model").tag(texts)] * 2
 
 
-def test_the_sentence_encoder_is_reported_and_served(workspace, uri, tmp_path):
+def test_the_sentence_encoder_is_reported(workspace, first_run):
     scores = json.loads((workspace / "outputs/evaluate-sentences/metrics.json").read_text())["next_sentence_mrr"]
     assert list(scores) == ["fewword", "TF-IDF", "mean_word_vectors", "untrained_encoder"]
     assert scores["fewword"] > 0.015  # chance is under 0.007
     assert "untrained encoder" in (workspace / "outputs/report-sentences/report.html").read_text()
-    script = "import mlflow; print(mlflow.pyfunc.load_model('models:/sentences@champion').predict(['A war.']).tolist())"
-    (served,) = json.loads(run(tmp_path, sys.executable, "-c", script, MLFLOW_TRACKING_URI=uri).stdout)
-    assert served == pytest.approx(fewword.load(workspace / "outputs/train-sentences/model").encode("A war."), abs=1e-5)
 
 
 def test_a_second_run_retrains_nothing_and_a_parameter_reruns_only_its_stage(workspace, uri):
@@ -213,10 +202,10 @@ def test_with_real_text_and_no_labels_the_tagger_is_skipped(bare):
     workspace = Workspace(bare)
     for stage in ("train", "evaluate", "report"):
         with whole_folder(workspace.output(f"{stage}-tagger")) as out:
-            getattr(tagger_stages, f"{stage}_tagger")(workspace, Params(), out)
+            stage_function(f"{stage}-tagger")(workspace, Params(), out)
     register("tagger", workspace, Params())
     assert "data/labelled/ is empty" in (bare / "outputs/report-tagger/report.html").read_text()
-    assert not workspace.state.exists()
+    assert not (workspace.state / "mlflow.db").exists()
 
 
 def test_a_workspace_with_the_words_stages_alone_still_runs(cli, bare):

@@ -17,7 +17,9 @@ from tests.training.train_each import KINDS, train
 
 def same(first, second):
     exact = not torch.cuda.is_available()  # a GPU adds in no fixed order
-    return all(torch.equal(first[k], second[k]) if exact else torch.allclose(first[k], second[k], atol=2e-2) for k in first)
+    return all(
+        torch.equal(first[k], second[k]) if exact else torch.allclose(first[k], second[k], atol=2e-2) for k in first
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -49,8 +51,20 @@ def test_a_checkpoint_that_is_damaged_or_cannot_be_written_stops_nothing(files, 
 def test_two_torchrun_processes_give_the_gradients_of_one(files, tmp_path):
     for count in (1, 2):
         with socket.create_server(("127.0.0.1", 0)) as probe:
-            options = [f"--nproc-per-node={count}", "--master-addr=127.0.0.1", f"--master-port={probe.getsockname()[1]}"]
-        command = [sys.executable, "-m", "torch.distributed.run", *options, train_each.__file__, files, tmp_path / str(count)]
+            options = [
+                f"--nproc-per-node={count}",
+                "--master-addr=127.0.0.1",
+                f"--master-port={probe.getsockname()[1]}",
+            ]
+        command = [
+            sys.executable,
+            "-m",
+            "torch.distributed.run",
+            *options,
+            train_each.__file__,
+            files,
+            tmp_path / str(count),
+        ]
         loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
         done = subprocess.run(command, capture_output=True, text=True, env=os.environ | loopback)
         assert done.returncode == 0, done.stderr

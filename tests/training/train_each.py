@@ -36,7 +36,9 @@ def train(kind, files, steps, on_metrics=None, dropout=0.5):
         return words.fit_model(Material.of(Text(store, vectors)), settings, {}, on_metrics)[0].network.state_dict()
     if kind == "tagger":
         text, settings = Tokenised.of(lines[:99]), TaggerSettings(steps=steps, batch_size=33, dropout=dropout)
-        return tagger.fit(text, np.arange(99)[:, None] % 3 == 0, ["x"], text, settings, None, on_metrics).members.state_dict()
+        return tagger.fit(
+            text, np.arange(99)[:, None] % 3 == 0, ["x"], text, settings, None, on_metrics
+        ).members.state_dict()
     settings, pairs = EncoderSettings(steps=steps, width=32, batch_size=51), Pairs(np.arange(3_000), np.arange(0))
     return sentences.fit(store, pairs, Lookup(vectors), settings, on_metrics).network.state_dict()
 

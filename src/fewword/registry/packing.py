@@ -1,7 +1,9 @@
 """A model folder as an MLflow model, and back."""
 
+import io
 import tempfile
 from collections.abc import Iterable
+from contextlib import redirect_stderr
 from importlib.metadata import version
 from pathlib import Path
 
@@ -35,7 +37,8 @@ def add_version(name: str, folder: Path, tags: dict[str, str], provenance: Itera
     )
     for path in provenance:
         mlflow.MlflowClient().log_model_artifact(logged.model_id, str(path))
-    return mlflow.register_model(logged.model_uri, name, tags=tags | {LOGGED_AS: logged.model_id})
+    with redirect_stderr(io.StringIO()):  # it prints what the caller says anyway
+        return mlflow.register_model(logged.model_uri, name, tags=tags | {LOGGED_AS: logged.model_id})
 
 
 def stamp(registered: ModelVersion) -> None:

@@ -91,7 +91,11 @@ def bring_up_to_date(workspace: Workspace, *stages: str) -> None:
     with _guarding_pins(workspace), tethered([*DVC, "repro", *stages], cwd=workspace.root, **streams) as process:
         for line in process.stdout or ():
             print(line, end="", file=sys.stderr)
-            errors += [line.strip().removeprefix("fewword: ").removeprefix("ERROR: ")] if line.startswith(("fewword: ", "ERROR")) else []
+            errors += (
+                [line.strip().removeprefix("fewword: ").removeprefix("ERROR: ")]
+                if line.startswith(("fewword: ", "ERROR"))
+                else []
+            )
         if code := process.wait():
             raise InputError(" DVC: ".join(errors) or f"{workspace.root}: `dvc repro` ended with the code {code}.")
 
