@@ -45,22 +45,28 @@ def _retrain(workspace: Workspace, allow_removed: bool, refresh: bool, summary: 
     require_mlflow(workspace)
     for tries_left in reversed(range(TRIES)):
         summary |= tasks.pin_data(root, allow_removed)
-        summary |= tasks.hold_space(root, refresh and "drift" not in summary)
-        summary["data"]["hash"] = pinned_data(workspace)["md5"]
         pinned = arrivals.snapshot([workspace.data])
         try:
+            if held := tasks.hold_space(root, refresh and "drift" not in summary):
+                summary |= held
+                tasks.pin_data(root, allow_removed)
+                pinned = arrivals.snapshot([workspace.data])
+            summary["data"]["hash"] = pinned_data(workspace)["md5"]
             if params.compute.engine == "ray":
                 train_together(workspace, params, models_in(workspace))
             summary |= tasks.rerun_stages(root)
         except InputError:
             if not tries_left or pinned == arrivals.snapshot([workspace.data]):
                 raise
-        if pinned == arrivals.snapshot([workspace.data]):
-            break
+        else:
+            if pinned == arrivals.snapshot([workspace.data]):
+                break
         log.info("data/ changed during the run.")
     else:
         summary["late"] = {"message": "data/ kept changing; the next run takes the rest."}
         arrivals.wait_until_settled(workspace, params.retrain)
+    if "late" not in summary:
+        workspace.open_pin.unlink()
     summary |= tasks.publish(root)
     summary |= tasks.push(root)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from fewword.formats.output import read_json, write_json
+from fewword.formats.output import read_json, whole, write_json
 from fewword.tasks.retries import stage_task
 from fewword.workspace import arrivals, tools
 from fewword.workspace.layout import Workspace
@@ -12,15 +12,26 @@ from fewword.workspace.params import load_params, models_in
 Parts = dict[str, dict[str, Any]]
 
 
+def _note_pin(workspace: Workspace) -> None:
+    with whole(workspace.open_pin) as draft:
+        write_json(draft, tools.pinned_data(workspace))
+
+
 @stage_task
 def pin_data(root: Path, allow_removed: bool) -> Parts:
-    workspace, before, settled = Workspace(root), tools.pinned_data(Workspace(root)), None
+    workspace, settled = Workspace(root), None
+    tools.mend_pins(workspace)
+    before = tools.pinned_data(workspace)
     while settled != arrivals.sizes(arrivals.snapshot([workspace.data])):  # a copy may have begun in the meantime
         settled = arrivals.sizes(arrivals.wait_until_settled(workspace, load_params(workspace).retrain))
         removed = arrivals.removed_data(workspace)
         if not allow_removed:
             arrivals.refuse_removed(workspace, removed)
+        if not workspace.open_pin.exists():
+            _note_pin(workspace)
         tools.pin_data(workspace)
+    if removed:
+        _note_pin(workspace)
     after = tools.pinned_data(workspace)
     said = "The data is unchanged" if after == before else "Pinned the data"
     message = f"{said}: {after['nfiles']:,} files." + f" Removed: {arrivals.some(removed)}." * bool(removed)
@@ -39,10 +50,7 @@ def hold_space(root: Path, refresh: bool) -> Parts:
         parts["vectors"] = {"space_id": space, "message": f"Pinned the base vectors in data/vectors/: space {space}."}
     if refresh:
         report = refresh_vectors(workspace, load_params(workspace))
-        write_json(workspace.scratch / "drift.json", report)
         parts["drift"] = report | {"message": describe(report)}
-    if parts:
-        tools.pin_data(workspace)
     return parts
 
 
@@ -50,6 +58,7 @@ def hold_space(root: Path, refresh: bool) -> Parts:
 def rerun_stages(root: Path) -> Parts:
     workspace = Workspace(root)
     tools.bring_up_to_date(workspace)
+    workspace.open_refresh.unlink(missing_ok=True)
     return {kind: read_json(workspace.standing(kind)) for kind in models_in(workspace)}
 
 

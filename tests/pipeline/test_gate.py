@@ -74,6 +74,10 @@ def test_a_taggers_life(place, cli, monkeypatch):
         with pytest.raises(ZeroDivisionError):
             place.train("tagger", learning_rate=0.01)
     assert place.aliases("tagger") == {"champion": 1, "challenger": 2}
+    cli("models", "promote", "tagger").refused("not been through the gate")
+    place.set({"register-tagger": {"seed_noise": 1.0}})
+    assert "within the seed noise" in place.train("tagger")["message"]
+    place.set({"register-tagger": {"seed_noise": None}})
     assert place.train("tagger")["outcome"] == "promoted" and place.aliases("tagger") == {"champion": 2}
     tags = place.client.get_model_version("tagger", "2").tags
     assert len(tags["gate.seed_scores"].split()) == 3 and float(tags["gate.gain_low"]) > float(tags["gate.seed_noise"])
@@ -88,6 +92,14 @@ def test_a_taggers_life(place, cli, monkeypatch):
     assert (again["version"], again["champion"], again["outcome"]) == (4, 1, "refused") and "rolled back" in again[
         "message"
     ]
+
+
+def test_a_tagger_with_other_labels_is_held(place):
+    place.train("tagger")
+    rows = place.root / "data/labelled/rows.csv"
+    rows.write_text(rows.read_text().replace("text,label", "text,hedged"))
+    standing = place.train("tagger")
+    assert (standing["outcome"], standing["champion"]) == ("held", 1) and "'hedged'" in standing["message"]
 
 
 def test_a_better_encoder_waits_for_a_person(place, cli):

@@ -41,6 +41,7 @@ def published(place):
 def test_the_first_night_pins_the_vectors_crowns_champions_and_publishes(place, first):
     assert [place.aliases(f"team-{kind}") for kind in ("words", "tagger")] == [{"champion": 1}] * 2
     assert first["sentences"]["name"] == "team-sentences"
+    assert first["stages"].count("train-words") == 1
     base = read_vectors(place.root / "data/vectors/vectors.txt")
     assert base.space_id == first["vectors"]["space_id"] == first["published"]["space_id"]
     assert published(place).words == [*base.words, "zorblat"]
@@ -78,6 +79,16 @@ def test_removed_data_is_refused_and_a_rename_is_not(place, first):
     for name, content in kept.items():
         (text / name).write_text(content)
     assert arrivals.removed_data(workspace) == []
+
+
+@pytest.mark.slow
+def test_a_file_that_failed_a_run_may_be_taken_out(place, first):
+    (damaged := place.root / "data/text/damaged.txt").write_bytes(bytes(10))
+    assert "damaged.txt: this is a binary file" in place.refused("fewword", "retrain")
+    damaged.unlink()
+    shutil.copy(place.root / "data.dvc", place.root / ".fewword/data.dvc.copy")
+    (place.root / "data.dvc").write_text("")  # as a kill may leave it
+    assert not place.retrain()["words"]["new"]
 
 
 def test_runs_never_overlap(place, first):

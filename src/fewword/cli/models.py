@@ -52,6 +52,7 @@ def register(
     """Add a model as the challenger, and put it through the gate."""
     workspace, params = _connected()
     from fewword.formats.model_folder import kind_of
+    from fewword.formats.output import folder_digest
     from fewword.loading import load, model_folder
     from fewword.workspace import registering
     from fewword.workspace.lock import exclusive
@@ -60,8 +61,9 @@ def register(
     with exclusive(workspace):
         if model and model not in list(Kind):
             load(folder := model_folder(Path(model)).resolve())
-            print(registering.register_folder(workspace, params, kind_of(folder), folder)["message"])
-            return
+            if folder_digest(folder) != folder_digest(workspace.model(model := kind_of(folder))):
+                print(registering.register_folder(workspace, params, model, folder)["message"])
+                return
         kinds = [kind.value for kind in Kind if model in (None, kind) and workspace.output(f"report-{kind}").exists()]
         if not kinds:
             raise InputError(

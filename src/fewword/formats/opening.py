@@ -119,7 +119,8 @@ def open_source(path: Path) -> Iterator[Source]:
 
 
 def _hidden(parts: Iterable[str]) -> bool:
-    return any(part.startswith((".", "~$", "__MACOSX")) and part not in (".", "..") for part in parts)
+    names = (part for part in parts if part not in (".", ".."))
+    return any(name.startswith((".", "~$", "__MACOSX")) or name.endswith(".partial") for name in names)
 
 
 def _files_below(folder: Path, above: frozenset[Path]) -> Iterator[Path]:

@@ -79,8 +79,9 @@ def _md5(path: Path) -> str:
 
 
 def removed_data(workspace: Workspace) -> list[str]:
-    """What data.dvc pins and data/ has lost. A file that was only renamed is not lost."""
-    pinned, present = pinned_data(workspace), snapshot([workspace.data])
+    """What was pinned and data/ has lost. A renamed file is not lost, nor is one that only a failed run pinned."""
+    pinned = read_json(workspace.open_pin) if workspace.open_pin.exists() else pinned_data(workspace)
+    present = snapshot([workspace.data])
     if "md5" not in pinned:
         return []
     cache = workspace.root / call(workspace, *DVC, "cache", "dir").strip()
@@ -96,7 +97,8 @@ def removed_data(workspace: Workspace) -> list[str]:
     missing = [path for path in files if path not in present]
     renamed = {_md5(path) for path in present.keys() - files.keys()} if missing else set()
     losses = [f"{path.relative_to(workspace.root)}" for path in missing if files[path] not in renamed]
-    for path in sorted(files.keys() & present.keys()):
+    refreshed = workspace.data / "vectors" if workspace.open_refresh.exists() else None
+    for path in sorted(path for path in files.keys() & present.keys() if path.parent != refreshed):
         if (old := cached(files[path])).exists() and present[path][0] < SHRUNK * old.stat().st_size:
             losses.append(f"{path.relative_to(workspace.root)} ({old.stat().st_size:,} to {present[path][0]:,} bytes)")
     return losses

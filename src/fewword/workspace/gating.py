@@ -19,7 +19,6 @@ from fewword.registry.versions import Versions
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 from fewword.workspace.runs import seen_by
-from fewword.workspace.spaces import ROTATED_FROM
 from fewword.workspace.trainings import replica_folder, train_replica
 from fewword.workspace.trials import TRIALS, Trial
 
@@ -65,6 +64,8 @@ class Gate:
         self.tags |= evidence.tags()
         if rival is None:
             return judge_first(evidence)
+        if trial.difference and not (evidence.gain and evidence.gain.high < 0):
+            return Decision("held", f"{trial.difference} On those that they share: {evidence}.")
         if (decision := judge(evidence)).outcome == "refused":
             return decision
         if not self._trained_here:
@@ -80,8 +81,9 @@ class Gate:
         if self.params.gate(self.kind).promote == "manual":
             return f"register-{self.kind}.promote is manual." + (f" {move}" if self.kind == "sentences" else "")
         if self.kind == "words":
-            asked_for = [ours["space_id"], *ours["facts"]["vectors"].get(ROTATED_FROM, [])]
-            return None if theirs["space_id"] in asked_for else move
+            refresh = read_json(path) if (path := self.workspace.open_refresh).exists() else {}
+            asked_for = (refresh.get("old_space"), refresh.get("new_space")) == (theirs["space_id"], ours["space_id"])
+            return None if asked_for or ours["space_id"] == theirs["space_id"] else move
         return None
 
     def _noise(self, trial: Trial, items: int) -> float:

@@ -49,6 +49,8 @@ def promote(versions: Versions, kind: str, number: int | None, force: bool) -> s
         return f"{name} is the champion already."
     if version.tags.get(OUTCOME) == "refused" and not force:
         raise InputError(f"{name} was refused by the gate. {version.tags[REASON]} --force promotes it all the same.")
+    if OUTCOME not in version.tags and SPACE in version.tags and not force:
+        raise InputError(f"{name} has not been through the gate; the next run does that. --force promotes it now.")
     if version.tags.get(DIGEST) in versions.rolled_back() and not force:
         raise InputError(f"{name} was rolled back. --force promotes it all the same.")
     packing.stamp(version)

@@ -95,6 +95,16 @@ class Workspace:
         return self.scratch / "standing" / f"{kind}.json"
 
     @property
+    def open_refresh(self) -> Path:
+        """The drift of a refresh whose model the gate has yet to judge."""
+        return self.scratch / "open-refresh.json"
+
+    @property
+    def open_pin(self) -> Path:
+        """What data.dvc held before a retraining run that has not yet succeeded."""
+        return self.scratch / "open-pin.json"
+
+    @property
     def tracking_uri(self) -> str:
         return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(self.state / 'mlflow.db').as_posix()}"
 

@@ -50,10 +50,10 @@ def _joined(*parts: Vectors) -> Vectors:
 
 
 def _extend(
-    workspace: Workspace, params: Params, model: Predictor, version: int, out: Path, withdrawn: list[int]
+    workspace: Workspace, params: Params, model: Predictor, version: int, old: Path, out: Path, withdrawn: list[int]
 ) -> dict[str, int]:
     base, settings = model.vectors, params.extend
-    before = _published_before(out, base)
+    before = _published_before(old, base)
     tables, kept = [], Vectors([], base.matrix[:0])
     if before and params.retrain.keep_published:
         stays = ~before.table["version"].is_in(withdrawn)
@@ -83,7 +83,7 @@ def _extend(
 
 
 def publish(workspace: Workspace, params: Params) -> dict[str, Any]:
-    """The record is written last, so a run that is killed publishes again."""
+    """The files are swapped in once all is done, the record last; so a run that is killed publishes again."""
     connect(workspace)
     versions, folder = Versions(params.name_of("words")), publish_folder(workspace, params)
     if (champion := versions.holder(CHAMPION)) is None:
@@ -101,16 +101,18 @@ def publish(workspace: Workspace, params: Params) -> dict[str, Any]:
         shutil.rmtree(draft, ignore_errors=True)
     model = open_model(model_folder(f"models:/{champion.name}/{champion.version}"))
     record = {"model": champion.name, "version": number_of(champion), "space_id": model.vectors.space_id}
-    with workspace_run(workspace, PUBLISHING, tags | {key: str(value) for key, value in record.items()}, values):
-        counts = _extend(workspace, params, model, number_of(champion), out, withdrawn)
-        mlflow.log_metrics(dict(counts))
-        for path in (out, table_path(out)):
-            mlflow.log_artifact(str(path))
-        run = mlflow.active_run()
-        assert run is not None
-    record |= {"file": out.name, **counts, "run": run_link(run.info.run_id), "made_from": made_from}
-    with whole(folder / RECORD) as draft:
-        write_json(draft, record)
+    with whole(folder / RECORD) as record_draft, whole(out) as draft:
+        with workspace_run(workspace, PUBLISHING, tags | {key: str(value) for key, value in record.items()}, values):
+            old = folder / last.get("file", out.name)
+            counts = _extend(workspace, params, model, number_of(champion), old, draft, withdrawn)
+            mlflow.log_metrics(dict(counts))
+            for path in (draft, table_path(draft)):
+                mlflow.log_artifact(str(path))
+            run = mlflow.active_run()
+            assert run is not None
+        record |= {"file": out.name, **counts, "run": run_link(run.info.run_id), "made_from": made_from}
+        write_json(record_draft, record)
+        table_path(draft).replace(table_path(out))
     changes = [f"{counts[key]:,} words {key.replace('_', ' ')}" for key in ("added", "made_again", "withdrawn")]
     message = f"Published {out} from version {champion.version}, in space {record['space_id']}: {', '.join(changes)}."
     if last.get("space_id", record["space_id"]) != record["space_id"]:

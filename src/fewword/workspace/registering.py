@@ -24,6 +24,12 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 CARRIED = ("data.dvc", "dvc.lock", "params.yaml")
+TERMS = "gate.terms"
+
+
+def _terms(params: Params, kind: str, versions: Versions) -> str:
+    """What a verdict rests on, besides the model."""
+    return f"champion {versions.aliases().get(CHAMPION)} {params.gate(kind).model_dump_json()}"
 
 
 def _tags(folder: Path, digest: str) -> dict[str, str]:
@@ -65,7 +71,7 @@ def _put_through_gate(
     outcome, reason = gate.decide(champion)
     if versions.aliases().get(CHAMPION) != (number_of(champion) if champion else None):
         raise InputError(f"The champion of {version.name} changed while the gate was at work. Run again.")
-    versions.tag(version, gate.tags | {REASON: reason})
+    versions.tag(version, gate.tags | {REASON: reason, TERMS: _terms(params, kind, versions)})
     versions.describe(version, f"{(folder / CARD).read_text('utf-8')}\nGate: {outcome}. {reason}"[-5_000:])
     if outcome == "promoted":
         versions.promote(version)
@@ -100,12 +106,10 @@ def _standing(kind: str, versions: Versions, number: int, is_new: bool) -> dict[
 def register_folder(
     workspace: Workspace, params: Params, kind: str, folder: Path, train: "TrainReplicas | None" = None
 ) -> dict[str, Any]:
-    """A model that the registry has adds no version, and one that the gate has judged is not judged again."""
+    """A known model adds no version. Only another champion or other rules bring a new verdict."""
     connect(workspace)
     tracking.end_killed_runs(workspace.identity)
     versions, digest, own = Versions(params.name_of(kind)), folder_digest(folder), workspace.model(kind)
-    if own.exists() and folder != own and folder_digest(own) == digest:
-        folder = own
     if found := versions.with_digest(digest):
         version = found
     elif folder == own:
@@ -113,8 +117,11 @@ def register_folder(
     else:
         version = _add_foreign(workspace, params, kind, folder, digest)
     undecided = OUTCOME not in version.tags and SPACE in version.tags
-    dethroned = CHAMPION not in (aliases := versions.aliases()) and aliases.get(CHALLENGER) != number_of(version)
-    if undecided or dethroned:
+    aliases = versions.aliases()
+    dethroned = CHAMPION not in aliases and aliases.get(CHALLENGER) != number_of(version)
+    passed_over = version.tags.get(OUTCOME) in ("held", "refused") and aliases.get(CHAMPION) != number_of(version)
+    outdated = version.tags.get(TERMS) != _terms(params, kind, versions) and digest not in versions.rolled_back()
+    if undecided or dethroned or (passed_over and outdated):
         _put_through_gate(workspace, params, kind, version, folder, train)
     return _standing(kind, versions, number_of(version), undecided)
 

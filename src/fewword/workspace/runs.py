@@ -8,7 +8,9 @@ from pathlib import Path
 import mlflow
 import numpy as np
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 
+from fewword.errors import InputError, passing_fault
 from fewword.formats.output import read_json
 from fewword.registry import tracking
 from fewword.workspace.layout import Workspace
@@ -26,7 +28,11 @@ SEEN = "seen.npy"
 
 def connect(workspace: Workspace) -> None:
     require_mlflow(workspace)
-    tracking.connect(workspace.tracking_uri, workspace.state)
+    try:
+        tracking.connect(workspace.tracking_uri, workspace.state)
+    except MlflowException as error:
+        said = passing_fault(error) or " ".join(str(error).split())[:300]
+        raise InputError(f"MLflow at {workspace.tracking_uri.rpartition('@')[2]}: {said}") from None
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from fewword.corpus.pinned import Pinned
 from fewword.corpus.store import TokenStore
 from fewword.errors import InputError
 from fewword.formats.model_folder import MANIFEST
-from fewword.formats.output import read_json, whole_folder
+from fewword.formats.output import read_json, whole, whole_folder, write_json
 from fewword.formats.vector_files import read_vectors
 from fewword.formats.vectors import Vectors
 from fewword.loading import model_folder
@@ -18,8 +18,6 @@ from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 from fewword.workspace.runs import connect, seen_by
 from fewword.workspace.tools import bring_up_to_date
-
-ROTATED_FROM = "rotated_from"  # in the vectors' origin: the spaces that they were turned to fit
 
 
 def _of_champion(workspace: Workspace, params: Params) -> Pinned | None:
@@ -47,20 +45,23 @@ def pin_vectors(workspace: Workspace, params: Params) -> str | None:
     if workspace.vector_file or workspace.uses_sample:
         return None
     if (pinned := _of_champion(workspace, params)) is None:
-        bring_up_to_date(workspace, "vectors")
+        bring_up_to_date(workspace, "train-words")  # vectors from too little text for a model must not be kept
         pinned = Pinned.of(BaseVectors.load(workspace.output("vectors")), TokenStore.open(workspace.output("corpus")))
     pinned.save(workspace.data / "vectors")
     return pinned.vectors.space_id
 
 
 def refresh_vectors(workspace: Workspace, params: Params) -> dict[str, Any]:
-    """Train skip-gram on today's text, rotate it onto the pinned vectors, and pin that. Returns the drift."""
+    """Train skip-gram on today's text, rotate it onto the champion's vectors, and pin that. Returns the drift."""
     folder, file = workspace.data / "vectors", workspace.vector_file
     if file is None:
         raise InputError(f"{folder}: nothing is pinned while the sample stands in for data/text/.")
     old = Pinned.load(folder, read_vectors(file))
     if old is None or old.origin["method"] != "skip-gram":
         raise InputError(f"{file}: these are your own vectors, which fewword never retrains. Replace the file instead.")
+    if workspace.open_refresh.exists() and read_json(workspace.open_refresh)["new_space"] == old.vectors.space_id:
+        return read_json(workspace.open_refresh)
+    old = _of_champion(workspace, params) or old
     if params.vectors.dimensions not in (None, old.vectors.dimensions):
         raise InputError(
             f"{workspace.root / 'params.yaml'}: vectors.dimensions: {params.vectors.dimensions} cannot be rotated onto "
@@ -78,9 +79,11 @@ def refresh_vectors(workspace: Workspace, params: Params) -> dict[str, Any]:
         new,
         vectors=Vectors(new.vectors.words, new.vectors.matrix @ rotation),
         output_matrix=new.output_matrix @ rotation,
-        origin=new.origin | {ROTATED_FROM: [*old.origin.get(ROTATED_FROM, []), old.vectors.space_id]},
+        origin=new.origin | {"rotated_from": old.vectors.space_id},
     )
+    with whole(workspace.open_refresh) as draft:
+        write_json(draft, report := drift(old.vectors, new.vectors))
     with whole_folder(folder) as draft:
         (draft / ".keep").touch()
         new.save(draft)
-    return drift(old.vectors, new.vectors)
+    return report

@@ -43,25 +43,28 @@ def _is_whole(path: Path) -> bool:
         return False
 
 
+def _pins_and_copies(workspace: Workspace) -> list[tuple[Path, Path]]:
+    return [(workspace.root / name, workspace.scratch / f"{name}.copy") for name in ("data.dvc", "dvc.lock")]
+
+
+def mend_pins(workspace: Workspace) -> None:
+    """DVC rewrites these files in place, so a full disk or a kill can cut them off. Their copies outlast that."""
+    for pin, copy in _pins_and_copies(workspace):
+        if copy.exists() and pin.exists() and not _is_whole(pin):
+            copy.replace(pin) if copy.stat().st_size else pin.unlink()
+        copy.unlink(missing_ok=True)
+
+
 @contextmanager
 def _guarding_pins(workspace: Workspace) -> Iterator[None]:
-    """DVC rewrites these files in place, so a full disk or a kill can cut them off. Their copies outlast that."""
-    pairs = [(workspace.root / name, workspace.scratch / f"{name}.copy") for name in ("data.dvc", "dvc.lock")]
-
-    def mend() -> None:
-        for pin, copy in pairs:
-            if copy.exists() and pin.exists() and not _is_whole(pin):
-                copy.replace(pin) if copy.stat().st_size else pin.unlink()
-            copy.unlink(missing_ok=True)
-
-    mend()
-    for pin, copy in pairs:
+    mend_pins(workspace)
+    for pin, copy in _pins_and_copies(workspace):
         with whole(copy) as draft:
             draft.write_bytes(pin.read_bytes() if pin.exists() else b"")
     try:
         yield
     finally:
-        mend()
+        mend_pins(workspace)
 
 
 def pin_data(workspace: Workspace) -> None:
@@ -72,6 +75,8 @@ def pin_data(workspace: Workspace) -> None:
 
 def pinned_data(workspace: Workspace) -> dict[str, Any]:
     pin = workspace.root / "data.dvc"
+    if pin.exists() and not _is_whole(pin):
+        raise InputError(f"{pin}: damaged. Restore it from Git, or delete it to pin data/ as it is.")
     return read_yaml(pin)["outs"][0] if pin.exists() else {}
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fewword.corpus.store import TokenStore
+from fewword.formats.labels import listed
 from fewword.registry.gate import FEWEST_ITEMS, Evidence
 from fewword.sentences import baselines as sentence_baselines
 from fewword.sentences import folder as sentences_folder
@@ -40,6 +41,7 @@ class Trial:
     measure: str
     baseline: str
     clusters: np.ndarray  # for each item; those of one cluster are resampled together
+    difference = ""  # what makes the models answer different questions, if anything
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         raise NotImplementedError
@@ -104,14 +106,18 @@ class WordsTrial(Trial):
 
 
 class TaggerTrial(Trial):
-    """The mean over today's labels. A model that lacks one of them gives every row the same score for it."""
+    """The mean over the labels that all the models have."""
 
     measure, baseline = "sentence average precision", tagger_baselines.FREQUENCY
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         self._train, held_out = learnable(labelled_rows(workspace, params))
         rows = held_out.select(held_out.draws() < GATE_SHARE)
-        self._rows = rows.with_labels(np.array(rows.labels)[rows.targets.any(axis=0)].tolist())
+        known = [tagger_folder.open_model(folder).labels for folder in models]
+        if set(known[0]) != set(known[-1]):
+            self.difference = f"Its labels are {listed(known[0])}, and the champion's {listed(known[-1])}."
+        present = np.array(rows.labels)[rows.targets.any(axis=0)].tolist()
+        self._rows = rows.with_labels([label for label in present if all(label in each for each in known)])
         self.clusters = self._rows.draws() if self._rows.labels else np.zeros(0)
 
     def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
