@@ -194,3 +194,16 @@ def test_links_to_folders_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "corpus" / "link").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "elsewhere" / "back").symlink_to(tmp_path / "corpus")
     assert read(tmp_path / "corpus")[0] == [SENTENCES]
+
+
+def test_trees_and_their_brackets(tmp_path):
+    trees = "(3 (2 It) (3 (2 -LRB-) (2 is)))\n(S (NP (PRP We)) (VP (VBD left)))\n"
+    assert read(tmp_path / "a.txt", trees)[0] == [["It ( is"], ["We left"]]
+
+
+def test_columns_in_a_file_of_any_name(tmp_path, caplog):
+    rows = "".join(f"{number}\t{sentence}\n" for number, sentence in enumerate(SENTENCES))
+    documents = [[sentence] for sentence in SENTENCES]
+    assert read(tmp_path / "a.txt", f"id\tText\n{rows}")[0] == documents
+    assert read(tmp_path / "b.txt", f"id\tSaid\n{rows}", text_column="said")[0] == documents
+    assert len(read(tmp_path / "b.txt")[0]) == 1 and "has 2 columns" in caplog.text

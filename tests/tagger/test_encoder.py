@@ -1,3 +1,4 @@
+import json
 import shutil
 import string
 import sys
@@ -55,3 +56,14 @@ def test_a_missing_encoder_or_extra_is_named(cli, sheet, tmp_path, monkeypatch):
     cli(*command, tmp_path / "absent").refused("absent: no such folder")
     monkeypatch.setitem(sys.modules, "transformers", None)
     cli(*command, "any").refused("'.[encoder]'")
+
+
+def test_code_and_pickles_in_an_encoder_are_not_run(encoder):
+    (encoder / "own.py").write_text(f"open({str(encoder / 'ran')!r}, 'w')")
+    config = json.loads((encoder / "config.json").read_text())
+    (encoder / "config.json").write_text(json.dumps(config | {"auto_map": {"AutoModel": "own.Model"}}))
+    torch.save(Pretrained.load(str(encoder)).transformer.state_dict(), encoder / "pytorch_model.bin")
+    (encoder / "model.safetensors").unlink()
+    with pytest.raises(fewword.InputError, match="safetensors"):
+        Pretrained.load(str(encoder))
+    assert not (encoder / "ran").exists()

@@ -13,6 +13,7 @@ import polars as pl
 from pydantic import Field
 from tqdm import tqdm
 
+from fewword.corpus.phrases import PHRASES, has_phrases
 from fewword.corpus.store import TokenStore, chance
 from fewword.errors import InputError
 from fewword.formats.output import read_json, write_json
@@ -61,9 +62,13 @@ class BaseVectors:
     origin: dict[str, Any]
     output_matrix: np.ndarray | None = None  # skip-gram's context vectors, for the baselines that continue it
 
+    def __post_init__(self) -> None:
+        self.vectors.joins_phrases = PHRASES in self.origin
+
     @classmethod
     def given(cls, vectors: Vectors, store: TokenStore) -> Self:
-        return cls(vectors, np.ones(len(store.sentences) - 1, bool), {"method": "given"})
+        origin = {"method": "given"} | ({PHRASES: "joined"} if has_phrases(vectors) else {})
+        return cls(vectors, np.ones(len(store.sentences) - 1, bool), origin)
 
     def save(self, folder: Path) -> None:
         self.vectors.save(folder)

@@ -10,6 +10,7 @@ import sentencex
 from pydantic import Field
 
 from fewword.errors import InputError, Tally
+from fewword.formats.conll import BRACKETS
 from fewword.formats.documents import read_paragraphs
 from fewword.formats.opening import sources
 from fewword.formats.prose import Paragraph
@@ -43,7 +44,8 @@ def split_sentences(paragraph: Paragraph, language: str) -> list[str]:
 
 def _cleaned(documents: list[int], texts: list[str], tally: Tally) -> pl.DataFrame:
     batch = pl.DataFrame([documents, texts], schema=SCHEMA, orient="col")
-    kept = batch.filter(pl.col("text").str.contains(r"[\p{L}\p{N}]")).with_columns(pl.col("text").str.strip_chars())
+    batch = batch.with_columns(pl.col("text").str.replace_many(BRACKETS).str.strip_chars())
+    kept = batch.filter(pl.col("text").str.contains(r"[\p{L}\p{N}]"))
     tally.dropped["sentences with no words"] += len(batch) - len(kept)
     tally.kept["sentences"] += len(kept)
     return kept

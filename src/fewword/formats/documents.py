@@ -1,14 +1,18 @@
 """Any supported file as a stream of paragraphs: tell its format, and hand it to that reader."""
 
+import logging
 from collections.abc import Iterator
 from itertools import chain
 
 from fewword.errors import Tally
 from fewword.formats import prose
 from fewword.formats.conll import is_conll, read_conll
+from fewword.formats.delimited import tabbed_header
 from fewword.formats.opening import Source
 from fewword.formats.prose import Paragraph
 from fewword.formats.tables import find_text_column, is_table, read_frames
+
+log = logging.getLogger(__name__)
 
 
 def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> Iterator[Paragraph]:
@@ -32,13 +36,19 @@ def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> 
 def read_paragraphs(source: Source, tally: Tally, text_column: str | None = None) -> Iterator[Paragraph]:
     if is_conll(source):
         return (Paragraph(" ".join(sentence.tokens), True, True) for sentence in read_conll(source, tally))
-    if is_table(source):
+    if is_table(source, text_column):
         return _table_paragraphs(source, tally, text_column)
-    preview, stream = source.preview(), source.text(tally)
+    preview, stream = source.preview(), source.text(tally, long_lines=True)
     if prose.is_wikiextractor(preview):
         return prose.read_wikiextractor(prose.lines(stream), tally)
     if prose.is_wikitext(preview):
         return prose.read_wikitext(prose.lines(stream), tally)
     if prose.is_gutenberg(preview):
         return prose.read_gutenberg(stream.read(), tally)
-    return prose.read_plain(prose.lines(stream), prose.is_wrapped(preview))
+    if prose.is_treebank(preview):
+        return prose.read_treebank(prose.lines(stream))
+    if columns := tabbed_header(source):
+        log.warning(
+            "%s: has %d columns, which are read as one text; --text-column picks one.", source.name, len(columns)
+        )
+    return prose.read_plain(prose.lines(stream), prose.is_wrapped(preview) and not columns)

@@ -13,12 +13,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from fewword.errors import InputError, Tally
+from fewword.formats.limits import Expansion, short_lines
 
 HEAD_BYTES = 1 << 16
+MOST_LAYERS = 4
 CODECS: dict[str, tuple[re.Pattern[bytes], Callable[..., Any]]] = {
     ".gz": (re.compile(rb"\x1f\x8b\x08"), gzip.open),
     ".bz2": (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)"), bz2.open),
@@ -40,20 +43,27 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
 codecs.register_error("fewword-1252", _as_windows_1252)
 
 
-class _Rejoined(io.RawIOBase):
-    """A stream whose first bytes were already read: archive members and pipes cannot seek back."""
-
-    def __init__(self, name: str, head: bytes, rest: IO[bytes]) -> None:
-        self._name, self._head, self._rest = name, io.BytesIO(head), rest
+class _Joined(io.RawIOBase):
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._rest = chunks, memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        with _reporting_damage(self._name):
-            data = self._head.read(len(buffer)) or self._rest.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+        rest = self._rest or memoryview(next(self._chunks, b""))
+        size = min(len(rest), len(buffer))
+        buffer[:size], self._rest = rest[:size], rest[size:]
+        return size
+
+
+def _stream_of(chunks: Iterator[bytes]) -> IO[bytes]:
+    return io.BufferedReader(_Joined(chunks), HEAD_BYTES)
+
+
+def _chunks_of(name: str, stream: IO[bytes]) -> Iterator[bytes]:
+    with _reporting_damage(name):
+        yield from iter(lambda: stream.read(HEAD_BYTES), b"")
 
 
 @dataclass
@@ -63,6 +73,7 @@ class Source:
     name: str
     head: bytes
     stream: IO[bytes]
+    expansion: Expansion
 
     @property
     def suffix(self) -> str:
@@ -80,12 +91,16 @@ class Source:
             raise InputError(f"{self.name}: this is a binary file, not text. Export it as UTF-8 text, or leave it out.")
         return text.replace("\r\n", "\n").replace("\r", "\n")
 
-    def text(self, tally: Tally, newline: str | None = None) -> IO[str]:
+    def lines(self) -> IO[bytes]:
+        """The rest of `stream`, under the limit on the length of a line."""
+        return _stream_of(short_lines(self.name, _chunks_of(self.name, self.stream)))
+
+    def text(self, tally: Tally, newline: str | None = None, long_lines: bool = False) -> IO[str]:
         """UTF-8 or UTF-16 text. Bytes that are not UTF-8 are read as Windows-1252, and counted."""
         self.preview()
         _repairs.set(tally)
         errors = "replace" if self.encoding == "utf-16" else "fewword-1252"
-        return io.TextIOWrapper(self.stream, self.encoding, errors, newline)
+        return io.TextIOWrapper(self.stream if long_lines else self.lines(), self.encoding, errors, newline)
 
 
 @contextmanager
@@ -97,14 +112,16 @@ def _reporting_damage(name: str) -> Iterator[None]:
         raise InputError(f"{name}: cannot be read: {cause}.") from None
 
 
-def _decompressed(name: str, stream: IO[bytes]) -> Source:
-    with _reporting_damage(name):
-        head = stream.read(HEAD_BYTES)
-    whole = io.BufferedReader(_Rejoined(name, head, stream), 1 << 20)
-    for magic, decompress in CODECS.values():
-        if magic.match(head):
-            return _decompressed(name, decompress(whole))
-    return Source(name, head, whole)
+def _decompressed(name: str, chunks: Iterator[bytes], expansion: Expansion, layers: int = 0) -> Source:
+    head = next(chunks, b"")
+    whole = chain([head], chunks)  # archive members and pipes cannot seek back
+    decompress = next((decompress for magic, decompress in CODECS.values() if magic.match(head)), None)
+    if decompress is None:
+        return Source(name, head, _stream_of(whole), expansion)
+    if layers == MOST_LAYERS:
+        raise InputError(f"{name}: compressed over {MOST_LAYERS} times, which is the limit. Unpack it yourself.")
+    unpacked = expansion.unpacking(whole, lambda packed: _chunks_of(name, decompress(_stream_of(packed))))
+    return _decompressed(name, unpacked, expansion, layers + 1)
 
 
 @contextmanager
@@ -115,7 +132,8 @@ def open_source(path: Path) -> Iterator[Source]:
     with _reporting_damage(str(path)):
         stream = path.open("rb")
     with stream:
-        yield _decompressed(str(path), stream)
+        expansion = Expansion(str(path))
+        yield _decompressed(str(path), expansion.reading(_chunks_of(str(path), stream)), expansion)
 
 
 def _hidden(parts: Iterable[str]) -> bool:
@@ -148,6 +166,8 @@ def _members(path: Path, source: Source) -> Iterator[tuple[str, IO[bytes]]]:
     with _reporting_damage(source.name):
         if source.head.startswith(b"PK"):
             with zipfile.ZipFile(path) as archive:
+                source.expansion.packed = path.stat().st_size
+                source.expansion.add(sum(info.file_size for info in archive.infolist()))  # zipfile reads no more
                 for info in archive.infolist():
                     if info.flag_bits & 1 or info.filename == "[Content_Types].xml":
                         raise InputError(f"{path}: an encrypted archive or an Office file. Export it as plain text.")
@@ -161,6 +181,7 @@ def _members(path: Path, source: Source) -> Iterator[tuple[str, IO[bytes]]]:
             with tarfile.open(fileobj=source.stream, mode="r|") as tar:
                 for member in tar:
                     if member.isfile() and (stream := tar.extractfile(member)):
+                        source.expansion.add(member.size * member.issparse())
                         yield member.name, stream
 
 
@@ -172,6 +193,6 @@ def sources(paths: Iterable[Path]) -> Iterator[Source]:
             if zipped or source.head[257:262] == b"ustar":
                 for name, stream in _members(path, source):
                     if not _hidden(PurePosixPath(name).parts):
-                        yield _decompressed(f"{path}/{name}", stream)
+                        yield _decompressed(f"{path}/{name}", _chunks_of(f"{path}/{name}", stream), source.expansion)
             else:
                 yield source

@@ -1,4 +1,4 @@
-"""Running text in plain files: WikiText, WikiExtractor output, Project Gutenberg books and everything else."""
+"""Running text in plain files: WikiText, WikiExtractor output, Project Gutenberg books, treebanks and the rest."""
 
 import html
 import re
@@ -15,6 +15,8 @@ _CLITIC = re.compile(r" (?='(?:s|t|d|m|re|ve|ll)\b)")
 _EMPTY_BRACKETS = re.compile(r" ?\([\s;,]*\)")
 _BOOK_START = re.compile(r"^\W*(?:START OF (?:THE|THIS) PROJECT GUTENBERG|END\W+THE SMALL PRINT).*$", re.M | re.I)
 _BOOK_END = re.compile(r"^\W*END OF (?:THE |THIS )?PROJECT GUTENBERG", re.M | re.I)
+_TREE, _LEAF = re.compile(r"\(\S* ?\(\S+ .*\)\)"), re.compile(r"([^ ()]+)\)")
+_BROKEN = re.compile(r"\w-")  # a line's end, within a compound
 _CLOSED = re.compile(r"""[.!?。]['"”’)\]]*$""")
 
 
@@ -89,6 +91,16 @@ def read_gutenberg(book: str, tally: Tally) -> Iterator[Paragraph]:
         yield from read_plain(body.split("\n"), wrapped=True)
 
 
+def is_treebank(preview: str) -> bool:
+    rows = preview.strip().split("\n")
+    return all(_TREE.match(row) and row.count("(") == row.count(")") for row in rows[:-1] or rows)
+
+
+def read_treebank(rows: Iterable[str]) -> Iterator[Paragraph]:
+    """A bracketed tree on each line. Its leaves are a sentence."""
+    return (Paragraph(" ".join(_LEAF.findall(row)), True, True) for row in rows if row.strip())
+
+
 def is_wrapped(preview: str) -> bool:
     """Hard-wrapped text has many lines that run up to a common margin and stop in mid-sentence."""
     rows = [line.rstrip() for line in preview.split("\n") if line.strip()]
@@ -96,14 +108,16 @@ def is_wrapped(preview: str) -> bool:
         return False
     margin = sorted(map(len, rows))[int(0.97 * (len(rows) - 1))]
     full = sum(len(row) >= 0.8 * margin and not _CLOSED.search(row) for row in rows)
-    closed = sum(len(re.findall(r"[.!?。]", row)) for row in rows)  # lists of unpunctuated lines are not prose
+    closed = sum(len(re.findall(r"[.!?。](?!\d)", row)) for row in rows)  # lists of unpunctuated lines are not prose
     return 30 <= margin <= 132 and full >= 0.35 * len(rows) and closed >= len(rows) / 10
 
 
 def _unwrapped(rows: Iterable[str]) -> Iterator[str]:
     paragraph: list[str] = []
     for line in map(str.strip, rows):
-        if line:
+        if line and paragraph and _BROKEN.search(paragraph[-1][-2:]) and len(paragraph[-1]) < 1_000:
+            paragraph[-1] += line
+        elif line:
             paragraph.append(line)
         if paragraph and (not line or (len(paragraph) > 200 and _CLOSED.search(line)) or len(paragraph) > 10_000):
             yield " ".join(paragraph)

@@ -8,8 +8,9 @@ from typing import Any
 import polars as pl
 
 from fewword.errors import InputError, Tally
+from fewword.formats.delimited import DELIMITED, dialect
 from fewword.formats.opening import open_source
-from fewword.formats.tables import DELIMITED, LINE, dialect, longest_sheet
+from fewword.formats.tables import LINE, longest_sheet
 
 EXCEL_ROWS, EXCEL_CHARACTERS = 1_048_576, 32_767
 _NUMBER = r"^(0|-?[1-9][0-9]{0,13}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,6}[1-9])$"  # as Excel would show it again

@@ -1,14 +1,15 @@
 """Tables as people save them: CSV, TSV, Excel, Parquet and JSON Lines, streamed as frames of text cells."""
 
-import csv
 import io
 import json
 import logging
 import re
 import shutil
 import tempfile
+import zipfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -16,29 +17,27 @@ from typing import Any
 import polars as pl
 
 from fewword.errors import InputError, Tally
+from fewword.formats.delimited import DELIMITED, TEXT_NAMES, Row, delimited_rows, dialect, filled, tabbed_header
 from fewword.formats.jsonl import looks_like_jsonl, read_records
 from fewword.formats.opening import EXCEL, Source, open_source
 
 log = logging.getLogger(__name__)
 
-DELIMITED = (".csv", ".tsv", ".tab")
-TEXT_NAMES = ("text", "sentence", "sentences", "content", "body", "comment", "review", "tweet", "message", "abstract")
 BATCH_ROWS = 20_000
 HEADER_WITHIN = 200
 LONGEST_NAME = 12  # words
 LINE = "\0line"  # the extra column of a numbered frame: its line in the file, or its row in the sheet
-
-Row = tuple[int, list[str]]  # the line number and the cells
-
-csv.field_size_limit(1 << 30)
 
 
 def is_parquet(source: Source) -> bool:
     return source.head.startswith(b"PAR1")
 
 
-def is_table(source: Source) -> bool:
-    return is_parquet(source) or source.suffix in EXCEL + DELIMITED or looks_like_jsonl(source)
+def is_table(source: Source, text_column: str | None = None) -> bool:
+    """A file of any other name is one if it has tabs, and a header that names the text."""
+    if is_parquet(source) or source.suffix in EXCEL + DELIMITED or looks_like_jsonl(source):
+        return True
+    return any(plain_name(cell) in (*TEXT_NAMES, plain_name(text_column or "text")) for cell in tabbed_header(source))
 
 
 def _cell(value: Any) -> str | None:
@@ -47,49 +46,14 @@ def _cell(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _filled(cells: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def dialect(source: Source) -> dict[str, Any]:
-    """The delimiter that gives the most rows of one width; for tabs, also whether quotes are plain characters."""
-    preview = source.preview()
-
-    def evenness(delimiter: str) -> tuple[float, int]:
-        widths = Counter(len(row) for row in csv.reader(io.StringIO(preview), delimiter=delimiter) if _filled(row))
-        width, rows = widths.most_common(1)[0] if widths else (1, 0)
-        return (round(rows / widths.total(), 2), width) if width > 1 else (0, 0)
-
-    delimiter = max("\t,;|" if source.suffix != ".csv" else ",;\t|", key=evenness)
-    even, width = evenness(delimiter)
-    one_heading = preview.lstrip().partition("\n")[0].strip().lower() in TEXT_NAMES
-    if (width and one_heading) or (source.suffix in DELIMITED[1:] and even < 1):
-        delimiter = "\t"  # the commas belong to the sentences
-    if delimiter == "\t":
-        tabs = {line.count("\t") for line in preview.split("\n")[:-1] if line.strip()}
-        cells = [cell for line in preview.split("\n")[:-1] for cell in line.split("\t")]
-        if len(tabs) == 1 and any('"' in cell and not cell[0] == cell[-1] == '"' for cell in cells):
-            return {"delimiter": "\t", "quoting": csv.QUOTE_NONE}
-    return {"delimiter": delimiter, "strict": True}
-
-
-def _delimited_rows(source: Source, tally: Tally) -> Iterator[Row]:
-    reader = csv.reader(source.text(tally, newline=""), **dialect(source))
-    start = 1
-    try:
-        for cells in reader:
-            if not (start == 1 and cells and cells[0].lower().startswith("sep=")):
-                yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{source.name}, line {start}: a quote is not closed or not doubled ({error}).") from None
-
-
 def longest_sheet(source: Source, tally: Tally) -> Any:
     import fastexcel
 
+    content = source.stream.read()
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as parts:
+        source.expansion.add(sum(part.file_size for part in parts.infolist()))
     try:
-        book = fastexcel.read_excel(source.stream.read())
+        book = fastexcel.read_excel(content)
         sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names]
     except fastexcel.FastExcelError as error:
         raise InputError(f"{source.name}: not a readable Excel file ({str(error).splitlines()[0]}).") from None
@@ -113,13 +77,30 @@ def _names(header: list[str]) -> list[str]:
 
 def _header_row(rows: list[list[str]]) -> int:
     """The first row as full as most are. If that holds numbers, it is data, and a row just above it is the header."""
-    usual = Counter(_filled(cells) for cells in reversed(rows)).most_common(1)[0][0]
-    top = next(at for at, cells in enumerate(rows) if _filled(["an index has no name", *cells[1:]]) >= usual)
+    usual = Counter(filled(cells) for cells in reversed(rows)).most_common(1)[0][0]
+    top = next(at for at, cells in enumerate(rows) if filled(["an index has no name", *cells[1:]]) >= usual)
     is_data = any(re.fullmatch(r"[-\d.,]+", cell) or len(cell.split()) > LONGEST_NAME for cell in rows[top])
-    return top - 1 if top and is_data and _filled(rows[top - 1]) > 1 else top
+    return top - 1 if top and is_data and filled(rows[top - 1]) > 1 else top
 
 
-def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally, gaps: bool) -> Iterator[pl.DataFrame]:
+def _is_header(cells: list[str], below: list[list[str]]) -> bool:
+    """A sentence is no name; nor is a fraction, or a number or a yes that its column holds again."""
+    if any(len(cell.split()) > LONGEST_NAME or cell.rstrip().endswith(" .") for cell in cells):
+        return False
+    if any(plain_name(cell) in TEXT_NAMES for cell in cells) or "".join(cells) in "0123456789":  # pandas numbers them
+        return True
+    return not any(
+        re.fullmatch(r"-?\d+\.\d+", cell)
+        or (
+            re.fullmatch(r"(?i)-?\d+|yes|no|true|false", cell.strip()) and [cell] in (row[at : at + 1] for row in below)
+        )
+        for at, cell in enumerate(cells)
+    )
+
+
+def _frames_of_rows(
+    name: str, rows: Iterator[Row], tally: Tally, gaps: bool, tabs: bool = False
+) -> Iterator[pl.DataFrame]:
     """Find the header below any title rows, and batch the rows under it."""
 
     empty_above: dict[int, list[Row]] = {}
@@ -127,7 +108,7 @@ def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally, gaps: bool) ->
     def filled_rows() -> Iterator[Row]:
         empty: list[Row] = []
         for row in rows:
-            if _filled(row[1]):
+            if filled(row[1]):
                 if empty and gaps:
                     empty_above[row[0]] = empty
                 empty = []
@@ -143,15 +124,16 @@ def _frames_of_rows(name: str, rows: Iterator[Row], tally: Tally, gaps: bool) ->
     top = _header_row([cells for _, cells in first])
     tally.dropped["title rows"] += top
     header = first[top][1]
-    if any(len(cell.split()) > LONGEST_NAME for cell in header):  # a sentence is no name: there is no header
-        names, top = _names([""] * len(header)), top - 1
-    else:
-        names = _names(header)
+    named = _is_header(header, [cells for _, cells in first[top + 1 :]])
+    names, top = (_names(header), top) if named else (_names([""] * len(header)), top - 1)
+    ragged = tabs and not named and len(names) > 2  # no header says how many columns there should be
     rest = (each for row in chain(first[top + 1 :], body) for each in (*empty_above.pop(row[0], ()), row))
     while batch := list(islice(rest, BATCH_ROWS)):
-        tally.dropped["empty rows"] -= sum(not _filled(cells) for _, cells in batch) if gaps else 0
+        tally.dropped["empty rows"] -= sum(not filled(cells) for _, cells in batch) if gaps else 0
         for line, cells in batch:
-            if _filled(cells[len(names) :]):
+            if ragged:
+                tally.dropped[f"cells beyond column {len(names)}"] += filled(cells[len(names) :])
+            elif filled(cells[len(names) :]):
                 raise InputError(
                     f"{name}, line {line}: {len(cells)} cells, where the table has {len(names)} columns. "
                     "Put quotes around cells that hold the separator."
@@ -199,7 +181,9 @@ def numbered_frames(source: Source, tally: Tally, gaps: bool = False) -> Iterato
         return _frames_of_rows(source.name, _excel_rows(source, tally), tally, gaps)
     if source.suffix not in DELIMITED and looks_like_jsonl(source):
         return _jsonl_frames(source, tally)
-    return _frames_of_rows(source.name, _delimited_rows(source, tally), tally, gaps)
+    return _frames_of_rows(
+        source.name, delimited_rows(source, tally), tally, gaps, dialect(source)["delimiter"] == "\t"
+    )
 
 
 def read_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from fewword.errors import InputError, Tally
+from fewword.formats.limits import LONGEST_LINE
 from fewword.formats.opening import CODECS, Source, open_source
 from fewword.formats.vectors import Vectors
 
@@ -91,8 +92,8 @@ def _parse_numbers(name: str, numbers: list[bytes], lines: list[int], dimensions
 
 
 def _text_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes], np.ndarray]]:
-    line_number = int(layout.count is not None)
-    while chunk := source.stream.readlines(CHUNK_BYTES):
+    line_number, stream = int(layout.count is not None), source.lines()
+    while chunk := stream.readlines(CHUNK_BYTES):
         words, numbers, lines = [], [], []
         for line in chunk:
             line_number += 1
@@ -130,6 +131,8 @@ def _binary_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes
         if (broken := np.flatnonzero(~np.isfinite(matrix).all(axis=1))).size:
             raise InputError(f"{source.name}, record {done + broken[0] + 1}: a value is not a finite number.")
         data, done = data[at:], done + len(words)
+        if len(data) > LONGEST_LINE:
+            raise InputError(f"{source.name}, record {done + 1}: longer than the limit; the file is damaged.")
         yield words, matrix
     if data.strip():
         raise InputError(f"{source.name}, record {done + 1}: the file is cut off; copy or export it again.")

@@ -18,6 +18,8 @@ def unit(matrix: np.ndarray) -> np.ndarray:
 
 
 class Vectors:
+    joins_phrases = False  # whether text is read with `New York` as their `New_York`; their origin records it
+
     def __init__(self, words: Sequence[str], matrix: np.ndarray) -> None:
         self.words = list(words)
         self.matrix = matrix

@@ -5,9 +5,10 @@ from typing import Any
 
 from fewword.report.curves import curve_figure
 from fewword.report.pages import inline_svg, write_page
-from fewword.report.tables import SAMPLE_NOTE, tagger_table
+from fewword.report.tables import SAMPLE_NOTE, lead_table, tagger_table
 
 
 def write_report(results: dict[str, Any], out: Path) -> None:
     note, figure = SAMPLE_NOTE if results["sample"] else "", inline_svg(curve_figure(results["curve"]))
-    write_page("tagger.html", out, results=results, note=note, figure=figure, table=tagger_table(results["methods"]))
+    tables = {"table": tagger_table(results["methods"]), "leads": lead_table(results["sentence_leads"])}
+    write_page("tagger.html", out, results=results, note=note, figure=figure, **tables)

@@ -24,7 +24,7 @@ def _coco(path: Path, tally: Tally) -> pl.DataFrame | None:
     """In the order of its `images`, which is the order that their features would have."""
     with open_source(path) as source, suppress(ValueError, KeyError, TypeError):
         if source.suffix == ".json":
-            content = json.load(source.text(tally))
+            content = json.load(source.text(tally, long_lines=True))
             files = {image["id"]: (place, image["file_name"]) for place, image in enumerate(content["images"])}
             captions = sorted(content["annotations"], key=lambda each: files[each["image_id"]])
             return pl.DataFrame({"image": files[each["image_id"]][1], "caption": each["caption"]} for each in captions)

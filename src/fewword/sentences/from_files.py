@@ -36,6 +36,7 @@ def simple_methods(model: Predictor) -> dict[str, baselines.Features]:
 def fit_to_store(
     store: TokenStore, pairs: Pairs, lookup: Lookup, settings: EncoderSettings, on_metrics: OnMetrics | None = None
 ) -> Predictor:
+    lookup.report_coverage(store.words, store.counts)
     model = fit(store, pairs, lookup, settings, on_metrics)
     model.facts["held_out"] = retrieval_rows(store, pairs.held_out, simple_methods(model))
     log.info("%s", verdict(model))

@@ -10,7 +10,8 @@ import polars as pl
 
 from fewword.corpus.spans import Tokenised, places_in
 from fewword.errors import InputError
-from fewword.formats.tables import TEXT_NAMES, plain_name, text_column_first
+from fewword.formats.delimited import TEXT_NAMES
+from fewword.formats.tables import plain_name, text_column_first
 
 UNTYPED = "span"  # the label of spans and tags that name none
 Span = tuple[int, int, str]

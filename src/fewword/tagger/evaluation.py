@@ -15,6 +15,7 @@ from fewword.tagger.baselines import EVERY_TOKEN, OURS, every_token
 from fewword.tagger.labelled import Labelled
 from fewword.tagger.metrics import (
     average_precision,
+    average_precision_gain,
     average_precisions,
     best_threshold,
     precision_recall_f1,
@@ -67,6 +68,19 @@ def method_rows(data: Labelled, methods: Mapping[str, Scores]) -> list[Row]:
                 row["map_difference"] = list(paired_difference(first, each)) if len(each) else [0.0] * 3
             rows.append(row)
     return rows
+
+
+def sentence_leads(data: Labelled, methods: Mapping[str, Scores]) -> list[Row]:
+    """Average precision over the sentences, as the mean over the labels, and the first method's lead."""
+    ours, copies = next(iter(methods.values())).texts, data.draws()
+    return [
+        {
+            "method": name,
+            "sentence AP": float(np.mean(list(map(average_precision, scores.texts.T, data.targets.T)))),
+            "lead": list(average_precision_gain(ours, scores.texts, data.targets, copies)),
+        }
+        for name, scores in methods.items()
+    ]
 
 
 def top_words(text: Tokenised, tokens: np.ndarray, labels: list[str]) -> dict[str, list[str]]:

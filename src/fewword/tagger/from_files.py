@@ -49,6 +49,9 @@ def fit_to_rows(
     data: Labelled, settings: TaggerSettings, lookup: Lookup | None, on_metrics: OnMetrics | None = None
 ) -> Predictor:
     train, held_out = learnable(data)
+    if lookup:
+        words, counts = data.text.words.filter(data.text.words.str.contains(r"[\p{L}\p{N}]")).value_counts()
+        lookup.report_coverage(words.to_list(), counts.to_numpy())
     model = fit(train.text, train.targets, train.labels, held_out.text, settings, lookup, on_metrics)
     shown = train.text.select(np.sort(np.argsort(train.draws(), kind="stable")[:ROWS_FOR_TOP_WORDS]))
     commoner = train.targets.mean(axis=0) > 0.5

@@ -78,7 +78,7 @@ def find_extension(
     """Vectors for the words of `store` that `known` lacks, or else for the `listed` words and phrases."""
     tally, text = Tally(), read_through(store, model.vectors, name)
     if listed is None:
-        wanted = unknown_words(store, known, settings, tally)
+        wanted = unknown_words(text.store, known, settings, tally)
         words, counts, batches = wanted.words, wanted.counts, word_episodes(text, wanted, model.window)
         unsearchable = np.zeros(len(words), bool)
     else:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import torch
 
+from fewword.corpus.phrases import PHRASES
 from fewword.corpus.tokens import TOKENISER
 from fewword.errors import InputError
 from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
@@ -46,6 +47,7 @@ def open_model(folder: Path) -> Predictor:
     manifest, tensors = read_parts(folder, "words", FORMAT)
     vectors = Vectors.load(folder)
     with reporting_damage(folder):
+        vectors.joins_phrases = PHRASES in manifest["facts"]["vectors"]
         if (len(tensors["counts"]), len(tensors["transform"])) != vectors.matrix.shape:
             raise InputError(f"{folder}: the weights and the vectors differ in size; the folder is damaged.")
         settings = TrainSettings.parse(manifest["settings"], str(path))

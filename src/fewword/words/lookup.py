@@ -1,5 +1,6 @@
 """Word vectors as the other two models read them: the base vectors, and a words model for the words that they lack."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,6 +15,8 @@ from fewword.formats.vectors import Vectors, unit
 from fewword.words.folder import open_model, save_model
 from fewword.words.predictor import Predictor
 from fewword.words.queries import locate
+
+log = logging.getLogger(__name__)
 
 VECTORS, WORDS_MODEL = "vectors", "words"  # a model folder holds at most one of these
 QUERIES_A_CALL = 20_000
@@ -50,6 +53,11 @@ class Lookup:
         new = np.zeros(len(words), bool)
         new[missing] = [any(map(str.isalpha, words[at])) for at in missing]
         return rows, new
+
+    def report_coverage(self, words: Sequence[str], counts: np.ndarray) -> None:
+        known = counts[np.array([own_row(word, self.vectors) for word in words]) != UNKNOWN].sum()
+        say = log.info if known > counts.sum() / 2 else log.warning
+        say("The vectors cover %s of the %s tokens.", f"{known / max(counts.sum(), 1):.1%}", f"{counts.sum():,}")
 
     def directions(self, rows: np.ndarray) -> np.ndarray:
         """Unit vectors, without the mean that all words share. UNKNOWN gives zeros."""

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fewword.corpus.occurrences import Occurrences
+from fewword.corpus.phrases import join_phrases
 from fewword.corpus.store import TokenStore
 from fewword.errors import InputError
 from fewword.formats.vectors import Vectors
@@ -22,16 +23,18 @@ UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 
 def read_through(store: TokenStore, vectors: Vectors, name: str) -> Text:
     """The text as the vectors see it. Says how much of it they cover, and refuses it if they cover none."""
-    text = Text(store, vectors)
+    text = Text(join_phrases(store, vectors), vectors)
     unspaced = store.counts[pl.Series(store.words).str.contains(UNSPACED).to_numpy()].sum()
     if unspaced > store.counts.sum() / 10:
         log.warning("%s: much of this text has no spaces between words. Put it through a word segmenter first.", name)
     if not text.lexicon.coverage:
         raise InputError(f"{name}: none of its words has a vector. Are the text and the vectors in the same language?")
     case = "cased" if vectors.cased else "lower-case"
-    log.info(
-        "The %s vectors cover %s of the %s tokens.", case, f"{text.lexicon.coverage:.1%}", f"{len(store.tokens):,}"
+    joined = (
+        f", once {len(store.tokens) - len(text.store.tokens):,} are joined to their phrases" * vectors.joins_phrases
     )
+    share, tokens = f"{text.lexicon.coverage:.1%}", f"{len(store.tokens):,}"
+    log.info("The %s vectors cover %s of the %s tokens%s.", case, share, tokens, joined)
     return text
 
 

@@ -43,7 +43,7 @@ def unknown_words(store: TokenStore, vectors: Vectors, settings: ExtendSettings,
     lexicon = Lexicon(store, vectors)
     word = pl.col("word")
     table = pl.DataFrame({"word": lexicon.forms, "count": lexicon.counts}).with_row_index("form")
-    table = table.filter(pl.Series(lexicon.rows == UNKNOWN), word != SLOT).sort(
+    table = table.filter(pl.Series(lexicon.rows == UNKNOWN), word != SLOT, pl.col("count") > 0).sort(
         "count", "word", descending=[True, False]
     )
     filters = {

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fewword.corpus.lexicon import own_row
+from fewword.corpus.phrases import join_phrases
 from fewword.corpus.store import TokenStore
 from fewword.corpus.tokens import SLOT, normalise, tokenise
 from fewword.formats.vectors import Vectors
@@ -83,8 +84,10 @@ def locate_in(
     With `blanks`, a slot that is already in a sentence stands for the word too.
     """
     store, slots = _with_slots(store, _mentions(store, owners, words, vectors))
-    if blanks:
-        slots = np.flatnonzero(store.tokens == store.words.index(SLOT))
+    slot = store.words.index(SLOT)
+    meant = slice(None) if blanks else np.searchsorted(np.flatnonzero(store.tokens == slot), slots)
+    store = join_phrases(store, vectors)
+    slots = np.flatnonzero(store.tokens == slot)[meant]
     sentences, first = np.unique(store.sentence_of(slots), return_index=True)
     positions, owners = slots[first], owners[sentences]
     own_rows = np.array([own_row(word, vectors) for word in words], np.int64)

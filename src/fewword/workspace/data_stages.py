@@ -8,13 +8,13 @@ import polars as pl
 
 from fewword.corpus.base_vectors import BaseVectors, train_skipgram
 from fewword.corpus.ingest import IngestSettings, read_sentences, stored_sentences, write_sentences
+from fewword.corpus.phrases import join_phrases
 from fewword.corpus.pinned import Pinned
 from fewword.corpus.store import TokenStore
 from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.errors import Tally
 from fewword.formats.output import write_json
 from fewword.formats.vector_files import read_vectors
-from fewword.formats.vectors import Vectors
 from fewword.words.contexts import Text
 from fewword.words.episodes import Targets, choose_targets, freeze_contexts
 from fewword.words.material import Material, read_through
@@ -60,7 +60,8 @@ def episodes(workspace: Workspace, params: Params, out: Path) -> None:
 
 
 def open_text(workspace: Workspace) -> Text:
-    return Text(TokenStore.open(workspace.output("corpus")), Vectors.load(workspace.output("vectors")))
+    base = BaseVectors.load(workspace.output("vectors")).vectors
+    return Text(join_phrases(TokenStore.open(workspace.output("corpus")), base), base)
 
 
 def contexts(workspace: Workspace, params: Params, out: Path) -> None:

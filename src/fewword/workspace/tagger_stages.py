@@ -12,7 +12,7 @@ from fewword.formats.output import write_json
 from fewword.tagger import baselines, exports
 from fewword.tagger.api import tag_tokenised
 from fewword.tagger.card import verdict
-from fewword.tagger.evaluation import method_rows
+from fewword.tagger.evaluation import method_rows, sentence_leads
 from fewword.tagger.folder import open_model, save_model
 from fewword.tagger.from_files import fit_to_rows, learnable
 from fewword.tagger.labelled import Labelled, read_labelled
@@ -68,12 +68,14 @@ def evaluate_tagger(workspace: Workspace, params: Params, out: Path) -> None:
         settings = model.settings.model_copy(update={"encoder": params.train_tagger.encoder})
         for name, baseline in ((baselines.GRADIENT, baselines.gradient), (baselines.CEILING, baselines.ceiling)):
             methods[name] = baseline(train, held_out.text, settings, model.reader.lookup)
-    rows = method_rows(held_out, {name: method(held_out.text) for name, method in methods.items()})
+    scores = {name: method(held_out.text) for name, method in methods.items()}
+    rows = method_rows(held_out, scores)
     shown = held_out.text.select(np.argsort(~held_out.targets.any(axis=1), kind="stable")[:EXAMPLES])
     results = {
         "split": "held out",
         "rows": len(held_out),
         "methods": rows,
+        "sentence_leads": sentence_leads(held_out, scores),
         "sample": workspace.is_sample("tagger"),
         "verdict": verdict(model) + (f" The sample is {RULE}" if workspace.is_sample("tagger") else ""),
         "top_words": model.facts["top_words"],

@@ -79,7 +79,8 @@ class WordsTrial(Trial):
         material, opened = open_material(workspace), [words_folder.open_model(folder) for folder in models]
         self._store, targets = material.text.store, material.targets
         self._shared = in_common(*(model.vectors for model in opened))[0]
-        unseen = ~np.isin(self._store.sentence_hashes(), seen)[self._store.sentence_of(targets.occurrences.positions)]
+        hashes = TokenStore.open(workspace.output("corpus")).sentence_hashes()
+        unseen = ~np.isin(hashes, seen)[self._store.sentence_of(targets.occurrences.positions)]
         frozen = freeze_contexts(material.text, replace(targets, fresh=targets.fresh & unseen), params.contexts)
         usable = frozen["word"].is_in(pl.Series(self._shared.words, dtype=pl.String).implode()).to_numpy()
         for model in opened:
