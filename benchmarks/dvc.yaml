@@ -142,3 +142,49 @@ stages:
       - outputs/train-sentences/model
     outs:
       - outputs/benchmarks/sentences-speed
+  speed-reading:
+    wdir: ..
+    cmd: python -m benchmarks.speed reading
+    deps:
+      - benchmarks/speed/reading.py
+      - data/text
+    outs:
+      - outputs/benchmarks/speed-reading
+  speed-extending:
+    wdir: ..
+    cmd: python -m benchmarks.speed extending
+    deps:
+      - benchmarks/speed/extending.py
+      - outputs/train-words/model
+      - data/domain/biomedical
+    outs:
+      - outputs/benchmarks/speed-extending
+  speed-steps:
+    wdir: ..
+    cmd: python -m benchmarks.speed steps
+    deps:
+      - benchmarks/speed/steps.py
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - outputs/train-words/model
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/speed-steps
+  speed-orchestration:
+    wdir: ..
+    cmd: python -m benchmarks.speed orchestration
+    deps:
+      - benchmarks/speed/orchestration.py
+    outs:
+      - outputs/benchmarks/speed-orchestration
+  speed-scaling:
+    wdir: ..
+    cmd: python -m benchmarks.speed scaling
+    deps:
+      - benchmarks/speed/scaling.py
+      - outputs/corpus
+      - outputs/train-words/model
+    outs:
+      - outputs/benchmarks/speed-scaling

@@ -1,4 +1,4 @@
-"""All the results as Markdown tables, for docs/results.md."""
+"""All the results as Markdown tables, for docs/results-words.md."""
 
 from pathlib import Path
 from typing import Any

@@ -75,8 +75,6 @@ def test_the_sample_runs_every_stage(workspace, first_run):
     assert list(metrics["mrr_hice"]) == ["k1", "k2", "k4", "k6", "k10"]
     assert metrics["mrr_a_la_carte"]["k10"] > 0.01  # chance is 0.0015
     assert "taliban" in KeyedVectors.load_word2vec_format(workspace / "outputs/extend/vectors.txt")
-    report = (workspace / "outputs/report-words/report.html").read_text()
-    assert "<svg" in report and not re.search(r'(src|href)="http', report)
 
 
 def test_the_sample_is_the_same_bytes_as_the_checkout_pins(workspace):
@@ -116,11 +114,31 @@ def test_the_tagger_finds_the_samples_rule(workspace, first_run):
     assert "<mark" in (workspace / "outputs/report-tagger/report.html").read_text()
 
 
+@pytest.mark.parametrize("kind", ["words", "tagger", "sentences"])
+def test_a_report_is_one_offline_page_with_curves_intervals_and_examples(workspace, first_run, kind):
+    (page,) = (path.read_text() for path in (workspace / f"outputs/report-{kind}").iterdir())
+    assert "<svg" in page and not re.search(r'(src|href)="[^#]|<script|<link', page)
+    assert re.search(r"\[[-+]\d\.\d+, [-+]\d\.\d+\]", page) and re.search("(?i)examples|held-out sentences", page)
+
+
 def test_the_sentence_encoder_is_reported(workspace, first_run):
     scores = json.loads((workspace / "outputs/evaluate-sentences/metrics.json").read_text())["next_sentence_mrr"]
     assert list(scores) == ["fewword", "TF-IDF", "mean_word_vectors", "untrained_encoder"]
     assert scores["fewword"] > 0.015  # chance is under 0.007
     assert "untrained encoder" in (workspace / "outputs/report-sentences/report.html").read_text()
+
+
+def test_the_readmes_commands(workspace, first_run):
+    """All but those that install, or that made this workspace. test_packaging.py and CI itself run their like."""
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.S))
+    for line in blocks.replace("\\\n", "").splitlines():
+        if line.startswith("make "):
+            run(CHECKOUT, "make", "--dry-run", line.split()[1])
+        elif not line.startswith(("pip install ", ". .venv/bin/activate", "fewword init my-words && cd my-words && ")):
+            done = run(workspace, "sh", "-c", line)
+            written = re.search(r"--(?:out|html) (\S+)", line)
+            assert (workspace / written[1]).exists() if written else done.stdout, line
+    assert "<mark" in (workspace / "highlights.html").read_text()
 
 
 def test_a_second_run_retrains_nothing_and_a_parameter_reruns_only_its_stage(workspace, uri):

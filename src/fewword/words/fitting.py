@@ -41,7 +41,7 @@ def reciprocal_ranks(
     return np.mean([1 / ranks(predicted, held_out.rows, model.vectors) for predicted in predictions], axis=0)
 
 
-def _train_network(model: Predictor, material: Material, on_metrics: OnMetrics | None) -> Progress:
+def train_network(model: Predictor, material: Material, on_metrics: OnMetrics | None) -> Progress:
     """Train `model.network`, and leave it at its best check on the dev words."""
     settings, dev = model.settings, material.held_out("dev")
     sampler = EpisodeSampler(material, settings)
@@ -133,7 +133,7 @@ def fit_model(
         model = Predictor(settings, mean_only, None, ADDITIVE, mean_share=0.3)
     else:
         model = Predictor(settings, fit_tuned_a_la_carte(material), None)
-        history = _train_network(model, material, on_metrics)
+        history = train_network(model, material, on_metrics)
         scores = {method: float(reciprocal_ranks(model, dev, method).mean()) for method in (HICE, TUNED, ADDITIVE)}
         model.method = max(scores, key=scores.__getitem__)
         choose_trust_in_spelling(model, dev)

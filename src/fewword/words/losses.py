@@ -7,7 +7,8 @@ from torch.nn import functional as F
 from fewword.formats.vectors import Vectors
 from fewword.training import peers
 from fewword.words.batches import Batch
-from fewword.words.model import MARKS, Frozen, HiCE
+from fewword.words.frozen import MARKS, Frozen
+from fewword.words.model import HiCE
 from fewword.words.settings import TrainSettings
 
 

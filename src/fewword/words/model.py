@@ -13,34 +13,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewword.formats.vectors import Vectors
-from fewword.words.contexts import PADDING, places
+from fewword.words.contexts import places
+from fewword.words.frozen import MARKS, Frozen, working_type
 from fewword.words.settings import TrainSettings
 from fewword.words.spelling import CHARACTERS
 
-MARKS = -PADDING  # window entries below zero: padding, the masked word, an unknown word
+CONTEXTS_IN_CACHE = 192  # the paper's encoder reads this many at a time
 NEAR = 3  # tokens on each side that the narrow encoder reads in order
-
-
-def working_type(like: Tensor) -> torch.dtype:
-    device = like.device.type
-    return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else like.dtype
-
-
-class Frozen(nn.Module):
-    """A fixed table with a zero row for each mark. It is rebuilt from the base vectors, never saved."""
-
-    table: Tensor
-
-    def __init__(self, rows: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("table", F.pad(rows, (0, 0, MARKS, 0)), persistent=False)
-        self._copies: dict[tuple[torch.dtype, torch.device], Tensor] = {}
-
-    def forward(self, ids: Tensor) -> Tensor:
-        key = (working_type(self.table), self.table.device)
-        if key not in self._copies:
-            self._copies[key] = self.table.to(key[0])
-        return F.embedding(ids, self._copies[key])
 
 
 class SelfAttention(nn.Module):
@@ -52,26 +31,26 @@ class SelfAttention(nn.Module):
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * inner))
         self.merge = nn.Linear(inner, width)
         self.feed = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(inplace=True), nn.Linear(2 * width, width)
         )
 
-    def _split(self, x: Tensor) -> Tensor:
-        return self.project(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)  # (3, n, heads, length, ·)
+    def _attend(self, x: Tensor, present: Tensor | None) -> tuple[Tensor, Tensor]:
+        """The weights, (n, heads, queries, keys), and the values. On so short an input, torch's own is far slower."""
+        query, key, value = self.project(x).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4).contiguous()
+        scores = (key @ query.mT).permute(2, 0, 1, 3).contiguous()  # the keys first, for a faster softmax
+        absent = torch.zeros_like(x[..., 0]) if present is None else torch.where(present, 0, -torch.inf)
+        scores = torch.add(absent.T[..., None, None].to(scores.dtype).contiguous(), scores, alpha=key.shape[-1] ** -0.5)
+        return scores.softmax(dim=0).permute(1, 2, 0, 3).contiguous().mT, value
 
     def forward(self, x: Tensor, present: Tensor | None = None) -> Tensor:
         # x: (n, length, width); present: (n, length), at least one True in each row
-        query, key, value = self._split(x)
-        mixed = F.scaled_dot_product_attention(query, key, value, None if present is None else present[:, None, None])
-        x = x + self.merge(mixed.transpose(1, 2).flatten(2))
-        return x + self.feed(x)
+        weights, value = self._attend(x, present)
+        y = self.merge((weights @ value).transpose(1, 2).flatten(2).flatten(0, 1)).add_(x.flatten(0, 1))
+        return self.feed(y).add_(y).view(x.shape)
 
     def received(self, x: Tensor, present: Tensor | None = None) -> Tensor:
         """The attention that each position gets, on average: (n, length)."""
-        query, key, _ = self._split(x)
-        scores = query @ key.mT / key.shape[-1] ** 0.5
-        if present is not None:
-            scores = scores.masked_fill(~present[:, None, None], -torch.inf)
-        return scores.softmax(dim=-1).mean(dim=(1, 2))
+        return self._attend(x, present)[0].mean(dim=(1, 2))
 
 
 class Spelling(nn.Module):
@@ -133,16 +112,23 @@ class PaperHiCE(HiCE):
         self.out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
 
     def _embed(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        ids = windows.flatten(0, 1) + MARKS  # (contexts, tokens)
-        x = (self.vectors(ids) + self.marks(ids.clamp(max=MARKS))) * self.position_weight + self.position
-        return x.to(working_type(self.position)), ids > 0
+        ids, dtype = windows.flatten(0, -2) + MARKS, working_type(self.position)  # (contexts, tokens)
+        x = self.vectors(ids) + F.one_hot(ids.clamp(max=MARKS), MARKS + 1).to(dtype) @ self.marks.weight
+        return torch.addcmul(self.position.to(dtype), x, self.position_weight.to(dtype)), ids > 0
 
-    def _encode(self, windows: Tensor) -> Tensor:
-        x, present = self._embed(windows)
+    def _encode_some(self, contexts: Tensor) -> Tensor:
+        x, present = self._embed(contexts)
         for layer in self.encoder:
             x = layer(x, present)
         share = (present / present.sum(dim=1, keepdim=True)).to(x.dtype)
-        return (share[:, None] @ x).view(*windows.shape[:2], -1)  # (words, K, width)
+        return (share[:, None] @ x)[:, 0]
+
+    def _encode(self, windows: Tensor) -> Tensor:
+        contexts = windows.flatten(0, 1)
+        parts = contexts.tensor_split(-(-len(contexts) // CONTEXTS_IN_CACHE) if contexts.is_cpu else 1)
+        return torch.cat([self._encode_some(part) for part in parts]).unflatten(
+            0, windows.shape[:2]
+        )  # (words, K, width)
 
     def forward(self, windows: Tensor, seen: Tensor | None = None) -> Tensor:
         return self.out(self.aggregator(self._encode(windows)).mean(dim=1))
@@ -220,8 +206,7 @@ class NarrowHiCE(HiCE):
     def forward(self, windows: Tensor, seen: Tensor | None = None) -> Tensor:
         # windows: (words, K, tokens) of vector rows and marks; seen: (words, K)
         weights, summaries = self._weigh(windows, seen)
-        values = self.vectors(windows.flatten(1) + MARKS)  # (words, K * tokens, dimensions)
-        pooled = weights.flatten(1, 2).mT.to(values.dtype) @ values  # (words, heads, dimensions)
+        pooled = self.vectors.sums(weights.flatten(1, 2).mT, windows.flatten(1) + MARKS)  # (words, heads, dimensions)
         summary = summaries.mean(dim=1)
         y = self.out(pooled.flatten(1)) + self.from_summary(summary)
         y = y + self.refine(F.gelu(self.hidden(torch.cat([y, summary], dim=-1))))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fewword.errors import InputError
+from fewword.errors import InputError, passing_fault
 from fewword.formats.output import whole
 from fewword.workspace.layout import NO_TELEMETRY, Workspace
 from fewword.workspace.params import read_yaml
@@ -29,10 +29,14 @@ def attempt(workspace: Workspace, *command: str) -> subprocess.CompletedProcess[
         raise InputError(f"{command[0]} is not installed, and a workspace needs it.") from None
 
 
+def _failure(said: str) -> InputError:
+    return InputError(passing_fault(OSError(said)) or said)
+
+
 def call(workspace: Workspace, *command: str) -> str:
     done = attempt(workspace, *command)
     if done.returncode:
-        raise InputError(f"{workspace.root}: `{' '.join(command)}` failed: {' '.join(done.stderr.split())}")
+        raise _failure(f"{workspace.root}: `{' '.join(command)}` failed: {' '.join(done.stderr.split())}")
     return done.stdout
 
 
@@ -102,7 +106,7 @@ def bring_up_to_date(workspace: Workspace, *stages: str) -> None:
                 else []
             )
         if code := process.wait():
-            raise InputError(" DVC: ".join(errors) or f"{workspace.root}: `dvc repro` ended with the code {code}.")
+            raise _failure(" DVC: ".join(errors) or f"{workspace.root}: `dvc repro` ended with the code {code}.")
 
 
 def push(workspace: Workspace) -> bool:

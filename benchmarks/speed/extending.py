@@ -1,0 +1,26 @@
+"""`words extend --model` on the biomedical text, beside training fastText on it. Both write a text vector file."""
+
+import shutil
+import tempfile
+from pathlib import Path
+
+from benchmarks.speed.measuring import fewword, job, race, versus, write_tables
+from fewword.formats.opening import sources
+from fewword.formats.vectors import Vectors
+from fewword.workspace.layout import Workspace
+from fewword.workspace.words_stages import trained_model
+
+
+def run(workspace: Workspace, out: Path) -> None:
+    model = trained_model(workspace)
+    width = str(Vectors.load(model).dimensions)
+    with tempfile.TemporaryDirectory() as folder:
+        text, written = Path(folder, "text.txt"), Path(folder, "vectors.txt")
+        with text.open("wb") as plain:
+            for source in sources([workspace.data / "domain/biomedical"]):
+                shutil.copyfileobj(source.stream, plain)
+        extend = fewword("words", "extend", text, "--model", model, "--out", written)
+        ours, theirs = race([extend, job("gensim_fasttext", text, width, "0", written)], rounds=3)
+    write_tables(
+        out, [versus("`words extend --model`, biomedical text", ours, f"`FastText`, CBOW, {width} wide", theirs)]
+    )

@@ -1,0 +1,68 @@
+"""The timed jobs that are no fewword command. Each imports what it needs, in a process of its own."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+
+def our_store(text: str) -> None:
+    from fewword.corpus.ingest import IngestSettings
+    from fewword.corpus.reading import read_corpus
+
+    with read_corpus([Path(text)], IngestSettings()):
+        pass
+
+
+def gensim_dictionary(text: str) -> None:
+    """One pass, which keeps no token: less than the store does."""
+    from gensim.corpora import Dictionary
+    from gensim.utils import simple_preprocess
+
+    with Path(text).open(encoding="utf-8") as lines:
+        Dictionary(map(simple_preprocess, lines))
+
+
+def our_vectors(file: str) -> None:
+    from fewword.formats.vector_files import read_vectors
+
+    read_vectors(Path(file))
+
+
+def gensim_vectors(file: str) -> None:
+    from gensim.models import KeyedVectors
+
+    KeyedVectors.load_word2vec_format(file)
+
+
+def gensim_fasttext(text: str, dimensions: str, skip_gram: str, out: str) -> None:
+    """gensim's defaults, but for the width and `extend`'s least count. The text is tokenised already."""
+    from gensim.models import FastText
+
+    options = {"vector_size": int(dimensions), "sg": int(skip_gram), "min_count": 2}
+    FastText(corpus_file=text, workers=os.cpu_count(), **options).wv.save_word2vec_format(out)
+
+
+def bare_stages() -> None:
+    """Prints the seconds inside the workspace's training and evaluation stages, called with no tool around them."""
+    import tempfile
+
+    import torch._dynamo  # noqa: F401  # the optimisers import it; an import is not training
+    from gensim import models  # noqa: F401
+    from sklearn import linear_model  # noqa: F401
+
+    from fewword.workspace.layout import Workspace
+    from fewword.workspace.params import load_params
+    from fewword.workspace.stages import MODULES, stage_function
+
+    workspace = Workspace.here()
+    stages = [stage_function(name) for name in MODULES if name.startswith(("vectors", "train", "adapt", "evaluate"))]
+    params, started = load_params(workspace), time.perf_counter()
+    for stage in stages:
+        with tempfile.TemporaryDirectory() as out:
+            stage(workspace, params, Path(out))
+    print(time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])
