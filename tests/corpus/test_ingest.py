@@ -207,3 +207,20 @@ def test_columns_in_a_file_of_any_name(tmp_path, caplog):
     assert read(tmp_path / "a.txt", f"id\tText\n{rows}")[0] == documents
     assert read(tmp_path / "b.txt", f"id\tSaid\n{rows}", text_column="said")[0] == documents
     assert len(read(tmp_path / "b.txt")[0]) == 1 and "has 2 columns" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.txt", "„Es ist süß und weiß“".encode("cp1252"), ["„Es ist süß und weiß“"]),
+        ("a.csv", "text;score\n" + "The cat sat;0,5\n" * 300, ["The cat sat"] * 300),
+        ("a.csv", "id,text\n" + "001\t,The cat sat\n" * 300, ["The cat sat"] * 300),
+        ("a.csv", "Feedback\nIt is slow, sadly\nIt is fast, I think\n", ["It is slow, sadly", "It is fast, I think"]),
+        ("a.tsv", "id\ttext\tlabel\n\n" + "1\tgood\tyes\n" * 9, ["good"] * 9),
+        ("a.tsv", 'text\n"Line one\nLine two"\nPlain\n', ["Line one", "Line two", "Plain"]),
+        ("a.json", json.dumps({"text": "It is so.", "by": [{"name": "A B C"}]}, indent=1), ["It is so."]),
+    ],
+    ids=range(7),
+)
+def test_files_that_could_be_misread(tmp_path, name, content, texts):
+    assert [text for document in read(tmp_path / name, content)[0] for text in document] == texts

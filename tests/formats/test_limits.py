@@ -4,6 +4,7 @@ import gzip
 import zipfile
 
 import pytest
+import xlsxwriter
 
 from fewword.corpus.ingest import IngestSettings, read_sentences
 from fewword.errors import InputError, Tally
@@ -59,3 +60,15 @@ def test_layers_upon_layers_and_lists_within_lists(tmp_path):
     for name, message in (("a.gz", "compressed over 4 times"), ("a.jsonl", "line 1: nested too deeply")):
         with pytest.raises(InputError, match=message):
             read(tmp_path / name)
+
+
+@pytest.mark.parametrize("stray", ["x", None])
+def test_a_stray_value_far_from_the_table(tmp_path, stray):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        (sheet := book.add_worksheet()).write_column("A1", ["text", "So it is."])
+        sheet.write("XFD1048576", stray, book.add_format({"bold": True}))
+    if stray:
+        with pytest.raises(InputError, match="a sheet spans over"):
+            read(path)
+    else:
+        assert read(path) == 1

@@ -88,6 +88,7 @@ def test_the_store_holds_the_tokenisers_tokens(texts):
     assert store.words == [*dict.fromkeys(flat)] and store.counts.tolist() == list(map(flat.count, store.words))
 
 
+SAID = ["He said so.", '"No", he said.', "It is so."]
 YES, NO = ["Yes", " yes", "TRUE", "1.0", "1", "y"], ["No", "no ", "FALSE", "0.0", "0", "N"]
 cells = st.tuples(sentences([*WORDS, "so,", "well;", '"quite"', "two\nlines"]), one_of(YES + NO))
 
@@ -125,6 +126,11 @@ def test_tables(data, drawn, suffix, text_last):
         ("no-header.csv", 'He said so.,1\n"""No"", he said.",0\nIt is so.,1\n'),
         ("no-quoting.tsv", 'text\tlabel\nHe said so.\t1\n"No", he said.\t0\n\nIt is so.\t1\n\t\t\n'),
         ("stray-return.txt", 'text\tlabel\nHe said so.\r\t1\n"No", he said.\r\t0\nIt is so.\r\t1\n'),
+        ("word-labels.csv", 'He said so.,yes\n"""No"", he said.",no\nIt is so.,yes\n'),
+        ("full-title.csv", 'Survey\nOf,2024-01-01\n\ntext,label\nHe said so.,1\n"""No"", he said.",0\nIt is so.,1\n'),
+        ("numbered.csv", 'answer,1\nHe said so.,1\n"""No"", he said.",0\nIt is so.,1\n'),
+        ("pandas.json", json.dumps({"text": dict(enumerate(SAID)), "label": dict(enumerate([1, 0, 1]))})),
+        ("object.json", json.dumps({"data": [{"text": text, "label": "No" not in text} for text in SAID]})),
         ("ragged.csv", '1.5\tHe said so.\t1\n2.5\t"No", he said.\t0\tnote\n3.5\tIt is so.\t1\n'),
         (
             "list.json",
@@ -138,7 +144,7 @@ def test_tables(data, drawn, suffix, text_last):
 def test_quirks(name, content):
     with saved(name, content.encode()) as path:
         found = read_labelled(path, Columns(label_columns=["column 3"] * (name == "ragged.csv")))
-    assert found.text.texts == ["He said so.", '"No", he said.', "It is so."]
+    assert found.text.texts == SAID
     assert found.targets[:, 0].tolist() == [True, False, True]
 
 

@@ -42,9 +42,9 @@ def test_each_layout_is_read_and_extended_in_kind(tmp_path, name):
 
 
 def test_odd_tokens_and_repeats(tmp_path, caplog):
-    (path := tmp_path / "v.txt").write_bytes(b"a 1 2\n. . . 3 4\nb\xff 5 6\na 7 8\nc\t9\t1\n")
+    (path := tmp_path / "v.txt").write_bytes(b"a 1 2\n. . . 3 4\nb\xff 5 6\na 7 8\nc d\t9 1\n")
     vectors = read_vectors(path)
-    assert vectors.words == ["a", ". . .", "b\ufffd", "c"]
+    assert vectors.words == ["a", ". . .", "b\ufffd", "c d"]
     assert vectors.matrix[:, 0].tolist() == [1, 3, 5, 9]
     assert "1 repeats of a word" in caplog.text and "1 words with broken UTF-8" in caplog.text
 
@@ -60,6 +60,8 @@ def test_odd_tokens_and_repeats(tmp_path, caplog):
         (b"a 1 2\nb nan 2\n", "line 2: a value is not a finite number"),
         (b"4 3\n" + RECORDS, "promises 4 words, but the file holds 3"),
         (FILES["gensim.bin"][:-2], "record 3: the file is cut off"),
+        (b"3 3\n" + b"\n".join(BINARY).replace(b"cat", b"a cat"), "record 1: damaged, or its word has a space"),
+        (b"PK\x03\x04", "an archive"),
         (b"\x80\x04pickle", "a pickle.*save_word2vec_format"),
         (b"\xba\x16\x4f\x2f\x0c", "a fastText model.*load_facebook_vectors"),
     ],

@@ -20,7 +20,7 @@ def by_the_paper(gru, inputs, condition=None, vector=None):
     (Wr, Wz, W), (br, bz, b) = gru.read.weight.chunk(3), gru.read.bias.chunk(3)
     (Ur, Uz), U = gru.gates.weight.chunk(2), gru.candidate.weight
     Cr, Cz, C = (0, 0, 0) if condition is None else (part @ vector for part in condition.weight.chunk(3))
-    h, states = torch.zeros(gru.width), []
+    h, states = U.new_zeros(gru.width), []
     for x in inputs:
         r = torch.sigmoid(Wr @ x + Ur @ h + Cr + br)
         z = torch.sigmoid(Wz @ x + Uz @ h + Cz + bz)
@@ -85,7 +85,7 @@ def test_combine_joins_the_last_states_of_uni_and_bi(language):
             ]
         ),
     ]
-    expected = torch.cat([part / part.norm() for part in parts]).detach().numpy() / 2**0.5
+    expected = torch.cat([part / part.norm() for part in parts]).detach().cpu().numpy() / 2**0.5
     assert model.encode([words[0], " ".join(words), " ".join(words * 2)])[1] == pytest.approx(expected, abs=1e-5)
 
 
@@ -108,9 +108,9 @@ def test_the_expansion_recovers_a_linear_map(language):
     )
     (encoder,), true = model.encoders, torch.randn(16, 7)
     directions = torch.from_numpy(model.reader.lookup.directions(np.arange(1200)))
-    encoder.words.weight.data[1:] = directions[:900] @ true
+    encoder.words.weight.data[1:].copy_(directions[:900] @ true)
     fitting.expand_vocabulary(model)
-    assert torch.allclose(directions[900:] @ encoder.expansion, directions[900:] @ true, atol=0.05)
+    assert torch.allclose(directions[900:] @ encoder.expansion.cpu(), directions[900:] @ true, atol=0.05)
 
 
 def test_words_never_trained_on_land_with_their_topic(encoder, encoder_folder, language):

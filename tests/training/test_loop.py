@@ -16,10 +16,7 @@ from tests.training.train_each import KINDS, train
 
 
 def same(first, second):
-    exact = not torch.cuda.is_available()  # a GPU adds in no fixed order
-    return all(
-        torch.equal(first[k], second[k]) if exact else torch.allclose(first[k], second[k], atol=2e-2) for k in first
-    )
+    return all(torch.equal(first[name], second[name]) for name in first)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from fewword.corpus.store import TokenStore
 from fewword.formats.vectors import Vectors
+from fewword.training.devices import choose_device
 from fewword.training.loop import Budget, run_training
 from fewword.training.maml import meta_loss
 from fewword.training.optimisers import make_optimisers, orthogonalised
@@ -122,7 +123,7 @@ def test_training_learns_a_relation_that_a_mean_cannot(language, shape):
 
     assert median_rank() > 500
     optimisers = make_optimisers(network.matrices(), network.parameters(), 0.03, 0.0)
-    draw, loss = EpisodeSampler(material, settings).draw, EpisodeLoss(network, vectors, settings)
+    draw, loss = EpisodeSampler(material, settings).draw, EpisodeLoss(network, vectors, settings).to(choose_device())
     history = run_training(network, optimisers, draw, loss, Budget(150), label="test")
     assert median_rank() < 40
     assert [point["step"] for point in history.curve] == list(range(15, 151, 15))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fewword.errors import InputError, Tally
+from fewword.formats.delimited import DELIMITED, names_the_text
 from fewword.formats.opening import EXCEL, Source
 from fewword.formats.tables import is_parquet
 
@@ -32,6 +33,8 @@ def looks_like_conll(source: Source) -> bool:
     lines = [line for line in source.preview().strip().split("\n")[:-1] if not _COMMENT.match(line)]
     rows = [_columns(line) for line in lines if line.strip()]
     if len(rows) == len(lines) or len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
+        return False
+    if names_the_text(rows[0]) and all(row[-1] != rows[0][-1] for row in rows[1:]) and source.suffix in DELIMITED:
         return False
     single_words = sum(" " in cell for row in rows for cell in row) <= len(rows) / 100
     return single_words and len({row[-1] for row in rows}) <= len(rows) / 2

@@ -2,8 +2,9 @@
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from typing import Any
 
@@ -37,19 +38,46 @@ def tabbed_header(source: Source) -> list[str]:
     return [cell.strip('" ') for cell in columned[0]] if len(columned) > max(0.8 * len(rows), 1) else []
 
 
+def names_the_text(cells: Iterable[str]) -> bool:
+    return any(cell.strip('" ').lower() in TEXT_NAMES for cell in cells)
+
+
+def _strictly(lines: Iterable[str]) -> list[list[str]] | None:
+    """The rows, if these lines are TSV that keeps the rules of quoting."""
+    try:
+        return list(csv.reader(lines, delimiter="\t", strict=True))
+    except csv.Error:
+        return None
+
+
+def _delimiter(source: Source) -> str:
+    """The one that gives the most rows of one width. A tab stands for none, where the commas belong to sentences."""
+    preview = source.preview().lstrip("\n ")
+    first, *more = preview.split("\n")[:6]
+
+    def merit(delimiter: str) -> tuple[float, bool, bool, int]:
+        even, width = _usual_width(preview, delimiter)
+        fits_first = len(next(csv.reader([first], delimiter=delimiter), [])) == width
+        return even, fits_first, width > 0 and delimiter == "\t" and source.suffix != ".csv", width
+
+    delimiter = max("\t,;|" if source.suffix != ".csv" else ",;\t|", key=merit)
+    even, _, _, width = merit(delimiter)
+    as_in_prose = delimiter not in first and not re.search(rf"{re.escape(delimiter)}(?! |\Z)", preview)
+    one_column = (names_the_text([first]) or as_in_prose) and not names_the_text(delimiter.join(more).split(delimiter))
+    return "\t" if (width and one_column) or (source.suffix in DELIMITED[1:] and even < 1) else delimiter
+
+
 def dialect(source: Source) -> dict[str, Any]:
-    """The delimiter that gives the most rows of one width; for tabs, also whether quotes are plain characters."""
-    preview = source.preview()
-    widths = {each: _usual_width(preview, each) for each in ("\t,;|" if source.suffix != ".csv" else ",;\t|")}
-    delimiter = max(widths, key=lambda each: (widths[each][0], each == "\t" and widths[each][1] > 0, widths[each][1]))
-    even, width = widths[delimiter]
-    one_heading = preview.lstrip().partition("\n")[0].strip().lower() in TEXT_NAMES
-    if (width and one_heading) or (source.suffix in DELIMITED[1:] and even < 1):
-        delimiter = "\t"  # the commas belong to the sentences
-    if delimiter == "\t":
-        tabs = {line.count("\t") for line in preview.split("\n")[:-1] if line.strip()}
-        cells = [cell for line in preview.split("\n")[:-1] for cell in line.split("\t")]
-        if len(tabs) == 1 and any('"' in cell and not cell[0] == cell[-1] == '"' for cell in cells):
+    """The delimiter; for tabs, also whether quotes are plain characters."""
+    if (delimiter := _delimiter(source)) == "\t":
+        lines = source.preview().split("\n")[:-1]
+        tabs, cells = {line.count("\t") for line in lines if line.strip()}, "\t".join(lines).split("\t")
+        breaks_in_cells = 0 < len(_strictly(lines) or []) < len(lines) and tabs == {0}
+        if (
+            len(tabs) == 1
+            and not breaks_in_cells
+            and any('"' in cell and not cell[0] == cell[-1] == '"' for cell in cells)
+        ):
             return {"delimiter": "\t", "quoting": csv.QUOTE_NONE}
     return {"delimiter": delimiter, "strict": True}
 
@@ -58,11 +86,8 @@ def _has_plain_quotes(line: str, following: str, width: int) -> bool:
     """Much TSV has no quoting. A whole row that breaks the rules of quoting, before another whole row, is such."""
     if not width or '"' not in line or any(each.strip() and each.count("\t") < width - 1 for each in (line, following)):
         return False
-    try:
-        next(csv.reader([line], delimiter="\t", strict=True))
-    except csv.Error as error:
-        return bool(following.strip()) or not following or "expected after" in str(error)
-    return False
+    may_go_on = following.isspace() and _strictly([line, '"'])  # a cell with a blank line in it
+    return not (_strictly([line]) or may_go_on or (following[:1].isspace() and _strictly([line, following])))
 
 
 def _lines(source: Source, tally: Tally) -> Iterator[str]:

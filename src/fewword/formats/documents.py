@@ -49,6 +49,8 @@ def read_paragraphs(source: Source, tally: Tally, text_column: str | None = None
         return prose.read_treebank(prose.lines(stream))
     if columns := tabbed_header(source):
         log.warning(
-            "%s: has %d columns, which are read as one text; --text-column picks one.", source.name, len(columns)
+            "%s: has %d columns, which are read as one text. --text-column 'column 2' picks the second.",
+            source.name,
+            len(columns),
         )
     return prose.read_plain(prose.lines(stream), prose.is_wrapped(preview) and not columns)

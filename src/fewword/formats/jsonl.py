@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fewword.errors import InputError, Tally
+from fewword.formats.delimited import names_the_text
 from fewword.formats.opening import Source
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -36,24 +37,29 @@ def _parsed(text: str, name: str, line: int) -> Any:
         raise InputError(f"{name}, line {line}: nested too deeply, or a number is too long.") from None
 
 
-def _items(source: Source, tally: Tally) -> list[Any]:
-    """The file's list; or of the lists in its object, the longest."""
-    whole = _parsed(source.text(tally, long_lines=True).read(), source.name, 1)
+def _items(whole: Any, tally: Tally) -> list[Any]:
+    """A list; pandas's object of columns; the longest list of objects in an object; or else the one object."""
     if isinstance(whole, list):
         return whole
+    if whole and all(isinstance(column, dict) and "".join(column).isdigit() for column in whole.values()):
+        return [{name: column.get(row) for name, column in whole.items()} for row in next(iter(whole.values()))]
     lists = [each for each in whole.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
-    tally.dropped["shorter lists"] += len(lists[1:])
-    return max(lists, key=len, default=[whole])
+    if not lists or names_the_text(name for name, value in whole.items() if isinstance(value, str)):
+        return [whole]
+    tally.dropped["shorter lists"] += len(lists) - 1
+    return max(lists, key=len)
 
 
 def read_records(source: Source, tally: Tally) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number, or its place in the list."""
     records: Iterator[tuple[int, Any]]
-    if source.suffix == ".json" and re.match(r"\s*(\[|\{ *\n)", source.preview()):
-        unit, records = "item", enumerate(_items(source, tally), 1)
+    may_be_whole = source.suffix == ".json" and re.match(r"\[|\{ *\n|\{.*\Z", source.preview().strip())
+    lines: Iterable[str] = source.text(tally, long_lines=bool(may_be_whole))
+    if may_be_whole and (len(lines := list(lines)) == 1 or not re.match(r"\s*\{.*\}\s*\Z", lines[0])):
+        unit, records = "item", enumerate(_items(_parsed("".join(lines), source.name, 1), tally), 1)
     else:
-        lines = ((number, line.strip()) for number, line in enumerate(source.text(tally), 1))
-        unit, records = "line", ((number, _parsed(line, source.name, number)) for number, line in lines if line)
+        numbered = ((number, line.strip()) for number, line in enumerate(lines, 1))
+        unit, records = "line", ((number, _parsed(line, source.name, number)) for number, line in numbered if line)
     for number, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{source.name}, {unit} {number}: expected a JSON object, found {json_line(record)[:40]}.")

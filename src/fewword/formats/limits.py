@@ -1,13 +1,19 @@
 """Limits on input that could only be a mistake or an attack: endless lines, and files that unpack without end."""
 
+import io
+import re
+import zipfile
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 from fewword.errors import InputError
 
 LONGEST_LINE = 64_000_000  # bytes
 MOST_EXPANSION, ALWAYS_UNPACKED = 200, 256_000_000  # text packs to between a third and a twentieth
+MOST_CELLS = 200_000_000  # from A1 to a sheet's last value: its reader makes room for them all
 
 
 def short_lines(name: str, chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -60,3 +66,23 @@ class Expansion:
             while ahead and not (self.unpacked <= ALWAYS_UNPACKED and (self._suspect or layer._suspect)):
                 yield ahead.popleft()
         yield from ahead
+
+
+def _area(places: list[tuple[bytes, bytes]]) -> int:
+    letters = max((column for column, _ in places), key=lambda column: (len(column), column), default=b"")
+    width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
+    return width * max((int(row) for _, row in places), default=0)
+
+
+def check_workbook(content: bytes, expansion: Expansion) -> None:
+    with suppress(zipfile.BadZipFile, zlib.error), zipfile.ZipFile(io.BytesIO(content)) as parts:
+        expansion.add(sum(part.file_size for part in parts.infolist()))
+        for name in (name for name in parts.namelist() if "worksheets/" in name):
+            claimed = re.findall(rb'<dimension ref="\w+:([A-Z]+)(\d+)', parts.open(name).read(4_096))
+            if _area(claimed) > MOST_CELLS:  # mere formatting can make such a claim
+                places = re.findall(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[vif]', parts.read(name))
+                if _area(places) > MOST_CELLS:
+                    raise InputError(
+                        f"{expansion.name}: a sheet spans over {MOST_CELLS:,} cells, which is the limit. "
+                        "Delete the stray cells far from the table."
+                    )

@@ -84,6 +84,19 @@ class Source:
     def encoding(self) -> str:
         return "utf-16" if self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
 
+    @property
+    def _is_windows_1252(self) -> bool:
+        """Throughout, so that `ß“` is not taken for the one UTF-8 character that it happens to spell."""
+        if self.head.isascii() or self.encoding == "utf-16" or self.head.startswith(codecs.BOM_UTF8):
+            return False
+        text = self.head.decode("utf-8", "surrogateescape")
+        invalid, valid = (len(re.findall(pattern, text)) for pattern in ("[\udc80-\udcff]", "[^\0-\x7f\udc80-\udcff]"))
+        return invalid > valid and (invalid >= 10 or len(self.head) < HEAD_BYTES)
+
+    @property
+    def is_archive(self) -> bool:
+        return (self.head.startswith(b"PK\x03\x04") and self.suffix not in EXCEL) or self.head[257:262] == b"ustar"
+
     def preview(self) -> str:
         """The start of the file as text, for telling its format. Refuses a binary file."""
         text = self.head.decode(self.encoding, "replace")
@@ -100,7 +113,8 @@ class Source:
         self.preview()
         _repairs.set(tally)
         errors = "replace" if self.encoding == "utf-16" else "fewword-1252"
-        return io.TextIOWrapper(self.stream if long_lines else self.lines(), self.encoding, errors, newline)
+        encoding = "ascii" if self._is_windows_1252 else self.encoding
+        return io.TextIOWrapper(self.stream if long_lines else self.lines(), encoding, errors, newline)
 
 
 @contextmanager
@@ -189,8 +203,7 @@ def sources(paths: Iterable[Path]) -> Iterator[Source]:
     """Every file under `paths`. Members of tar and zip archives are streamed, never written to disk."""
     for path in list_files(paths):
         with open_source(path) as source:
-            zipped = source.head.startswith(b"PK\x03\x04") and source.suffix not in EXCEL
-            if zipped or source.head[257:262] == b"ustar":
+            if source.is_archive:
                 for name, stream in _members(path, source):
                     if not _hidden(PurePosixPath(name).parts):
                         yield _decompressed(f"{path}/{name}", _chunks_of(f"{path}/{name}", stream), source.expansion)

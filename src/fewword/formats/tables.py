@@ -1,15 +1,11 @@
 """Tables as people save them: CSV, TSV, Excel, Parquet and JSON Lines, streamed as frames of text cells."""
 
-import io
 import json
 import logging
 import re
 import shutil
 import tempfile
-import zipfile
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -17,15 +13,25 @@ from typing import Any
 import polars as pl
 
 from fewword.errors import InputError, Tally
-from fewword.formats.delimited import DELIMITED, TEXT_NAMES, Row, delimited_rows, dialect, filled, tabbed_header
+from fewword.formats.delimited import (
+    DELIMITED,
+    TEXT_NAMES,
+    Row,
+    delimited_rows,
+    dialect,
+    filled,
+    names_the_text,
+    tabbed_header,
+)
+from fewword.formats.headers import header_row, is_header
 from fewword.formats.jsonl import looks_like_jsonl, read_records
+from fewword.formats.limits import check_workbook
 from fewword.formats.opening import EXCEL, Source, open_source
 
 log = logging.getLogger(__name__)
 
 BATCH_ROWS = 20_000
 HEADER_WITHIN = 200
-LONGEST_NAME = 12  # words
 LINE = "\0line"  # the extra column of a numbered frame: its line in the file, or its row in the sheet
 
 
@@ -34,10 +40,15 @@ def is_parquet(source: Source) -> bool:
 
 
 def is_table(source: Source, text_column: str | None = None) -> bool:
-    """A file of any other name is one if it has tabs, and a header that names the text."""
+    """A file of any other name is one if it has tabs and a header that names the text, or has the column given."""
     if is_parquet(source) or source.suffix in EXCEL + DELIMITED or looks_like_jsonl(source):
         return True
-    return any(plain_name(cell) in (*TEXT_NAMES, plain_name(text_column or "text")) for cell in tabbed_header(source))
+    header = tabbed_header(source)
+    if not text_column:
+        return names_the_text(header)
+    first = source.preview().lstrip().partition("\n")[0]
+    names = [*header, *_names([""] * len(header)), *(re.split("[,;]", first) if re.search("[,;]\\S", first) else [])]
+    return names_the_text(header) or plain_name(text_column) in map(plain_name, names)
 
 
 def _cell(value: Any) -> str | None:
@@ -50,8 +61,7 @@ def longest_sheet(source: Source, tally: Tally) -> Any:
     import fastexcel
 
     content = source.stream.read()
-    with suppress(zipfile.BadZipFile), zipfile.ZipFile(io.BytesIO(content)) as parts:
-        source.expansion.add(sum(part.file_size for part in parts.infolist()))
+    check_workbook(content, source.expansion)
     try:
         book = fastexcel.read_excel(content)
         sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names]
@@ -73,29 +83,6 @@ def _names(header: list[str]) -> list[str]:
         name = cell.strip() or f"column {position}"
         names.append(f"{name} ({position})" if name in names else name)
     return names
-
-
-def _header_row(rows: list[list[str]]) -> int:
-    """The first row as full as most are. If that holds numbers, it is data, and a row just above it is the header."""
-    usual = Counter(filled(cells) for cells in reversed(rows)).most_common(1)[0][0]
-    top = next(at for at, cells in enumerate(rows) if filled(["an index has no name", *cells[1:]]) >= usual)
-    is_data = any(re.fullmatch(r"[-\d.,]+", cell) or len(cell.split()) > LONGEST_NAME for cell in rows[top])
-    return top - 1 if top and is_data and filled(rows[top - 1]) > 1 else top
-
-
-def _is_header(cells: list[str], below: list[list[str]]) -> bool:
-    """A sentence is no name; nor is a fraction, or a number or a yes that its column holds again."""
-    if any(len(cell.split()) > LONGEST_NAME or cell.rstrip().endswith(" .") for cell in cells):
-        return False
-    if any(plain_name(cell) in TEXT_NAMES for cell in cells) or "".join(cells) in "0123456789":  # pandas numbers them
-        return True
-    return not any(
-        re.fullmatch(r"-?\d+\.\d+", cell)
-        or (
-            re.fullmatch(r"(?i)-?\d+|yes|no|true|false", cell.strip()) and [cell] in (row[at : at + 1] for row in below)
-        )
-        for at, cell in enumerate(cells)
-    )
 
 
 def _frames_of_rows(
@@ -121,10 +108,10 @@ def _frames_of_rows(
     first = list(islice(body, HEADER_WITHIN))
     if not first:
         return
-    top = _header_row([cells for _, cells in first])
+    top = header_row([cells for _, cells in first])
     tally.dropped["title rows"] += top
     header = first[top][1]
-    named = _is_header(header, [cells for _, cells in first[top + 1 :]])
+    named = is_header(header, [cells for _, cells in first[top + 1 :]])
     names, top = (_names(header), top) if named else (_names([""] * len(header)), top - 1)
     ragged = tabs and not named and len(names) > 2  # no header says how many columns there should be
     rest = (each for row in chain(first[top + 1 :], body) for each in (*empty_above.pop(row[0], ()), row))

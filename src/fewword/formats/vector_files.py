@@ -46,6 +46,8 @@ def _read_layout(source: Source) -> Layout:
     if head.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
         command = _CONVERT.format("KeyedVectors.load", name)
         raise InputError(f"{name}: a pickle, which can run code. If you trust it, convert it: {command}")
+    if source.is_archive:
+        raise InputError(f"{name}: an archive. Unpack it, and name one vector file.")
     if source.encoding == "utf-16":
         raise InputError(f"{name}: UTF-16 text, which gensim cannot load either. Save it as UTF-8.")
     if head.startswith(codecs.BOM_UTF8):
@@ -95,12 +97,14 @@ def _text_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes],
     line_number, stream = int(layout.count is not None), source.lines()
     while chunk := stream.readlines(CHUNK_BYTES):
         words, numbers, lines = [], [], []
+        if not chunk[-1].endswith(b"\n"):
+            log.warning("%s: the last line has no end. If the file is cut off, its last number is wrong.", source.name)
         for line in chunk:
             line_number += 1
             if not (line := line.rstrip()):
                 continue
             word, _, rest = line.partition(b" ")
-            if rest.count(b" ") != layout.dimensions - 1:  # tabs, doubled spaces, or a token with a space in it
+            if rest.count(b" ") != layout.dimensions - 1 or b"\t" in rest:  # doubled spaces, or a token with a space
                 word, *fields = line.rsplit(None, layout.dimensions)
                 spilled = word.split()[1:]
                 if len(fields) < layout.dimensions or (
@@ -127,6 +131,11 @@ def _binary_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes
             words.append(data[at:space].lstrip(b"\n"))
             at = space + 1 + size
             numbers.append(data[space + 1 : at])
+        if broken_word := next((at for at, word in enumerate(words) if re.search(rb"[\0\n]", word)), 0):
+            raise InputError(
+                f"{source.name}, record {done + broken_word}: damaged, or its word has a space, "
+                "which the binary format cannot hold. Export the vectors as text."
+            )
         matrix = np.frombuffer(b"".join(numbers), "<f4").reshape(-1, layout.dimensions)
         if (broken := np.flatnonzero(~np.isfinite(matrix).all(axis=1))).size:
             raise InputError(f"{source.name}, record {done + broken[0] + 1}: a value is not a finite number.")

@@ -16,7 +16,7 @@ from tqdm import tqdm
 from fewword.errors import InputError
 from fewword.training import checkpoints, peers
 from fewword.training.checkpoints import Progress
-from fewword.training.devices import has_bfloat16
+from fewword.training.devices import has_bfloat16, repeatable
 
 log = logging.getLogger(__name__)
 
@@ -98,14 +98,17 @@ def run_training(
         report(progress.steps, metrics)
         return metrics
 
-    with tqdm(
-        total=1.0,
-        initial=progress.spent,
-        desc=label,
-        bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
-        mininterval=1 if sys.stderr.isatty() else 20,
-        disable=bool(team.rank) or progress.spent == 1,
-    ) as bar:
+    with (
+        repeatable(device),
+        tqdm(
+            total=1.0,
+            initial=progress.spent,
+            desc=label,
+            bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
+            mininterval=1 if sys.stderr.isatty() else 20,
+            disable=bool(team.rank) or progress.spent == 1,
+        ) as bar,
+    ):
         while (before := progress.spent) < 1:
             step()
             if int(progress.spent * CHECKS) > int(before * CHECKS):
