@@ -62,7 +62,10 @@ class Loop:
         with patch.object(module, "run_training", side_effect=Trained) as caught, suppress(Trained):
             fit()
         mixed = caught.call_args.kwargs.get("mixed_precision", True)
-        self._run = partial(run_training, *caught.call_args.args[:4], Budget(steps), label=name, mixed_precision=mixed)
+        network, optimisers, draw, loss = caught.call_args.args[:4]
+        self._run = partial(
+            run_training, network, optimisers, draw, loss, Budget(steps), label=name, mixed_precision=mixed
+        )
         self.name, self._examples = name, batch * steps
         self._dtype = torch.bfloat16 if mixed and has_bfloat16(torch.device("cpu")) else torch.float32
         aten = torch.ops.aten

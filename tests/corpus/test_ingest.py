@@ -213,6 +213,7 @@ def test_columns_in_a_file_of_any_name(tmp_path, caplog):
     ("name", "content", "texts"),
     [
         ("a.txt", "„Es ist süß und weiß“".encode("cp1252"), ["„Es ist süß und weiß“"]),
+        ("a.txt", b"Caf\xe9 ol\xe9 " + "isn’t it".encode(), ["Café olé isn’t it"]),
         ("a.csv", "text;score\n" + "The cat sat;0,5\n" * 300, ["The cat sat"] * 300),
         ("a.csv", "id,text\n" + "001\t,The cat sat\n" * 300, ["The cat sat"] * 300),
         ("a.csv", "Feedback\nIt is slow, sadly\nIt is fast, I think\n", ["It is slow, sadly", "It is fast, I think"]),
@@ -220,7 +221,7 @@ def test_columns_in_a_file_of_any_name(tmp_path, caplog):
         ("a.tsv", 'text\n"Line one\nLine two"\nPlain\n', ["Line one", "Line two", "Plain"]),
         ("a.json", json.dumps({"text": "It is so.", "by": [{"name": "A B C"}]}, indent=1), ["It is so."]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_files_that_could_be_misread(tmp_path, name, content, texts):
     assert [text for document in read(tmp_path / name, content)[0] for text in document] == texts

@@ -65,7 +65,7 @@ def serve() -> None:
             os._exit(code)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    listener = socket.create_server(os.environ[SOCKET], family=socket.AF_UNIX)  # type: ignore[arg-type]
+    listener = socket.create_server(os.environ[SOCKET], family=socket.AF_UNIX)
     gc.disable()
     for module in MODULES:
         import_module(module)

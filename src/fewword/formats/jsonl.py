@@ -53,7 +53,7 @@ def _items(whole: Any, tally: Tally) -> list[Any]:
 def read_records(source: Source, tally: Tally) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number, or its place in the list."""
     records: Iterator[tuple[int, Any]]
-    may_be_whole = source.suffix == ".json" and re.match(r"\[|\{ *\n|\{.*\Z", source.preview().strip())
+    may_be_whole = re.match(r"\[\s*\{" + r"|\{ *\n|\{.*\Z" * (source.suffix == ".json"), source.preview().strip())
     lines: Iterable[str] = source.text(tally, long_lines=bool(may_be_whole))
     if may_be_whole and (len(lines := list(lines)) == 1 or not re.match(r"\s*\{.*\}\s*\Z", lines[0])):
         unit, records = "item", enumerate(_items(_parsed("".join(lines), source.name, 1), tally), 1)

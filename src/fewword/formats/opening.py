@@ -89,9 +89,9 @@ class Source:
         """Throughout, so that `ß“` is not taken for the one UTF-8 character that it happens to spell."""
         if self.head.isascii() or self.encoding == "utf-16" or self.head.startswith(codecs.BOM_UTF8):
             return False
-        text = self.head.decode("utf-8", "surrogateescape")
-        invalid, valid = (len(re.findall(pattern, text)) for pattern in ("[\udc80-\udcff]", "[^\0-\x7f\udc80-\udcff]"))
-        return invalid > valid and (invalid >= 10 or len(self.head) < HEAD_BYTES)
+        valid = re.sub(r"[\0-\x7f]", "", text := self.head.decode("utf-8", "ignore"))
+        invalid, is_mixed = len(self.head) - len(text.encode()), bool(valid.encode("cp1252", "ignore"))
+        return not is_mixed and invalid > len(valid) and (invalid >= 10 or len(self.head) < HEAD_BYTES)
 
     @property
     def is_archive(self) -> bool:
