@@ -15,7 +15,7 @@ from fewword.words.contexts import PADDING, Episodes, Text
 from fewword.words.losses import EpisodeLoss
 from fewword.words.material import Material
 from fewword.words.model import build_network
-from fewword.words.ranking import ranks
+from fewword.words.ranking import nearest, ranks
 from fewword.words.running import run_network
 from fewword.words.settings import TrainSettings
 from fewword.words.spelling import spell
@@ -133,3 +133,15 @@ def test_orthogonalising_evens_the_singular_values():
     matrix = torch.randn(40, 12, generator=torch.Generator().manual_seed(0)) * torch.linspace(0.2, 3, 12)
     values = torch.linalg.svdvals(orthogonalised(matrix).float())
     assert values.min() > 0.6 and values.max() < 1.3
+
+
+@pytest.mark.parametrize("top", [1, 10, 100])
+def test_the_nearest_words_and_the_ranks_are_exact(top):
+    rng = np.random.default_rng(0)
+    vectors = Vectors(list(map(str, range(4_007))), rng.normal(size=(4_007, 8)).astype(np.float32))
+    queries, own = vectors.matrix[-50:], np.arange(4_007 - 50, 4_007)
+    cosines = vectors.directions[own] @ vectors.directions.T
+    order = np.argsort(-cosines)
+    assert np.array_equal(nearest(queries, vectors, top=top)[0], order[:, :top])
+    assert np.array_equal(nearest(queries, vectors, own, top)[0], order[:, 1 : top + 1])
+    assert (ranks(queries, order[:, top], vectors) == top + 1).all()

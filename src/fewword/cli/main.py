@@ -1,5 +1,7 @@
 """The `fewword` command: its groups, its logging, and one line in place of a traceback for bad input."""
 
+import atexit
+import gc
 import io
 import logging
 import os
@@ -39,6 +41,8 @@ def _fail(message: str, code: int = 1) -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # collecting while torch is imported, and again at exit, takes over a second
+    atexit.register(gc.freeze)
     _log_to_standard_error()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON is UTF-8, whatever the locale

@@ -4,7 +4,7 @@ import codecs
 import io
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -19,7 +19,7 @@ from fewword.formats.vectors import Vectors
 
 log = logging.getLogger(__name__)
 
-CHUNK_BYTES = 1 << 25
+CHUNK_BYTES, ROWS_A_WRITE = 1 << 23, 4_000
 _HEADER = re.compile(rb"[ \t]*(\d+)[ \t]+(\d+)[ \t]*\r?\n")
 _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.I)
 _CONVERT = (
@@ -177,29 +177,31 @@ def _create(path: Path) -> IO[bytes]:
     return CODECS[path.suffix][1](path, "wb") if path.suffix in CODECS else path.open("wb")
 
 
-def _write_records(out: IO[bytes], words: Sequence[str], matrix: np.ndarray, layout: Layout) -> None:
-    for start in range(0, len(words), 10_000):
-        block = np.asarray(matrix[start : start + 10_000], "<f4")
+def _write_records(out: IO[bytes], vectors: Vectors, layout: Layout) -> None:
+    for start in range(0, len(vectors), ROWS_A_WRITE):
+        words = vectors.words[start : start + ROWS_A_WRITE]
+        block = np.asarray(vectors.matrix[start : start + ROWS_A_WRITE], "<f4")
         if layout.binary:
-            numbers = [row.tobytes() for row in block]
+            out.writelines(word.encode() + b" " + row.tobytes() + b"\n" for word, row in zip(words, block, strict=True))
         else:
-            numbers = (
-                pl.DataFrame(block, orient="row").write_csv(include_header=False, separator=" ").encode().splitlines()
-            )
-        records = zip(words[start : start + 10_000], numbers, strict=True)
-        out.writelines(word.encode() + b" " + row + layout.line_end for word, row in records)
+            frame = pl.DataFrame(block, orient="row").insert_column(0, pl.Series("word", words))
+            end, text = layout.line_end.decode(), io.BytesIO()
+            frame.write_csv(text, include_header=False, separator=" ", quote_style="never", line_terminator=end)
+            out.write(text.getbuffer())
 
 
-def write_vectors(path: Path, vectors: Vectors, like: Path | None = None) -> None:
+def write_vectors(path: Path, *parts: Vectors, like: Path | None = None) -> None:
     """Write in the layout of the file `like`. Without one: word2vec text, or binary for a `.bin` name."""
-    layout = Layout(vectors.dimensions, len(vectors), binary=".bin" in path.suffixes)
+    count, dimensions = sum(map(len, parts)), parts[0].dimensions
+    layout = Layout(dimensions, count, binary=".bin" in path.suffixes)
     if like:
         with open_source(like) as source:
             layout = _read_layout(source)
     with _create(path) as out:
         if layout.count is not None:
-            out.write(b"%d %d" % (len(vectors), vectors.dimensions) + layout.line_end)
-        _write_records(out, vectors.words, vectors.matrix, layout)
+            out.write(b"%d %d" % (count, dimensions) + layout.line_end)
+        for vectors in parts:
+            _write_records(out, vectors, layout)
 
 
 def append_vectors(original: Path, path: Path, new: Vectors) -> None:
@@ -215,4 +217,4 @@ def append_vectors(original: Path, path: Path, new: Vectors) -> None:
             out.writelines(
                 line if line.endswith(b"\n") else line + layout.line_end for line in source.stream if line.strip()
             )
-        _write_records(out, new.words, new.matrix, layout)
+        _write_records(out, new, layout)

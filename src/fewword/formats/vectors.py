@@ -47,8 +47,13 @@ class Vectors:
         return sum(word != word.lower() for word in self.words) > len(self) / 50
 
     @cached_property
+    def lengths(self) -> np.ndarray:
+        blocks = np.array_split(np.asarray(self.matrix), len(self) // 1_000 + 1)  # the squares then stay in the cache
+        return np.concatenate([np.linalg.norm(block, axis=1) for block in blocks])
+
+    @cached_property
     def directions(self) -> np.ndarray:
-        return unit(np.asarray(self.matrix))
+        return np.asarray(self.matrix) / np.maximum(self.lengths, 1e-12)[:, None]
 
     @cached_property
     def mean_direction(self) -> np.ndarray:

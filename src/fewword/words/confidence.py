@@ -9,7 +9,6 @@ from typing import Self
 
 import numpy as np
 import torch
-from scipy.special import expit
 from torch.nn.functional import embedding_bag
 
 from fewword.formats.vectors import unit
@@ -93,4 +92,4 @@ class Calibration:
         self.chance[int(spelling)] = [*fit.coef_[0], *fit.intercept_]
 
     def confidence(self, features: np.ndarray, spelling: bool) -> np.ndarray:
-        return expit(self._inputs(features) @ self.chance[int(spelling)])
+        return torch.from_numpy(self._inputs(features) @ self.chance[int(spelling)]).sigmoid().numpy()

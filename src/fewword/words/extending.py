@@ -78,7 +78,7 @@ def find_extension(
     """Vectors for the words of `store` that `known` lacks, or else for the `listed` words and phrases."""
     tally, text = Tally(), read_through(store, model.vectors, name)
     if listed is None:
-        wanted = unknown_words(text.store, known, settings, tally)
+        wanted = unknown_words(text, known, settings, tally)
         words, counts, batches = wanted.words, wanted.counts, word_episodes(text, wanted, model.window)
         unsearchable = np.zeros(len(words), bool)
     else:
@@ -134,7 +134,7 @@ def write_extension(
         elif source:
             append_vectors(source, draft, new)
         else:
-            write_vectors(draft, Vectors(known.words + new.words, np.concatenate([known.matrix, new.matrix])), like)
+            write_vectors(draft, known, new, like=like)
         extension.table.write_parquet(table)
     log.info("Wrote %s and %s: %s.", out.name, table_path(out).name, str(extension.tally) or "no new words")
 

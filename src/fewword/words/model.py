@@ -5,7 +5,7 @@ network on choosing weights, and lets the frozen full-width vectors carry the me
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -53,6 +53,11 @@ class SelfAttention(nn.Module):
         return self._attend(x, present)[0].mean(dim=(1, 2))
 
 
+def _strongest(filters: Any, x: Tensor) -> Tensor:
+    """Each filter's greatest value along the word. The weights are stored as a linear layer's."""
+    return F.conv1d(x, filters.weight.unflatten(1, (x.shape[1], -1))).max(dim=-1).values + filters.bias
+
+
 class Spelling(nn.Module):
     """The character CNN, added through a gate that closes as the contexts grow in number."""
 
@@ -68,9 +73,8 @@ class Spelling(nn.Module):
 
     def forward(self, from_contexts: Tensor, letters: Tensor, shots: Tensor) -> Tensor:
         # from_contexts: (words, dimensions); letters: (words, characters), all zero for no spelling; shots: (words,)
-        x = self.characters(letters).to(working_type(self.gate))
-        runs = [x.unfold(1, size, 1).flatten(2) for size in (2, 4, 6, 8)]  # each (words, starts, size * width)
-        found = torch.cat([layer(run).max(dim=1).values for layer, run in zip(self.filters, runs, strict=True)], dim=-1)
+        x = self.characters(letters).to(working_type(self.gate)).mT  # (words, width, characters)
+        found = torch.cat([_strongest(layer, x) for layer in self.filters], dim=-1)
         spelt = self.out(found.relu()) / from_contexts.shape[-1] ** 0.5
         gate = torch.sigmoid(self.gate[0] + self.gate[1] * shots.log()) * self.trust * (letters[:, 0] > 0)
         return from_contexts + (gate * from_contexts.norm(dim=-1))[:, None] * spelt
@@ -147,7 +151,7 @@ class NarrowHiCE(HiCE):
         super().__init__(settings, dimensions)
         centred = torch.from_numpy(vectors.directions - vectors.mean_direction)
         self.register_buffer("whitening", half_whitening(centred) if whitening is None else whitening)
-        lengths = np.linalg.norm(vectors.matrix, axis=1)
+        lengths = vectors.lengths
         traits = np.column_stack([(np.log1p(counts) - 5) / 3, (lengths - lengths.mean()) / (lengths.std() + 1e-2)])
         self.vectors = Frozen(centred @ self.whitening)
         self.traits = Frozen(torch.tensor(traits, dtype=torch.float32))

@@ -38,9 +38,9 @@ def _index(
     return Wanted(words, counts, found.at_most(settings.max_contexts, settings.seed))
 
 
-def unknown_words(store: TokenStore, vectors: Vectors, settings: ExtendSettings, tally: Tally) -> Wanted:
+def unknown_words(text: Text, vectors: Vectors, settings: ExtendSettings, tally: Tally) -> Wanted:
     """Every word that lacks a vector and passes the filters, most frequent first."""
-    lexicon = Lexicon(store, vectors)
+    store, lexicon = text.store, text.lexicon if vectors is text.vectors else Lexicon(text.store, vectors)
     word = pl.col("word")
     table = pl.DataFrame({"word": lexicon.forms, "count": lexicon.counts}).with_row_index("form")
     table = table.filter(pl.Series(lexicon.rows == UNKNOWN), word != SLOT, pl.col("count") > 0).sort(

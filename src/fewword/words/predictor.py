@@ -56,7 +56,7 @@ class Predictor:
 
     @cached_property
     def _typical(self) -> tuple[np.ndarray, float]:
-        lengths = np.linalg.norm(self.vectors.matrix, axis=1)
+        lengths = self.vectors.lengths
         return unit(self.vectors.mean_direction), float(np.median(lengths[lengths > 0]))
 
     def place(self, predicted: np.ndarray, mean_share: float | None = None) -> np.ndarray:
