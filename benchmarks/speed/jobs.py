@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from pathlib import Path
 
 
@@ -41,27 +40,6 @@ def gensim_fasttext(text: str, dimensions: str, skip_gram: str, out: str) -> Non
 
     options = {"vector_size": int(dimensions), "sg": int(skip_gram), "min_count": 2}
     FastText(corpus_file=text, workers=os.cpu_count(), **options).wv.save_word2vec_format(out)
-
-
-def bare_stages() -> None:
-    """Prints the seconds inside the workspace's training and evaluation stages, called with no tool around them."""
-    import tempfile
-
-    import torch._dynamo  # noqa: F401  # the optimisers import it; an import is not training
-    from gensim import models  # noqa: F401
-    from sklearn import linear_model  # noqa: F401
-
-    from fewword.workspace.layout import Workspace
-    from fewword.workspace.params import load_params
-    from fewword.workspace.stages import MODULES, stage_function
-
-    workspace = Workspace.here()
-    stages = [stage_function(name) for name in MODULES if name.startswith(("vectors", "train", "adapt", "evaluate"))]
-    params, started = load_params(workspace), time.perf_counter()
-    for stage in stages:
-        with tempfile.TemporaryDirectory() as out:
-            stage(workspace, params, Path(out))
-    print(time.perf_counter() - started)
 
 
 if __name__ == "__main__":

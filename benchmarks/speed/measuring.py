@@ -1,7 +1,6 @@
 """The time and the private memory of a whole command."""
 
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -38,16 +37,16 @@ def measure(command: Command, threads: int = CORES, folder: Path | None = None) 
     variables = os.environ | dict.fromkeys(THREADS, str(threads))
     with tempfile.TemporaryFile("w+") as printed:
         started, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, cwd=folder, env=variables, stdout=printed)
+        process = psutil.Popen(command, cwd=folder, env=variables, stdout=printed, stderr=printed)
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
                 memory = process.memory_info()
                 peak = max(peak, memory.rss - getattr(memory, "shared", 0))
             time.sleep(0.02)
         seconds = time.perf_counter() - started
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, command)
         printed.seek(0)
+        if process.returncode:
+            raise RuntimeError(f"{command} failed: {printed.read()}")
         return Cost(seconds, peak, printed.read())
 
 

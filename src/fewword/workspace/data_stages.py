@@ -20,6 +20,7 @@ from fewword.words.episodes import Targets, choose_targets, freeze_contexts
 from fewword.words.material import Material, read_through
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
+from fewword.workspace.stages import timed
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ def corpus(workspace: Workspace, params: Params, out: Path) -> None:
     log.info("Stored %s tokens of %s spellings.", f"{len(store.tokens):,}", f"{len(store.words):,}")
 
 
+@timed
 def vectors(workspace: Workspace, params: Params, out: Path) -> None:
     store = TokenStore.open(workspace.output("corpus"))
     if workspace.vector_file:

@@ -21,10 +21,12 @@ from fewword.training.loop import OnMetrics
 from fewword.workspace import shared_stages
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
+from fewword.workspace.stages import timed
 
 EXAMPLES = 8
 
 
+@timed
 def train_sentences(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
     store, given = TokenStore.open(workspace.output("corpus")), params.train_sentences
     if given.steps == 0:
@@ -48,6 +50,7 @@ def _examples(model: Predictor, store: TokenStore, held_out: np.ndarray) -> list
     return [{"sentence": texts[at], "nearest": texts[cosines[at].argmax()]} for at in shown]
 
 
+@timed
 def evaluate_sentences(workspace: Workspace, params: Params, out: Path) -> None:
     if reason := workspace.skipped("sentences"):
         return shared_stages.skip_evaluation(out, reason)

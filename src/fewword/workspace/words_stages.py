@@ -24,6 +24,7 @@ from fewword.words.public_sets import evaluate_public_sets
 from fewword.workspace.data_stages import open_material
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
+from fewword.workspace.stages import timed
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,7 @@ def trained_model(workspace: Workspace) -> Path:
     return workspace.output("train-words") / "model"
 
 
+@timed
 def train_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> Progress:
     material = open_material(workspace)
     origin = read_json(workspace.output("vectors") / "origin.json")
@@ -51,6 +53,7 @@ def train_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnM
     return history
 
 
+@timed
 def adapt_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
     model, settings = open_model(trained_model(workspace)), params.adapt_words
     if workspace.domain and settings.steps:
@@ -80,6 +83,7 @@ def headline_metrics(results: dict[str, Any]) -> dict[str, Any]:
     return metrics
 
 
+@timed
 def evaluate_words(workspace: Workspace, params: Params, out: Path) -> None:
     model, material = open_model(workspace.model("words")), open_material(workspace)
     held_out = material.held_out(params.evaluate_words.split)
