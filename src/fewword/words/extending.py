@@ -11,7 +11,7 @@ import polars as pl
 from tqdm import tqdm
 
 from fewword.corpus.ingest import IngestSettings
-from fewword.corpus.lexicon import own_row
+from fewword.corpus.lexicon import UNKNOWN, own_row
 from fewword.corpus.reading import Corpus, corpus_paths, read_corpus
 from fewword.corpus.store import TokenStore
 from fewword.errors import InputError, Tally
@@ -23,6 +23,7 @@ from fewword.words.material import read_through
 from fewword.words.new_words import listed_episodes, listed_words, unknown_words, word_episodes
 from fewword.words.predictor import Predictor
 from fewword.words.queries import phrase_tokens
+from fewword.words.ranking import NEIGHBOURS
 from fewword.words.settings import ExtendSettings
 
 log = logging.getLogger(__name__)
@@ -89,28 +90,27 @@ def find_extension(
         words, batches = list(entries), iter([(episodes, numbers)])
         unsearchable = np.array([not tokens for tokens in phrase_tokens(list(entries.values()))], bool)
     matrix, used = np.zeros((len(words), known.dimensions), np.float32), np.zeros(len(words), np.int64)
-    certainty, neighbours = np.full(len(words), np.nan), [list[str]() for _ in words]
+    certainty, neighbours = np.full(len(words), np.nan), np.full((len(words), NEIGHBOURS), UNKNOWN, np.int32)
+    added = 0  # `matrix` is filled from the top, so that leaving words out needs no copy of it
     with tqdm(total=len(words), desc="new words", unit="word", delay=2) as bar:
         for episodes, numbers in batches:
             if len(episodes):
                 found = model.infer(episodes, np.array([own_row(word, model.vectors) for word in episodes.words]))
-                matrix[numbers], used[numbers], certainty[numbers] = found.vectors, episodes.counts, found.confidence
-                for number, rows in zip(numbers, found.neighbours, strict=True):
-                    neighbours[number] = [model.vectors.words[row] for row in rows]
+                used[numbers], certainty[numbers] = episodes.counts, found.confidence
+                neighbours[numbers, : found.neighbours.shape[1]] = found.neighbours
+                sure = found.vectors[(found.confidence >= settings.min_confidence) & ~unsearchable[numbers]]
+                matrix[added : added + len(sure)], added = sure, added + len(sure)
                 bar.update(len(episodes))
-    errors = np.select(
-        [unsearchable, counts == 0, used == 0, certainty < settings.min_confidence],
-        [UNSEARCHABLE, NOT_FOUND, NO_CONTEXT, UNSURE],
-        "",
-    )
+    errors = np.select([unsearchable, counts == 0, used == 0, certainty < settings.min_confidence], [1, 2, 3, 4], 0)
+    names = pl.Series("neighbours", [*model.vectors.words, None]).gather(neighbours.ravel())
     table = pl.DataFrame(
         [
             pl.Series("word", words, pl.String),
             pl.Series("count", counts, pl.Int64),
             pl.Series("contexts_used", used),
             pl.Series("confidence", certainty, nan_to_null=True),
-            pl.Series("neighbours", neighbours, pl.List(pl.String)),
-            pl.Series("error", [error or None for error in errors.tolist()], pl.String),
+            names.reshape(neighbours.shape).arr.to_list().list.drop_nulls(),
+            pl.Series("error", [None, UNSEARCHABLE, NOT_FOUND, NO_CONTEXT, UNSURE]).gather(errors),
         ]
     )
     for error, group in table.drop_nulls("error").group_by("error", maintain_order=True):
@@ -118,9 +118,8 @@ def find_extension(
         log.warning(
             "No vector for %s%s: %s.", ", ".join(group["word"].head(5)), " and others" * (len(group) > 5), error[0]
         )
-    added = errors == ""
-    tally.kept["new words"] = int(added.sum())
-    return Extension(table, Vectors(table["word"].filter(added).to_list(), matrix[added]), tally)
+    tally.kept["new words"] = added
+    return Extension(table, Vectors(table["word"].filter(errors == 0).to_list(), matrix[:added]), tally)
 
 
 def write_extension(

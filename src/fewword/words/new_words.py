@@ -19,7 +19,7 @@ from fewword.words.queries import locate_in, phrase_tokens
 from fewword.words.settings import ExtendSettings
 
 LONGEST_WORD = 64
-BATCH_CONTEXTS = 100_000
+BATCH_CONTEXTS = 20_000
 
 
 @dataclass
