@@ -98,7 +98,7 @@ def find_extension(
                 found = model.infer(episodes, np.array([own_row(word, model.vectors) for word in episodes.words]))
                 used[numbers], certainty[numbers] = episodes.counts, found.confidence
                 neighbours[numbers, : found.neighbours.shape[1]] = found.neighbours
-                sure = found.vectors[(found.confidence >= settings.min_confidence) & ~unsearchable[numbers]]
+                sure = found.vectors[~((found.confidence < settings.min_confidence) | unsearchable[numbers])]
                 matrix[added : added + len(sure)], added = sure, added + len(sure)
                 bar.update(len(episodes))
     errors = np.select([unsearchable, counts == 0, used == 0, certainty < settings.min_confidence], [1, 2, 3, 4], 0)
