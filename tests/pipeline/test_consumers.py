@@ -103,11 +103,11 @@ MALFORMED = {
     "words": [
         ([{"word": "zorb"}], "contexts"),
         ([{"word": "zorb", "contexts": "not a list"}], "contexts|list"),
-        ([{"word": "zorb", "contexts": [7]}], "string"),
+        ([{"word": "zorb", "contexts": [7]}], "input types"),
         ([{"word": "zorb", "contexts": ["a" * MOST_CHARACTERS]}], "the limit is"),
     ],
     "tagger": [
-        ([["a"], [None]], "string|text|None"),
+        (["a", None], "string|text|None"),
         ([{"a": "b", "c": "d"}], "column|input"),
         (["a"] * (MOST_ROWS + 1), "the limit is"),
     ],

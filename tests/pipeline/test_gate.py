@@ -127,7 +127,7 @@ def test_better_words_in_another_space_are_held_and_a_folder_can_be_registered(p
 def test_no_gate_item_is_ever_trained_on_as_the_data_grows(place):
     def look():
         workspace = Workspace(place.root)
-        place.stages("train-words", "adapt-words")
+        place.stages("train-words", "adapt-words", "train-tagger")
         store, params = TokenStore.open(workspace.output("corpus")), load_params(workspace)
         words, rows = (
             TRIALS[kind](workspace, params, [workspace.model(kind)], NONE_SEEN) for kind in ("words", "tagger")
