@@ -16,6 +16,7 @@ import fewword
 from fewword.errors import InputError
 from fewword.formats.output import read_json
 from fewword.formats.vector_files import read_vectors
+from fewword.words.drift import rotation_onto
 from fewword.workspace import arrivals
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
@@ -60,6 +61,7 @@ def test_a_version_carries_its_evidence_and_what_made_it(place, first, tmp_path)
     assert "outputs/adapt-words" in next(tmp_path.rglob("dvc.lock")).read_text()
 
 
+@pytest.mark.slow
 def test_unchanged_data_makes_no_version(place, first):
     again = place.retrain()
     assert again["stages"] == ["register-words", "register-tagger", "register-sentences"]
@@ -125,7 +127,7 @@ def test_a_refused_model_needs_force_and_a_rollback_restores_the_predictions(pla
     assert [(row["aliases"], row["gate"]) for row in listed] == [(["champion"], "promoted"), ([], "rolled back")]
 
 
-@pytest.mark.parametrize("move", [shutil.copytree, shutil.move])
+@pytest.mark.parametrize("move", [shutil.copytree, pytest.param(shutil.move, marks=pytest.mark.slow)])
 def test_a_copied_or_moved_workspace_keeps_its_own_models(place, first, tmp_path, move):
     other = place.elsewhere(move(place.root, tmp_path / "other"))
     try:
@@ -163,12 +165,13 @@ def test_a_clone_pulls_retrains_nothing_and_fills_its_empty_registry(place, firs
 def test_a_refresh_is_rotated_onto_the_old_vectors_and_moves_nothing_by_itself(place, first):
     old = read_vectors(place.root / "data/vectors/vectors.txt")
     place.set({"vectors": {"seed": 5}, "register-words": {"promote": "manual"}})
-    (place.root / "data/text/100.txt").unlink()
+    (place.root / "data/text/99.txt").unlink()
     night = place.retrain("--refresh-vectors", "--allow-removed")
     new = read_vectors(place.root / "data/vectors/vectors.txt")
     cosines = [old.directions[old.index[word]] @ new.directions[new.index[word]] for word in old.words]
-    assert night["drift"]["median_cosine"] == pytest.approx(np.median(cosines), abs=1e-4) and np.median(cosines) > 0.7
-    assert night["data"]["removed"] == ["data/text/100.txt"] and night["published"]["space_id"] == old.space_id
+    assert night["drift"]["median_cosine"] == pytest.approx(np.median(cosines), abs=1e-4)
+    assert np.allclose(rotation_onto(old, new), np.eye(old.dimensions), atol=1e-3)  # no further turn would fit better
+    assert night["data"]["removed"] == ["data/text/99.txt"] and night["published"]["space_id"] == old.space_id
     assert "index its vectors again" in place.run("fewword", "models", "promote", "words", "--force").stdout
     assert "every vector has moved" in place.retrain()["published"]["message"]
     assert read_json(place.root / "published/published.json")["space_id"] == new.space_id != old.space_id

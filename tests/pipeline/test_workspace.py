@@ -155,6 +155,7 @@ def test_dvc_shows_metrics_and_plots(workspace, first_run):
     assert "WARNING" not in shown.stderr and "dev_mrr" in page and "a_la_carte" in page
 
 
+@pytest.mark.slow
 def test_an_experiment_is_tracked_but_not_registered(workspace, uri):
     identity = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
     done = run(workspace, "dvc", "exp", "run", "-S", "train-words.learning_rate=1e-3", "register-words", **identity)
