@@ -27,7 +27,8 @@ install: $(INSTALLED)
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python scripts/install_torch.py
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib || true  # on every core; a few libraries ship files that do not compile
 	touch $@
 
 # flows/ and tasks/ install as fewword.flows and fewword.tasks. The checkers read folders, so they get that layout.
