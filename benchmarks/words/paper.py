@@ -38,12 +38,11 @@ def run(workspace: Workspace, out: Path) -> None:
             "model": name,
             "minutes": f"{minutes:.1f}",
             "steps": f"{steps:,}",
-            "episodes a second": f"{batch * run.steps / run.seconds:,.0f}",
             "batch building": f"{run.batch_seconds / run.seconds:.1%}",
         }
-        for name, steps, batch, run in (
-            ("default", default.facts["steps"], settings.batch_size, timed),
-            ("paper-size", history.steps, PAPER_SIZE.batch_size, history),
+        for name, steps, run in (
+            ("default", default.facts["steps"], timed),
+            ("paper-size", history.steps, history),
         )
     ]
     write_json(out / "training.json", rows)
