@@ -24,11 +24,14 @@ lint: imports types
 
 install: $(INSTALLED)
 
+# Nearly a third of the libraries' source, of which fewword imports next to nothing.
+UNUSED := /(tests|transformers/models|ray/(rllib|data|serve|tune|train|llm)|torch/testing/_internal)/
+
 $(INSTALLED): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python scripts/install_torch.py
 	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
-	$(BIN)/python -m compileall -qq -j 0 $(VENV)/lib || true  # on every core; a few libraries ship files that do not compile
+	$(BIN)/python -m compileall -qq -j 0 -x '$(UNUSED)' $(VENV)/lib || true  # a few libraries ship files that do not compile
 	touch $@
 
 # flows/ and tasks/ install as fewword.flows and fewword.tasks. The checkers read folders, so they get that layout.
