@@ -4,7 +4,7 @@ import logging
 import sys
 from importlib import import_module
 
-from fewword.formats.output import whole_folder
+from fewword.formats.output import atomic_folder
 from fewword.workspace.layout import Workspace
 
 
@@ -12,5 +12,5 @@ def main(package: str, prefix: str = "") -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("fewword").setLevel(logging.INFO)
     stage, workspace = sys.argv[1], Workspace.here()
-    with whole_folder(workspace.output(f"benchmarks/{prefix}{stage}")) as out:
+    with atomic_folder(workspace.output(f"benchmarks/{prefix}{stage}")) as out:
         import_module(f"benchmarks.{package}.{stage}").run(workspace, out)

@@ -12,8 +12,8 @@ import pytest
 from hypothesis import settings
 
 import fewword
-from fewword.formats.vector_files import write_vectors
-from fewword.formats.vectors import Vectors
+from fewword.vectors.files import write_vectors
+from fewword.vectors.word_vectors import Vectors
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 from sentence_transformers import SentenceTransformer
 
-from fewword.corpus.store import TokenStore
 from fewword.formats.output import write_json
-from fewword.formats.vectors import Vectors
+from fewword.lookup import Lookup
 from fewword.report.tables import lead_table, markdown, suite_table
-from fewword.sentences import baselines
-from fewword.sentences.fitting import untrained
+from fewword.sentences.data.pairs import Pairs
+from fewword.sentences.evaluate import baselines
+from fewword.sentences.evaluate.suite import run_suite
+from fewword.sentences.fit.fitting import untrained
 from fewword.sentences.folder import open_model
-from fewword.sentences.pairs import Pairs
-from fewword.sentences.suite import run_suite
-from fewword.words.lookup import Lookup
+from fewword.text.store import TokenStore
+from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
 

@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Any
 
-from fewword.corpus.store import TokenStore
-from fewword.formats.vectors import Vectors
+from fewword.lookup import Lookup
 from fewword.report.tables import markdown, suite_table
-from fewword.sentences.fitting import fit
-from fewword.sentences.pairs import Pairs
+from fewword.sentences.data.pairs import Pairs
+from fewword.sentences.evaluate.suite import run_suite
+from fewword.sentences.fit.fitting import fit
 from fewword.sentences.settings import EncoderSettings
-from fewword.sentences.suite import run_suite
-from fewword.words.lookup import Lookup
+from fewword.text.store import TokenStore
+from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
 
 MINUTES = 1.0

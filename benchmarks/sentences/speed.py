@@ -9,8 +9,8 @@ from sentence_transformers import SentenceTransformer
 
 import fewword
 from benchmarks.sentences.comparison import REFERENCE
-from fewword.corpus.ingest import stored_sentences
 from fewword.report.tables import markdown
+from fewword.text.ingest import stored_sentences
 from fewword.workspace.layout import Workspace
 
 SENTENCES, ROUNDS = 1_000, 3

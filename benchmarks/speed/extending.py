@@ -6,9 +6,9 @@ from pathlib import Path
 
 from benchmarks.speed.measuring import fewword, job, race, versus, write_tables
 from fewword.formats.opening import sources
-from fewword.formats.vectors import Vectors
+from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
-from fewword.workspace.words_stages import trained_model
+from fewword.workspace.stages.words import trained_model
 
 
 def run(workspace: Workspace, out: Path) -> None:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 
 def our_store(text: str) -> None:
-    from fewword.corpus.ingest import IngestSettings
-    from fewword.corpus.reading import read_corpus
+    from fewword.text.ingest import IngestSettings
+    from fewword.text.reading import read_corpus
 
     with read_corpus([Path(text)], IngestSettings()):
         pass
@@ -23,7 +23,7 @@ def gensim_dictionary(text: str) -> None:
 
 
 def our_vectors(file: str) -> None:
-    from fewword.formats.vector_files import read_vectors
+    from fewword.vectors.files import read_vectors
 
     read_vectors(Path(file))
 

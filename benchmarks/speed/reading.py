@@ -9,8 +9,8 @@ from benchmarks.speed.measuring import job, race, versus, write_tables
 from fewword.errors import Tally
 from fewword.formats.documents import read_paragraphs
 from fewword.formats.opening import sources
-from fewword.formats.vector_files import write_vectors
-from fewword.formats.vectors import Vectors
+from fewword.vectors.files import write_vectors
+from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
 
 WORDS, DIMENSIONS = 400_000, 300

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from benchmarks.speed.measuring import Cost, fewword, measure, write_tables
-from fewword.corpus.store import TokenStore
-from fewword.formats.vector_files import write_vectors
-from fewword.formats.vectors import Vectors
+from fewword.text.store import TokenStore
+from fewword.vectors.files import write_vectors
+from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
-from fewword.workspace.words_stages import trained_model
+from fewword.workspace.stages.words import trained_model
 
 SIZES, BLOCK = (10_000_000, 100_000_000), 2_000_000
 STAGES = ("ingest", "corpus", "episodes", "contexts")

@@ -16,23 +16,23 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.speed.measuring import write_tables
-from fewword.corpus.store import TokenStore
-from fewword.sentences import fitting as sentences
-from fewword.sentences.pairs import Pairs
+from fewword.lookup import Lookup
+from fewword.sentences.data.pairs import Pairs
+from fewword.sentences.fit import fitting as sentences
 from fewword.sentences.settings import EncoderSettings
-from fewword.tagger import fitting as tagger
-from fewword.tagger.labelled import read_labelled
+from fewword.tagger.data.labelled import read_labelled
+from fewword.tagger.fit import fitting as tagger
 from fewword.tagger.settings import Columns, TaggerSettings
+from fewword.text.store import TokenStore
 from fewword.training.checkpoints import Trained
 from fewword.training.devices import has_bfloat16
 from fewword.training.loop import Budget, run_training
-from fewword.words import fitting as words
+from fewword.words.fit import fitting as words
 from fewword.words.folder import open_model
-from fewword.words.lookup import Lookup
 from fewword.words.settings import PAPER_SIZE, TrainSettings
-from fewword.workspace.data_stages import open_material
 from fewword.workspace.layout import Workspace
-from fewword.workspace.words_stages import trained_model
+from fewword.workspace.stages.data import open_training_data
+from fewword.workspace.stages.words import trained_model
 
 ROUNDS = 7
 
@@ -82,7 +82,7 @@ class Loop:
 
 def _loops(workspace: Workspace) -> list[Loop]:
     """The words models' steps are whole cycles of the number of contexts."""
-    material, model = open_material(workspace), open_model(trained_model(workspace))
+    material, model = open_training_data(workspace), open_model(trained_model(workspace))
     lookup, store = Lookup(model.vectors), TokenStore.open(workspace.output("corpus"))
     fce = read_labelled(next((workspace.data / "benchmarks/fce").glob("*train*")), Columns())
     paper, default = (

@@ -13,16 +13,16 @@ import numpy as np
 import torch
 
 from benchmarks.tagger.sets import NAMES, read_set
-from fewword.corpus.spans import Tokenised
-from fewword.formats.output import read_json, whole, write_json
-from fewword.formats.vectors import Vectors
-from fewword.tagger import baselines
-from fewword.tagger.fitting import fit
-from fewword.tagger.metrics import average_precisions, precision_recall_f1, token_metrics
+from fewword.formats.output import atomic_write, read_json, write_json
+from fewword.lookup import Lookup
+from fewword.tagger.evaluate import baselines
+from fewword.tagger.evaluate.metrics import average_precisions, precision_recall_f1, token_metrics
+from fewword.tagger.fit.fitting import fit
 from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
 from fewword.tagger.settings import TaggerSettings
+from fewword.text.spans import Tokenised
 from fewword.training.devices import choose_device
-from fewword.words.lookup import Lookup
+from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
 
 log = logging.getLogger("fewword.benchmarks")
@@ -61,7 +61,7 @@ def _score_with_states(model: Predictor, kept: Path, text: Tokenised) -> Scores:
     inputs = model.reader.read(text)
     if not kept.exists():
         inputs.keep_states(model.device)
-        with whole(kept) as draft:
+        with atomic_write(kept) as draft:
             np.save(draft, np.asarray(inputs.states))
     inputs.states = torch.from_numpy(np.load(kept))
     return model.score(text, inputs)

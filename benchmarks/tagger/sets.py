@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewword.corpus.spans import Tokenised
 from fewword.errors import Tally
 from fewword.formats.conll import BRACKETS
 from fewword.formats.opening import open_source
-from fewword.tagger.labelled import Labelled, read_labelled
+from fewword.tagger.data.labelled import Labelled, read_labelled
 from fewword.tagger.settings import Columns
+from fewword.text.spans import Tokenised
 
 FILES = {
     "FCE": ("fce", "fce-public.train.original.tsv.gz", "en_fce_dev.tsv", "fce-public.test.original.tsv"),

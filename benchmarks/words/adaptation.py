@@ -4,18 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from benchmarks.words.comparison import PAPER, PAPER_ADAPTATION
-from fewword.corpus.ingest import IngestSettings
-from fewword.corpus.reading import read_corpus
 from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.formats.output import write_json
-from fewword.words.adapting import adapt_model, adapted_network, compare_on
+from fewword.text.ingest import IngestSettings
+from fewword.text.reading import read_corpus
+from fewword.words.fit.adapting import adapt_model, adapted_network, compare_on
 from fewword.words.folder import open_model, save_model
-from fewword.words.from_files import material_for
 from fewword.words.predictor import HICE, TUNED
-from fewword.workspace.data_stages import open_material
+from fewword.words.training import material_for
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
-from fewword.workspace.words_stages import trained_model
+from fewword.workspace.stages.data import open_training_data
+from fewword.workspace.stages.words import trained_model
 
 DOMAINS = ("biomedical", "tweets")
 
@@ -23,7 +23,7 @@ DOMAINS = ("biomedical", "tweets")
 def run(workspace: Workspace, out: Path) -> None:
     default, source, settings = (
         open_model(trained_model(workspace)),
-        open_material(workspace),
+        open_training_data(workspace),
         load_params(workspace).adapt_words,
     )
     paper, rows = replace(open_model(workspace.output("benchmarks/paper") / "model"), method=HICE), []

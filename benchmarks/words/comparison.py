@@ -8,23 +8,24 @@ import numpy as np
 
 from benchmarks.words import fasttext
 from benchmarks.words.skipgram_updates import SkipGramUpdates
-from fewword.corpus.base_vectors import BaseVectors
-from fewword.corpus.store import TokenStore
 from fewword.datasets.word_benchmarks import read_chimera
 from fewword.formats.output import write_json
-from fewword.words import evaluation, public_sets
-from fewword.words.adapting import adapted_network
-from fewword.words.baselines import fit_tuned_a_la_carte
-from fewword.words.contexts import Episodes
-from fewword.words.evaluation import CONTEXTS_ALONE, WITH_SPELLING, Method
+from fewword.text.store import TokenStore
+from fewword.vectors.base_vectors import BaseVectors
+from fewword.words.data.contexts import Episodes
+from fewword.words.data.training_data import TrainingData
+from fewword.words.evaluate import held_out as evaluation
+from fewword.words.evaluate import public_sets
+from fewword.words.evaluate.held_out import CONTEXTS_ALONE, WITH_SPELLING, Method
+from fewword.words.fit.adapting import adapted_network
 from fewword.words.folder import open_model
-from fewword.words.from_files import material_for
-from fewword.words.material import Material
+from fewword.words.model.linear import fit_tuned_a_la_carte
 from fewword.words.predictor import HICE, Predictor
 from fewword.words.settings import AdaptSettings
-from fewword.workspace.data_stages import open_material
+from fewword.words.training import material_for
 from fewword.workspace.layout import Workspace
-from fewword.workspace.words_stages import trained_model
+from fewword.workspace.stages.data import open_training_data
+from fewword.workspace.stages.words import trained_model
 
 PAPER = "paper-size HiCE"
 FIXED_WEIGHTS = "tuned à la carte, fixed weights"
@@ -38,7 +39,7 @@ RIVALS = (
 )
 
 
-def _older_methods(workspace: Workspace, model: Predictor, material: Material) -> dict[str, Method]:
+def _older_methods(workspace: Workspace, model: Predictor, material: TrainingData) -> dict[str, Method]:
     base, dev = BaseVectors.load(workspace.output("vectors")), material.held_out("dev")
     word2vec = SkipGramUpdates(np.array(base.vectors.matrix), np.array(base.output_matrix), model.linear.counts)
     nonce2vec = replace(word2vec, window=12, epochs=1, negative=3, decay=70)
@@ -63,7 +64,7 @@ def _paper_methods(paper: Predictor) -> dict[str, Method]:
     return {PAPER: alone, f"{PAPER}, spelling": lambda episodes: paper.spelt(alone(episodes), episodes)}
 
 
-def _adapted_to_chimera(folder: Path, paper: Predictor, material: Material) -> dict[str, Method]:
+def _adapted_to_chimera(folder: Path, paper: Predictor, material: TrainingData) -> dict[str, Method]:
     """As in the paper, the new corpus is Chimera's own sentences, without their ratings."""
     sentences = dict.fromkeys(sentence for trial in read_chimera(folder, 6) for sentence in trial.sentences)
     new, methods = material_for(paper, TokenStore.of_texts(sentences), "Chimera", seed=0), dict[str, Method]()
@@ -76,7 +77,7 @@ def _adapted_to_chimera(folder: Path, paper: Predictor, material: Material) -> d
 def run(workspace: Workspace, out: Path) -> None:
     model, material, folder = (
         open_model(trained_model(workspace)),
-        open_material(workspace),
+        open_training_data(workspace),
         workspace.data / "benchmarks",
     )
     paper, test = open_model(workspace.output("benchmarks/paper") / "model"), material.held_out("test")

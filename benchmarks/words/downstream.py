@@ -11,21 +11,21 @@ from tqdm import tqdm
 
 from benchmarks.words import fasttext
 from benchmarks.words.tagging import Split, Task, f1
-from fewword.corpus.lexicon import own_row
-from fewword.corpus.store import TokenStore, text_hashes
 from fewword.errors import Tally
 from fewword.formats.conll import read_conll
 from fewword.formats.opening import open_source
 from fewword.formats.output import write_json
-from fewword.formats.vectors import Vectors, unit
+from fewword.text.store import TokenStore, text_hashes
 from fewword.training.statistics import bootstrap
-from fewword.words.contexts import Episodes
+from fewword.vectors.lexicon import own_row
+from fewword.vectors.word_vectors import Vectors, unit
+from fewword.words.data.contexts import Episodes
+from fewword.words.data.new_words import listed_episodes
 from fewword.words.folder import open_model
-from fewword.words.new_words import listed_episodes
 from fewword.words.predictor import TUNED
 from fewword.words.settings import ExtendSettings
 from fewword.workspace.layout import Workspace
-from fewword.workspace.words_stages import trained_model
+from fewword.workspace.stages.words import trained_model
 
 SEEDS = (0, 1, 2)
 OURS, ADAPTED = "ours", "ours, adapted"

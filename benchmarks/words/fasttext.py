@@ -8,13 +8,13 @@ import numpy as np
 from gensim.models import FastText
 from gensim.models.fasttext import ft_ngram_hashes
 
-from fewword.corpus.base_vectors import lines_for_gensim, set_aside
 from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.formats.output import read_json
-from fewword.formats.vectors import unit
-from fewword.words.episodes import splits_of, stems_of
-from fewword.workspace.data_stages import open_material
+from fewword.vectors.base_vectors import lines_for_gensim, set_aside
+from fewword.vectors.word_vectors import unit
+from fewword.words.data.episodes import splits_of, stems_of
 from fewword.workspace.layout import Workspace
+from fewword.workspace.stages.data import open_training_data
 
 SHORTEST, LONGEST, BUCKETS = 3, 6, 1_000_000
 
@@ -26,7 +26,7 @@ def from_ngrams(words: Sequence[str], ngrams: np.ndarray) -> np.ndarray:
 
 def run(workspace: Workspace, out: Path) -> None:
     """The skip-gram's own text and settings, with fastText's usual subsampling."""
-    material, origin = open_material(workspace), read_json(workspace.output("vectors") / "origin.json")
+    material, origin = open_training_data(workspace), read_json(workspace.output("vectors") / "origin.json")
     store, vectors = material.text.store, material.vectors
     stems, reserved = stems_of(store.words), set(stems_of(benchmark_words(workspace.data / "benchmarks")))
     omit = (splits_of(stems, material.targets.settings) == "test") | np.array([stem in reserved for stem in stems])

@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from fewword.formats.output import write_json
-from fewword.words.comparing import CompareSettings, Uses, compare_groups
-from fewword.words.contexts import Episodes
+from fewword.words.compare.statistics import CompareSettings, Uses, compare_groups
+from fewword.words.data.contexts import Episodes
 from fewword.words.folder import open_model
-from fewword.workspace.data_stages import open_material
 from fewword.workspace.layout import Workspace
-from fewword.workspace.words_stages import trained_model
+from fewword.workspace.stages.data import open_training_data
+from fewword.workspace.stages.words import trained_model
 
 TRIALS = 500
 SIZES = (100, 20)
@@ -18,7 +18,7 @@ SIZES = (100, 20)
 
 def run(workspace: Workspace, out: Path) -> None:
     """Each trial takes a held-out word's sentences in fresh text, and deals them into two groups at random."""
-    model, material, rng = open_model(trained_model(workspace)), open_material(workspace), np.random.default_rng(0)
+    model, material, rng = open_model(trained_model(workspace)), open_training_data(workspace), np.random.default_rng(0)
     fresh, test = material.targets.occurrences.where(material.targets.fresh), material.targets.numbers("test")
     groups, p_values = np.repeat([0, 1], SIZES), list[float]()
     for word in rng.choice(test[fresh.counts[test] >= len(groups)], TRIALS):

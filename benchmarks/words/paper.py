@@ -6,18 +6,18 @@ from fewword.formats.output import write_json
 from fewword.training.devices import choose_device
 from fewword.training.loop import Budget, run_training
 from fewword.training.optimisers import make_optimisers
-from fewword.words.batches import SHOT_CYCLE, SPELLING_EVERY, EpisodeSampler
-from fewword.words.fitting import fit_model
+from fewword.words.fit.batches import SHOT_CYCLE, SPELLING_EVERY, EpisodeSampler
+from fewword.words.fit.fitting import fit_model
+from fewword.words.fit.losses import EpisodeLoss
 from fewword.words.folder import open_model, save_model
-from fewword.words.losses import EpisodeLoss
 from fewword.words.settings import PAPER_SIZE
-from fewword.workspace.data_stages import open_material
 from fewword.workspace.layout import Workspace
-from fewword.workspace.words_stages import trained_model
+from fewword.workspace.stages.data import open_training_data
+from fewword.workspace.stages.words import trained_model
 
 
 def run(workspace: Workspace, out: Path) -> None:
-    default, material = open_model(trained_model(workspace)), open_material(workspace)
+    default, material = open_model(trained_model(workspace)), open_training_data(workspace)
     network, settings = default.network, default.settings
     assert network is not None
     optimisers = make_optimisers(

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from scipy.special import expit
 
-from fewword.words.contexts import Episodes, places
-from fewword.words.episodes import HeldOut
-from fewword.words.ranking import ranks
+from fewword.vectors.neighbours import ranks
+from fewword.words.data.contexts import Episodes, places
+from fewword.words.data.episodes import HeldOut
 
 NOISE_WORDS = 32  # drawn once a step for all words, and weighted to count as `negative` words
 

@@ -11,10 +11,10 @@ import zipfile
 import polars as pl
 import pytest
 
-from fewword.corpus.ingest import IngestSettings, read_sentences
-from fewword.corpus.tokens import tokenise
 from fewword.errors import InputError, Tally
 from fewword.formats import prose
+from fewword.text.ingest import IngestSettings, read_sentences
+from fewword.text.tokens import tokenise
 
 SENTENCES = ["The café didn’t open on Monday.", "Nobody knew why it was closed.", "We walked home in the rain."]
 TEXT = " ".join(SENTENCES) + "\n"

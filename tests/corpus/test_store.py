@@ -1,12 +1,12 @@
 import numpy as np
 import polars as pl
 
-from fewword.corpus import store as store_module
-from fewword.corpus.base_vectors import set_aside
-from fewword.corpus.lexicon import Lexicon
-from fewword.corpus.occurrences import find_occurrences
-from fewword.corpus.store import TokenStore
-from fewword.formats.vectors import Vectors
+from fewword.text import store as store_module
+from fewword.text.occurrences import find_occurrences
+from fewword.text.store import TokenStore
+from fewword.vectors.base_vectors import set_aside
+from fewword.vectors.lexicon import Lexicon
+from fewword.vectors.word_vectors import Vectors
 
 
 def vectors_of(*words):

@@ -6,11 +6,11 @@ import zipfile
 import pytest
 import xlsxwriter
 
-from fewword.corpus.ingest import IngestSettings, read_sentences
 from fewword.errors import InputError, Tally
 from fewword.formats.limits import ALWAYS_UNPACKED, LONGEST_LINE
 from fewword.formats.opening import open_source
-from fewword.formats.vector_files import read_vectors
+from fewword.text.ingest import IngestSettings, read_sentences
+from fewword.vectors.files import read_vectors
 
 MEGABYTE = b"So it is.\n" * 100_000
 

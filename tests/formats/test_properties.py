@@ -20,15 +20,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fewword.corpus.ingest import IngestSettings
-from fewword.corpus.reading import read_corpus
-from fewword.corpus.store import TokenStore
-from fewword.corpus.tokens import tokenise
 from fewword.errors import InputError
-from fewword.formats.vector_files import append_vectors, read_vectors
-from fewword.formats.vectors import Vectors
-from fewword.tagger.labelled import read_labelled
+from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.settings import Columns
+from fewword.text.ingest import IngestSettings
+from fewword.text.reading import read_corpus
+from fewword.text.store import TokenStore
+from fewword.text.tokens import tokenise
+from fewword.vectors.files import append_vectors, read_vectors
+from fewword.vectors.word_vectors import Vectors
 
 one_of = st.sampled_from
 WORDS = ["café", "naïve", "didn't", "Zoë's", "well-known", "river", "walked", "under", "garden", "3.5", "the", "über"]

@@ -5,9 +5,9 @@ import pytest
 from gensim.models import KeyedVectors
 
 from fewword.errors import InputError
-from fewword.formats.output import check_output, whole, whole_folder
-from fewword.formats.vector_files import append_vectors, read_vectors, write_vectors
-from fewword.formats.vectors import Vectors
+from fewword.formats.output import atomic_folder, atomic_write, check_output
+from fewword.vectors.files import append_vectors, read_vectors, write_vectors
+from fewword.vectors.word_vectors import Vectors
 
 WORDS, MATRIX = ["cat", "naïve", "7"], np.array([[1, 2.5, -3], [0.25, 0, 1e-5], [7, 8, 9]], np.float32)
 RECORDS = "cat 1 2.50 -3\nnaïve 0.25 0 1e-05\n7 7 8 9\n".encode()
@@ -79,7 +79,7 @@ def test_a_square_block_is_not_transposed(tmp_path):
 
 def test_a_failed_write_leaves_the_old_output_and_no_draft(tmp_path):
     (tmp_path / "file").write_text("old")
-    for output, name in ((whole, "file"), (whole_folder, "folder")):
+    for output, name in ((atomic_write, "file"), (atomic_folder, "folder")):
         with pytest.raises(RuntimeError), output(tmp_path / name) as draft:
             (draft / "part" if draft.is_dir() else draft).write_text("half")
             raise RuntimeError

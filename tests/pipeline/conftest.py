@@ -16,12 +16,12 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from fewword.formats.output import folder_digest, whole_folder
+from fewword.formats.output import atomic_folder, folder_digest
 from fewword.workspace.layout import NO_TELEMETRY, Workspace
 from fewword.workspace.params import load_params
-from fewword.workspace.registering import register
-from fewword.workspace.stages import stage_function
-from fewword.workspace.tether import tethered
+from fewword.workspace.processes import tethered
+from fewword.workspace.promotion.registering import register
+from fewword.workspace.stages.names import stage_function
 
 ENVIRONMENT = os.environ | NO_TELEMETRY | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
 ENVIRONMENT |= {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
@@ -129,7 +129,7 @@ class Place:
         """In this process, without DVC or Prefect."""
         workspace = Workspace(self.root)
         for name in names:
-            with whole_folder(workspace.output(name)) as out:
+            with atomic_folder(workspace.output(name)) as out:
                 stage_function(name)(workspace, load_params(workspace), out)
 
     def prepare(self):

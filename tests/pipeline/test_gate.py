@@ -10,18 +10,19 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import fewword
-from fewword.corpus.store import TokenStore
 from fewword.formats.output import folder_digest
 from fewword.registry import gate, local_store, packing
 from fewword.registry.versions import Versions
-from fewword.sentences.pairs import Pairs, gate_pairs
-from fewword.tagger.metrics import average_precision_gain
+from fewword.sentences.data.pairs import Pairs, gate_pairs
+from fewword.tagger.evaluate.metrics import average_precision_gain
+from fewword.text.store import TokenStore
 from fewword.training.statistics import Interval
-from fewword.workspace import gating, runs
+from fewword.workspace import mlflow_runs as runs
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
-from fewword.workspace.registering import register
-from fewword.workspace.trials import TRIALS
+from fewword.workspace.promotion import gate as gating
+from fewword.workspace.promotion.registering import register
+from fewword.workspace.promotion.trials import TRIALS
 
 NONE_SEEN = np.zeros(0, np.uint64)
 

@@ -15,11 +15,11 @@ import pytest
 import fewword
 from fewword.errors import InputError
 from fewword.formats.output import read_json
-from fewword.formats.vector_files import read_vectors
-from fewword.words.drift import rotation_onto
-from fewword.workspace import arrivals
+from fewword.vectors.drift import rotation_onto
+from fewword.vectors.files import read_vectors
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
+from fewword.workspace.retraining import arrivals
 from fewword.workspace.settings import RetrainSettings
 
 QUERY = "It is maybe so."

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from fewword.formats.output import folder_digest, read_json
-from fewword.formats.vector_files import read_vectors
+from fewword.vectors.files import read_vectors
 
 pytestmark = pytest.mark.slow
 

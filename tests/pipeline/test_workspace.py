@@ -14,12 +14,12 @@ import pytest
 from gensim.models import KeyedVectors
 
 import fewword
-from fewword.formats.output import whole_folder
+from fewword.formats.output import atomic_folder
+from fewword.workspace.init import FILES
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import TEMPLATE, Params, read_yaml
-from fewword.workspace.registering import register
-from fewword.workspace.setup import FILES
-from fewword.workspace.stages import stage_function
+from fewword.workspace.promotion.registering import register
+from fewword.workspace.stages.names import stage_function
 
 CHECKOUT = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
@@ -220,7 +220,7 @@ def test_with_real_text_and_no_labels_the_tagger_is_skipped(bare):
     (bare / "data/text/a.txt").write_text("Fine text.")
     workspace = Workspace(bare)
     for stage in ("train", "evaluate", "report"):
-        with whole_folder(workspace.output(f"{stage}-tagger")) as out:
+        with atomic_folder(workspace.output(f"{stage}-tagger")) as out:
             stage_function(f"{stage}-tagger")(workspace, Params(), out)
     register("tagger", workspace, Params())
     assert "data/labelled/ is empty" in (bare / "outputs/report-tagger/report.html").read_text()

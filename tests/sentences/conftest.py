@@ -19,8 +19,8 @@ def books(language, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def encoder_folder(books, model_folder, tmp_path_factory):
-    from fewword.sentences.from_files import train_to_folder
     from fewword.sentences.settings import EncoderSettings
+    from fewword.sentences.training import train_to_folder
 
     out = tmp_path_factory.mktemp("sentences") / "model"
     train_to_folder(books, out, EncoderSettings(width=32, steps=60, batch_size=128), None, model_folder, None)

@@ -14,8 +14,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import fewword
-from fewword.sentences import encoding
-from fewword.sentences.ranking import margin_loss, recalls
+from fewword.sentences.images.ranking import margin_loss, recalls
+from fewword.sentences.search import encoding
 
 
 @pytest.fixture

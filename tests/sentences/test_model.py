@@ -2,17 +2,17 @@ import numpy as np
 import pytest
 import torch
 
-from fewword.corpus.ingest import IngestSettings
-from fewword.corpus.reading import read_corpus
-from fewword.corpus.store import TokenStore
-from fewword.sentences import fitting
+from fewword.lookup import Lookup
+from fewword.sentences.data.pairs import Pairs
+from fewword.sentences.evaluate.next_sentence import reciprocal_ranks
+from fewword.sentences.fit import fitting
+from fewword.sentences.fit.objectives import ConditionalGRU, Decoders
 from fewword.sentences.folder import open_model
-from fewword.sentences.inputs import Reader
-from fewword.sentences.objectives import ConditionalGRU, Decoders
-from fewword.sentences.pairs import Pairs
-from fewword.sentences.retrieval import reciprocal_ranks
+from fewword.sentences.model.inputs import Reader
 from fewword.sentences.settings import EncoderSettings
-from fewword.words.lookup import Lookup
+from fewword.text.ingest import IngestSettings
+from fewword.text.reading import read_corpus
+from fewword.text.store import TokenStore
 
 
 def by_the_paper(gru, inputs, condition=None, vector=None):

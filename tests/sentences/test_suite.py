@@ -4,9 +4,9 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
-from fewword.sentences import baselines, probes
-from fewword.sentences.suite import run_suite
-from fewword.words.lookup import Lookup
+from fewword.lookup import Lookup
+from fewword.sentences.evaluate import baselines, probes
+from fewword.sentences.evaluate.suite import run_suite
 
 
 def problem(classes):

@@ -9,10 +9,10 @@ import torch
 import transformers
 
 import fewword
-from fewword.tagger.from_files import fit_to_rows
-from fewword.tagger.labelled import read_labelled
-from fewword.tagger.pretrained import Pretrained
+from fewword.pretrained.token_features import Pretrained
+from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.settings import Columns, TaggerSettings
+from fewword.tagger.training import fit_to_rows
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from fewword.errors import InputError
-from fewword.tagger.labelled import read_labelled
+from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.settings import Columns
 
 TEXTS = ["the first sentence here", "a second one here", "and then a third", "at last the fourth"]

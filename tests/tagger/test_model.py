@@ -6,15 +6,15 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import fewword
-from fewword.corpus.spans import Tokenised
-from fewword.tagger import baselines
+from fewword.tagger.data.labelled import Labelled, read_labelled
+from fewword.tagger.evaluate import baselines
+from fewword.tagger.evaluate.metrics import average_precisions, best_threshold, token_metrics
 from fewword.tagger.folder import open_model
-from fewword.tagger.inputs import PIECE, Reader
-from fewword.tagger.labelled import Labelled, read_labelled
-from fewword.tagger.metrics import average_precisions, best_threshold, token_metrics
-from fewword.tagger.model import total
+from fewword.tagger.model.inputs import PIECE, Reader
+from fewword.tagger.model.network import total
 from fewword.tagger.predictor import Predictor, Scores
 from fewword.tagger.settings import Columns, TaggerSettings
+from fewword.text.spans import Tokenised
 
 
 def marked(result):

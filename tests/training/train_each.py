@@ -8,20 +8,20 @@ import torch
 from safetensors.torch import save_file
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from fewword.corpus.spans import Tokenised
-from fewword.corpus.store import TokenStore
-from fewword.formats.vector_files import read_vectors
-from fewword.sentences import fitting as sentences
-from fewword.sentences.pairs import Pairs
+from fewword.lookup import Lookup
+from fewword.sentences.data.pairs import Pairs
+from fewword.sentences.fit import fitting as sentences
 from fewword.sentences.settings import EncoderSettings
-from fewword.tagger import fitting as tagger
-from fewword.tagger import model as tagger_model
+from fewword.tagger.fit import fitting as tagger
+from fewword.tagger.model import network as tagger_model
 from fewword.tagger.settings import TaggerSettings
+from fewword.text.spans import Tokenised
+from fewword.text.store import TokenStore
 from fewword.training import loop, peers
-from fewword.words import fitting as words
-from fewword.words.contexts import Text
-from fewword.words.lookup import Lookup
-from fewword.words.material import Material
+from fewword.vectors.files import read_vectors
+from fewword.words.data.contexts import Text
+from fewword.words.data.training_data import TrainingData
+from fewword.words.fit import fitting as words
 from fewword.words.settings import TrainSettings
 
 KINDS = ("words", "tagger", "sentences")
@@ -33,7 +33,7 @@ def train(kind, files, steps, on_metrics=None, dropout=0.5):
     store = TokenStore.of_texts(lines)
     if kind == "words":
         settings = TrainSettings(steps=steps, batch_size=33, negatives=64, hidden=32)
-        return words.fit_model(Material.of(Text(store, vectors)), settings, {}, on_metrics)[0].network.state_dict()
+        return words.fit_model(TrainingData.of(Text(store, vectors)), settings, {}, on_metrics)[0].network.state_dict()
     if kind == "tagger":
         text, settings = Tokenised.of(lines[:99]), TaggerSettings(steps=steps, batch_size=33, dropout=dropout)
         return tagger.fit(

@@ -9,8 +9,8 @@ import pytest
 from gensim.models import KeyedVectors
 
 import fewword
-from fewword.formats.vector_files import read_vectors, write_vectors
-from fewword.formats.vectors import Vectors
+from fewword.vectors.files import read_vectors, write_vectors
+from fewword.vectors.word_vectors import Vectors
 
 
 @pytest.fixture

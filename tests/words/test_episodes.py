@@ -2,16 +2,16 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fewword.corpus.store import TokenStore
-from fewword.formats.vectors import Vectors
+from fewword.text.store import TokenStore
 from fewword.training.statistics import paired_difference
-from fewword.words.baselines import Additive, Weighting, fit_a_la_carte, fit_tuned_a_la_carte
-from fewword.words.batches import EpisodeSampler
-from fewword.words.contexts import MASKED, PADDING, UNKNOWN, Episodes, Text
-from fewword.words.episodes import EpisodeSettings, splits_of, stems_of
-from fewword.words.material import Material
-from fewword.words.queries import locate
-from fewword.words.ranking import Neighbourhoods, ranks
+from fewword.vectors.neighbours import Neighbourhoods, ranks
+from fewword.vectors.word_vectors import Vectors
+from fewword.words.data.contexts import MASKED, PADDING, UNKNOWN, Episodes, Text
+from fewword.words.data.episodes import EpisodeSettings, splits_of, stems_of
+from fewword.words.data.queries import locate
+from fewword.words.data.training_data import TrainingData
+from fewword.words.fit.batches import EpisodeSampler
+from fewword.words.model.linear import Additive, Weighting, fit_a_la_carte, fit_tuned_a_la_carte
 from fewword.words.settings import TrainSettings
 
 ABC = Vectors(["a", "b", "c", "cello"], np.eye(4, dtype=np.float32))
@@ -21,7 +21,7 @@ ABC = Vectors(["a", "b", "c", "cello"], np.eye(4, dtype=np.float32))
 def material(language):
     store = TokenStore.of_texts(language.corpus().splitlines())
     fresh = np.arange(len(store.sentences) - 1) % 3 > 0
-    return Material.of(Text(store, language.vectors), fresh, reserved=[word + "s" for word in language.topics[0]])
+    return TrainingData.of(Text(store, language.vectors), fresh, reserved=[word + "s" for word in language.topics[0]])
 
 
 def test_a_window_masks_the_word_and_stays_in_its_sentence():

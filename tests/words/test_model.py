@@ -4,21 +4,21 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewword.corpus.store import TokenStore
-from fewword.formats.vectors import Vectors
+from fewword.text.store import TokenStore
 from fewword.training.devices import choose_device
 from fewword.training.loop import Budget, run_training
 from fewword.training.maml import meta_loss
 from fewword.training.optimisers import make_optimisers, orthogonalised
-from fewword.words.batches import Batch, EpisodeSampler
-from fewword.words.contexts import PADDING, Episodes, Text
-from fewword.words.losses import EpisodeLoss
-from fewword.words.material import Material
-from fewword.words.model import build_network
-from fewword.words.ranking import nearest, ranks
-from fewword.words.running import run_network
+from fewword.vectors.neighbours import nearest, ranks
+from fewword.vectors.word_vectors import Vectors
+from fewword.words.data.contexts import PADDING, Episodes, Text
+from fewword.words.data.spelling import spell
+from fewword.words.data.training_data import TrainingData
+from fewword.words.fit.batches import Batch, EpisodeSampler
+from fewword.words.fit.losses import EpisodeLoss
+from fewword.words.model.inference import run_network
+from fewword.words.model.network import build_network
 from fewword.words.settings import TrainSettings
-from fewword.words.spelling import spell
 
 TINY = Vectors([f"w{n}" for n in range(30)], np.random.default_rng(0).normal(size=(30, 6)).astype(np.float32))
 SHAPES = {
@@ -114,7 +114,7 @@ def test_training_learns_a_relation_that_a_mean_cannot(language, shape):
     words = language.vectors.words
     vectors = Vectors([*words, *(word + "x" for word in words)], np.vstack([matrix, -matrix]))
     lines = [line.split()[0] + " " + line.split()[1] + "x" for line in language.corpus(300).splitlines()]
-    material = Material.of(Text(TokenStore.of_texts(lines), vectors))
+    material = TrainingData.of(Text(TokenStore.of_texts(lines), vectors))
     settings, test = TrainSettings(window=3, batch_size=64, negatives=64, **shape), material.held_out("test")
     network = build_network(settings, vectors, material.text.row_counts)
 

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fewword
-from fewword.corpus.phrases import has_phrases, join_phrases
-from fewword.corpus.store import TokenStore
-from fewword.formats.vector_files import write_vectors
-from fewword.formats.vectors import Vectors
+from fewword.text.store import TokenStore
+from fewword.vectors.files import write_vectors
+from fewword.vectors.phrases import has_phrases, join_phrases
+from fewword.vectors.word_vectors import Vectors
 
 
 def joining(*words):

@@ -5,18 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from fewword.cli.common import (
-    AsJson,
-    Minutes,
-    OptionalModel,
-    Seed,
-    Steps,
-    TextColumn,
-    VectorFile,
-    one_budget,
-    print_json,
-    print_table,
-)
+from fewword.cli import options
+from fewword.cli.printing import print_json, print_table
 from fewword.errors import InputError
 
 
@@ -44,17 +34,17 @@ def compare(
     word: Annotated[list[str], typer.Option(metavar="W...", help="One or more words or phrases.")],
     by: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds the groups.")],
     more_words: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,  # --word a b c
-    vectors: VectorFile = None,
-    model: OptionalModel = None,
+    vectors: options.VectorFile = None,
+    model: options.OptionalModel = None,
     cluster: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Resample these, such as speakers, not rows.")
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a CSV, and a plot beside it.")] = None,
-    text_column: TextColumn = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    text_column: options.TextColumn = None,
+    steps: options.Steps = None,
+    minutes: options.Minutes = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """What a word means to each group of a table. With --vectors, a model is fitted on the table's text first."""
     if bool(vectors) == bool(model):
@@ -63,15 +53,17 @@ def compare(
         raise InputError(f"{out}: --out names the CSV file, so it must end in .csv.")
     from fewword.words.settings import TrainSettings
 
-    training = TrainSettings.parse(one_budget(steps, minutes, model) | {"seed": seed, "spelling": False}, "compare")
+    training = TrainSettings.parse(
+        options.one_budget(steps, minutes, model) | {"seed": seed, "spelling": False}, "compare"
+    )
     from fewword.formats.output import check_output
-    from fewword.formats.vector_files import read_vectors
     from fewword.loading import model_folder
-    from fewword.report.groups import plot_path, write_comparison
-    from fewword.words.comparing import CompareSettings
+    from fewword.vectors.files import read_vectors
+    from fewword.words.compare.groups import GroupedText, compare_word
+    from fewword.words.compare.outputs import plot_path, write_comparison
+    from fewword.words.compare.statistics import CompareSettings
     from fewword.words.folder import open_model
-    from fewword.words.from_files import fit_to_store
-    from fewword.words.group_table import GroupedText, compare_word
+    from fewword.words.training import fit_to_store
 
     for path in (out, plot_path(out)) if out else ():
         check_output(path, [table, vectors])

@@ -10,7 +10,8 @@ import sys
 
 import typer
 
-from fewword.cli import models, operations, pipeline, sentences, tagger, words
+from fewword.cli import models, pipeline, sentences, tagger, words
+from fewword.cli import retraining as operations
 from fewword.errors import InputError, passing_fault
 
 app = typer.Typer(

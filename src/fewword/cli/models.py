@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fewword.cli.common import AsJson, Kind, print_table
+from fewword.cli import options
+from fewword.cli.printing import print_table
 from fewword.errors import InputError
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer(help="List, register, promote, roll back and prune registered models.", no_args_is_help=True)
 
-AnyKind = Annotated[Kind | None, typer.Argument(help="Only this model.")]
+AnyKind = Annotated[options.Kind | None, typer.Argument(help="Only this model.")]
 
 
 def _connected() -> "tuple[Workspace, Params]":
@@ -24,20 +25,20 @@ def _connected() -> "tuple[Workspace, Params]":
     workspace = Workspace.here()
     params = load_params(workspace)
     workspace.activate()
-    from fewword.workspace.runs import connect
+    from fewword.workspace.mlflow_runs import connect
 
     connect(workspace)
     return workspace, params
 
 
 @app.command("list")
-def list_versions(kind: AnyKind = None, as_json: AsJson = False) -> None:
+def list_versions(kind: AnyKind = None, as_json: options.AsJson = False) -> None:
     """Every version, with its alias and what the gate said."""
     _, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace.housekeeping import listing
+    from fewword.workspace.promotion.housekeeping import listing
 
-    rows = [row for each in ([kind] if kind else Kind) for row in listing(Versions(params.name_of(each)))]
+    rows = [row for each in ([kind] if kind else options.Kind) for row in listing(Versions(params.name_of(each)))]
     print_table(rows if as_json else [{key: row[key] for key in row if key != "tags"} for row in rows], as_json)
     if not rows and not as_json:
         print("No versions yet.")
@@ -54,17 +55,19 @@ def register(
     from fewword.formats.model_folder import kind_of
     from fewword.formats.output import folder_digest
     from fewword.loading import load, model_folder
-    from fewword.workspace import registering
+    from fewword.workspace.dvc import out_of_date
     from fewword.workspace.lock import exclusive
-    from fewword.workspace.tools import out_of_date
+    from fewword.workspace.promotion import registering
 
     with exclusive(workspace):
-        if model and model not in list(Kind):
+        if model and model not in list(options.Kind):
             load(folder := model_folder(Path(model)).resolve())
             if folder_digest(folder) != folder_digest(workspace.model(model := kind_of(folder))):
                 print(registering.register_folder(workspace, params, model, folder)["message"])
                 return
-        kinds = [kind.value for kind in Kind if model in (None, kind) and workspace.output(f"report-{kind}").exists()]
+        kinds = [
+            kind.value for kind in options.Kind if model in (None, kind) and workspace.output(f"report-{kind}").exists()
+        ]
         if not kinds:
             raise InputError(
                 f"{workspace.root}: has no trained {model or ''} model. Run `fewword run`, or name a folder."
@@ -77,26 +80,27 @@ def register(
 
 @app.command()
 def promote(
-    kind: Kind,
+    kind: options.Kind,
     version: Annotated[int | None, typer.Argument(min=1, help="By default, the challenger.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Even if it was refused or rolled back.")] = False,
 ) -> None:
     """Make a version the champion."""
     _, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace import housekeeping
+    from fewword.workspace.promotion import housekeeping
 
     print(housekeeping.promote(Versions(params.name_of(kind)), kind, version, force))
 
 
 @app.command()
 def rollback(
-    kind: Kind, to: Annotated[int | None, typer.Option(min=1, metavar="VERSION", help="An earlier champion.")] = None
+    kind: options.Kind,
+    to: Annotated[int | None, typer.Option(min=1, metavar="VERSION", help="An earlier champion.")] = None,
 ) -> None:
     """Restore the previous champion. The gate never promotes the present one again."""
     _, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace.housekeeping import roll_back
+    from fewword.workspace.promotion.housekeeping import roll_back
 
     print(roll_back(Versions(params.name_of(kind)), kind, to))
 
@@ -109,9 +113,9 @@ def prune(
 ) -> None:
     """Delete old versions and their files, except any with an alias, in use, or next in line for a rollback."""
     workspace, params = _connected()
-    from fewword.workspace import housekeeping
     from fewword.workspace.lock import exclusive
+    from fewword.workspace.promotion import housekeeping
 
     with exclusive(workspace):
-        for each in [kind] if kind else Kind:
+        for each in [kind] if kind else options.Kind:
             print(housekeeping.prune(workspace, params, each.value, keep, dry_run))

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fewword.cli.common import AsJson, Kind, print_table
+from fewword.cli import options
+from fewword.cli.printing import print_table
 from fewword.errors import InputError
 
 app = typer.Typer()
@@ -19,7 +20,7 @@ def init(
     upgrade: Annotated[bool, typer.Option("--upgrade", help="Bring a workspace's stages up to this version.")] = False,
 ) -> None:
     """Make a workspace: Git, DVC, the stages, their parameters and the sample."""
-    from fewword.workspace.setup import init_workspace
+    from fewword.workspace.init import init_workspace
 
     root = init_workspace(folder, upgrade).root
     print(
@@ -32,7 +33,7 @@ def fetch(
     names: Annotated[list[str] | None, typer.Argument(metavar="NAME...")] = None,
     mirror: Annotated[Path | None, typer.Option(metavar="DIR", help="Copy from this folder; download nothing.")] = None,
     listing: Annotated[bool, typer.Option("--list", help="Show the sets, their sizes and their terms.")] = False,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """Add public data sets to data/, and pin them in data.dvc."""
     from fewword.datasets.catalogue import catalogue, find_set
@@ -45,9 +46,9 @@ def fetch(
     if mirror and not mirror.is_dir():
         raise InputError(f"{mirror}: no such mirror folder.")
     from fewword.datasets.fetching import fetch_set
+    from fewword.workspace.dvc import pin_data
     from fewword.workspace.layout import Workspace
     from fewword.workspace.lock import exclusive
-    from fewword.workspace.tools import pin_data
 
     datasets, workspace = [find_set(name) for name in names], Workspace.here()
     with exclusive(workspace):
@@ -58,18 +59,18 @@ def fetch(
 
 @app.command()
 def run(
-    pipeline: Annotated[Kind | None, typer.Argument(help="Only this model's stages.")] = None,
-    as_json: AsJson = False,
+    pipeline: Annotated[options.Kind | None, typer.Argument(help="Only this model's stages.")] = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """Run the stages that are out of date; then show the scores and where the report is."""
     from fewword.cli.summary import print_summary
     from fewword.flows.server import shared_server
+    from fewword.workspace.dvc import reproduce
     from fewword.workspace.layout import Workspace
     from fewword.workspace.lock import exclusive
     from fewword.workspace.params import load_params, models_in
     from fewword.workspace.preloading import preloading
     from fewword.workspace.services import require_mlflow
-    from fewword.workspace.tools import reproduce
 
     workspace = Workspace.here()
     params, kinds = load_params(workspace), models_in(workspace)
@@ -77,13 +78,13 @@ def run(
         raise InputError(
             f"{workspace.root}: has no {pipeline} stages yet. Run `fewword init {workspace.root} --upgrade`."
         )
-    stages = [*(["extend"] if pipeline == Kind.words else []), f"register-{pipeline}"] if pipeline else []
+    stages = [*(["extend"] if pipeline == options.Kind.words else []), f"register-{pipeline}"] if pipeline else []
     workspace.activate()
     kinds = [pipeline.value] if pipeline else kinds
     require_mlflow(workspace)
     with exclusive(workspace), shared_server(workspace), preloading():
         if params.compute.engine == "ray":
-            from fewword.flows.spread import train_together
+            from fewword.flows.ray import train_together
 
             train_together(workspace, params, kinds)
         code = reproduce(workspace, *stages)

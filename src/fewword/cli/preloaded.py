@@ -14,7 +14,7 @@ from fewword.workspace.preloading import SOCKET
 
 MODULES = (
     *(f"fewword.{package}.{kind}" for package in ("flows", "report") for kind in ("words", "tagger", "sentences")),
-    *("fewword.cli.main", "fewword.flows.stage", "fewword.flows.killed", "fewword.workspace.gating"),
+    *("fewword.cli.main", "fewword.flows.stage", "fewword.flows.killed", "fewword.workspace.promotion.gate"),
     *("prefect.flow_engine", "prefect.task_engine", "mlflow.pyfunc", "mlflow.store.tracking.sqlalchemy_store"),
     "torch._dynamo",  # the optimisers import it
 )

@@ -6,21 +6,8 @@ from typing import Annotated
 
 import typer
 
-from fewword.cli.common import (
-    AsJson,
-    Corpus,
-    Minutes,
-    Model,
-    ModelOut,
-    Seed,
-    Steps,
-    TextColumn,
-    VectorFile,
-    WordsModel,
-    one_budget,
-    print_scores,
-    print_table,
-)
+from fewword.cli import options
+from fewword.cli.printing import print_scores, print_table
 from fewword.errors import InputError, Tally
 
 log = logging.getLogger(__name__)
@@ -29,22 +16,22 @@ app = typer.Typer(help="Sentence vectors from running text.", no_args_is_help=Tr
 
 @app.command()
 def train(
-    corpus: Corpus,
-    out: ModelOut,
-    vectors: VectorFile = None,
-    words_model: WordsModel = None,
-    text_column: TextColumn = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    corpus: options.Corpus,
+    out: options.ModelOut,
+    vectors: options.VectorFile = None,
+    words_model: options.WordsModel = None,
+    text_column: options.TextColumn = None,
+    steps: options.Steps = None,
+    minutes: options.Minutes = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Train on running text. Ends with held-out next-sentence retrieval, beside TF-IDF and mean word vectors."""
     from fewword.sentences.settings import EncoderSettings
 
-    settings = EncoderSettings.parse(one_budget(steps, minutes) | {"seed": seed}, "train")
+    settings = EncoderSettings.parse(options.one_budget(steps, minutes) | {"seed": seed}, "train")
     from fewword.loading import model_folder
-    from fewword.sentences.from_files import train_to_folder
+    from fewword.sentences.training import train_to_folder
 
     words = model_folder(words_model) if words_model else None
     print_scores(train_to_folder(corpus, out, settings, vectors, words, text_column).facts["held_out"], as_json)
@@ -53,22 +40,22 @@ def train(
 @app.command()
 def encode(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, or a text on each line.")],
-    model: Model,
+    model: options.Model,
     out: Annotated[Path, typer.Option(metavar="FILE", help=".npy, or .parquet with your columns.")],
-    text_column: TextColumn = None,
+    text_column: options.TextColumn = None,
 ) -> None:
     """A vector for each row, in their order."""
     if out.suffix.lower() not in (".npy", ".parquet"):
         raise InputError(f"{out}: the name must end in .npy or .parquet.")
-    from fewword.formats.output import check_output, whole
+    from fewword.formats.output import atomic_write, check_output
     from fewword.loading import model_folder
-    from fewword.sentences import encoding
     from fewword.sentences.folder import open_model, space_id
+    from fewword.sentences.search import encoding
 
     folder, tally = model_folder(model), Tally()
     check_output(out, [file, folder])
     batches = encoding.encoded(open_model(folder), file, text_column, tally)
-    with whole(out) as draft:
+    with atomic_write(out) as draft:
         if out.suffix.lower() == ".npy":
             encoding.write_npy(batches, draft)
         else:
@@ -80,15 +67,15 @@ def encode(
 def search(
     query: Annotated[str, typer.Argument(metavar="QUERY")],
     within: Annotated[Path, typer.Option("--in", metavar="FILE", help="Parquet from encode, or any file it takes.")],
-    model: Model,
+    model: options.Model,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to show.")] = 10,
-    text_column: TextColumn = None,
-    as_json: AsJson = False,
+    text_column: options.TextColumn = None,
+    as_json: options.AsJson = False,
 ) -> None:
     """The rows nearest to the query, by cosine."""
     from fewword.loading import model_folder
-    from fewword.sentences import encoding
     from fewword.sentences.folder import open_model, space_id
+    from fewword.sentences.search import encoding
 
     folder = model_folder(model)
     print_table(encoding.search(open_model(folder), space_id(folder), query, within, top, text_column), as_json)
@@ -97,17 +84,17 @@ def search(
 @app.command()
 def evaluate(
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="Texts with a label each.")],
-    model: Model,
+    model: options.Model,
     label_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of labels.")] = None,
-    text_column: TextColumn = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    text_column: options.TextColumn = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Cross-validate a classifier on the vectors, beside TF-IDF, mean word vectors and the majority class."""
     from fewword.loading import model_folder
-    from fewword.sentences.evaluation import compare, read_classes
+    from fewword.sentences.evaluate.classification import compare, read_classes
     from fewword.sentences.folder import open_model
-    from fewword.sentences.from_files import simple_methods
+    from fewword.sentences.training import simple_methods
 
     predictor, tally = open_model(model_folder(model)), Tally()
     texts, classes = read_classes(table, text_column, label_column, tally)
@@ -118,25 +105,25 @@ def evaluate(
 @app.command()
 def images(
     captions: Annotated[Path, typer.Argument(metavar="CAPTIONS", help="A table of images and captions, or COCO JSON.")],
-    model: Model,
+    model: options.Model,
     features: Annotated[Path | None, typer.Option(metavar="FILE", help="Ready image features, as .npy.")] = None,
     folder: Annotated[Path | None, typer.Option("--images", metavar="DIR", help="The image files.")] = None,
     vision_model: Annotated[str, typer.Option(metavar="NAME", help="Hub name or folder.")] = "microsoft/resnet-50",
     image_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the image.")] = None,
-    text_column: TextColumn = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    text_column: options.TextColumn = None,
+    steps: options.Steps = None,
+    minutes: options.Minutes = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Learn to match images with captions, and rank the held-out ones both ways."""
-    one_budget(steps, minutes)
+    options.one_budget(steps, minutes)
     if (features is None) == (folder is None) or (minutes is not None and not minutes > 0):
         raise InputError("Give either --features or --images, and any --minutes above zero.")
     from fewword.loading import model_folder
-    from fewword.sentences import ranking
     from fewword.sentences.api import SentenceEncoder
-    from fewword.sentences.captions import image_features, read_captions, read_features
+    from fewword.sentences.images import ranking
+    from fewword.sentences.images.captions import image_features, read_captions, read_features
     from fewword.training.loop import Budget
 
     encoder, tally = SentenceEncoder.open(model_folder(model)), Tally()

@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from fewword.cli.common import print_json, print_table
+from fewword.cli.printing import print_json, print_table
 from fewword.formats.output import read_json
 from fewword.report.tables import SAMPLE_NOTE, Table, lead_table, mrr_table, tagger_table
 from fewword.workspace.layout import Workspace

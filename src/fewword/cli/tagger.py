@@ -5,22 +5,9 @@ from typing import Annotated
 
 import typer
 
-from fewword.cli.common import (
-    AsJson,
-    LabelColumns,
-    Minutes,
-    Model,
-    ModelOut,
-    Seed,
-    Steps,
-    TextColumn,
-    VectorFile,
-    WordsModel,
-    one_budget,
-    print_json,
-    print_table,
-)
-from fewword.cli.tagging import tag
+from fewword.cli import options
+from fewword.cli.printing import print_json, print_table
+from fewword.cli.tag import tag
 
 app = typer.Typer(help="Highlight words, given only sentence labels.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -30,27 +17,27 @@ Positive = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="The l
 @app.command()
 def train(
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet, JSON Lines or CoNLL.")],
-    out: ModelOut,
-    label_column: LabelColumns = None,
+    out: options.ModelOut,
+    label_column: options.LabelColumns = None,
     positive: Positive = None,
-    vectors: VectorFile = None,
-    words_model: WordsModel = None,
+    vectors: options.VectorFile = None,
+    words_model: options.WordsModel = None,
     encoder: Annotated[
         str | None, typer.Option(metavar="NAME", help="A pretrained encoder: hub name or folder.")
     ] = None,
-    text_column: TextColumn = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    text_column: options.TextColumn = None,
+    steps: options.Steps = None,
+    minutes: options.Minutes = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Train on labelled sentences. Ends with the held-out score and the top words for each label."""
     from fewword.tagger.settings import Columns, TaggerSettings
 
-    settings = TaggerSettings.parse(one_budget(steps, minutes) | {"encoder": encoder, "seed": seed}, "train")
+    settings = TaggerSettings.parse(options.one_budget(steps, minutes) | {"encoder": encoder, "seed": seed}, "train")
     columns = Columns(text_column=text_column, label_columns=label_column or [], positive=positive or [])
     from fewword.loading import model_folder
-    from fewword.tagger.from_files import train_to_folder
+    from fewword.tagger.training import train_to_folder
 
     words = model_folder(words_model) if words_model else None
     facts = train_to_folder(table, out, columns, settings, vectors, words).facts
@@ -68,21 +55,21 @@ app.command()(tag)
 @app.command()
 def evaluate(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="With gold tokens, spans or sentence labels.")],
-    model: Model,
+    model: options.Model,
     tune: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Also tune the threshold on N sentences.")
     ] = None,
-    label_column: LabelColumns = None,
+    label_column: options.LabelColumns = None,
     positive: Positive = None,
-    text_column: TextColumn = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    text_column: options.TextColumn = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Score a tagger against gold labels."""
     from fewword.loading import model_folder
-    from fewword.tagger import evaluation
+    from fewword.tagger.data.labelled import read_labelled
+    from fewword.tagger.evaluate import scoring as evaluation
     from fewword.tagger.folder import open_model
-    from fewword.tagger.labelled import read_labelled
     from fewword.tagger.settings import Columns
 
     predictor = open_model(model_folder(model))

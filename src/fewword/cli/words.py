@@ -6,22 +6,9 @@ from typing import Annotated
 
 import typer
 
-from fewword.cli.common import (
-    AsJson,
-    Corpus,
-    Minutes,
-    Model,
-    ModelOut,
-    OptionalModel,
-    Seed,
-    Steps,
-    TextColumn,
-    VectorFile,
-    one_budget,
-    print_json,
-    print_table,
-)
+from fewword.cli import options
 from fewword.cli.compare import compare
+from fewword.cli.printing import print_json, print_table
 from fewword.errors import InputError, Tally
 
 app = typer.Typer(help="Vectors for new words.", no_args_is_help=True, rich_markup_mode=None)
@@ -32,36 +19,36 @@ QUERIES_A_BATCH = 2_000
 
 @app.command()
 def extend(
-    corpus: Corpus,
+    corpus: options.Corpus,
     out: Annotated[Path, typer.Option(metavar="FILE", help="The vector file to write.")],
-    vectors: VectorFile = None,
-    model: OptionalModel = None,
+    vectors: options.VectorFile = None,
+    model: options.OptionalModel = None,
     min_count: Annotated[int, typer.Option(min=1, metavar="N", help="Leave out rarer words.")] = 2,
     words: Annotated[Path | None, typer.Option(metavar="FILE", help="Only these words or phrases, one a line.")] = None,
     exclude: Annotated[str | None, typer.Option(metavar="REGEX", help="Leave out words with a match.")] = None,
     max_words: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the most frequent.")] = None,
     new_only: Annotated[bool, typer.Option("--new-only", help="Write only the new words.")] = False,
     min_confidence: Annotated[float, typer.Option(min=0, max=1, metavar="P", help="Leave out less sure words.")] = 0.0,
-    text_column: TextColumn = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    text_column: options.TextColumn = None,
+    steps: options.Steps = None,
+    minutes: options.Minutes = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Add the words that the vectors lack. Without --model, one is fitted on the corpus first."""
     from fewword.words.settings import ExtendSettings, TrainSettings
 
     if not (vectors or model):
         raise InputError("Give --vectors, --model or both: there is nothing to extend.")
-    budget = one_budget(steps, minutes, model)
-    options = {"min_count": min_count, "exclude": exclude, "max_words": max_words, "min_confidence": min_confidence}
-    settings = ExtendSettings.parse(options | {"seed": seed}, "extend")
+    budget = options.one_budget(steps, minutes, model)
+    filters = {"min_count": min_count, "exclude": exclude, "max_words": max_words, "min_confidence": min_confidence}
+    settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
     training = TrainSettings.parse(budget | {"seed": seed}, "extend")
     from fewword.formats.output import check_output
     from fewword.loading import model_folder
-    from fewword.words.extending import extend_files
+    from fewword.words.extend import extend_files
     from fewword.words.folder import open_model
-    from fewword.words.from_files import fit_to_store
+    from fewword.words.training import fit_to_store
 
     folder = model_folder(model) if model else None
     check_output(out, [folder])
@@ -84,20 +71,20 @@ def extend(
 
 @app.command()
 def train(
-    corpus: Corpus,
-    out: ModelOut,
-    vectors: VectorFile = None,
-    text_column: TextColumn = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    corpus: options.Corpus,
+    out: options.ModelOut,
+    vectors: options.VectorFile = None,
+    text_column: options.TextColumn = None,
+    steps: options.Steps = None,
+    minutes: options.Minutes = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Train a model. Without --vectors, skip-gram vectors are trained on the corpus first."""
-    budget = one_budget(steps, minutes)
+    budget = options.one_budget(steps, minutes)
     from fewword.words.card import dev_rows
     from fewword.words.folder import open_model
-    from fewword.words.from_files import train
+    from fewword.words.training import train
 
     train(corpus, out, vectors=vectors, text_column=text_column, seed=seed, **budget)
     print_table(dev_rows(open_model(out)), as_json)
@@ -124,14 +111,14 @@ def _infer_file(path: Path, model: str, spelling: bool, placed: bool) -> None:
 
 @app.command()
 def infer(
-    model: Model,
+    model: options.Model,
     word: Annotated[str | None, typer.Argument(metavar="WORD")] = None,
     sentences: Annotated[list[str] | None, typer.Argument(metavar="SENTENCE...", help="With the word or ___.")] = None,
     input_file: Annotated[Path | None, typer.Option("--input", metavar="FILE", help="JSON Lines of words.")] = None,
     no_spelling: Annotated[bool, typer.Option("--no-spelling", help="Use the contexts alone.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page that explains the vector.")] = None,
     placed: Annotated[bool, typer.Option("--placed", help="The vector as extend would write it.")] = False,
-    as_json: AsJson = False,
+    as_json: options.AsJson = False,
 ) -> None:
     """A vector for one word from its sentences, or for each line of --input."""
     if html and input_file:
@@ -157,7 +144,7 @@ def infer(
         raise InputError(f"{word}: {result.error}.")
     if html:
         from fewword.report.pages import write_page
-        from fewword.words.explaining import explain
+        from fewword.words.explain import explain
 
         write_page("explanation.html", html, confidence=result.confidence, **explain(predictor, word, sentences))
     if not as_json:
@@ -169,23 +156,25 @@ def infer(
 
 @app.command()
 def adapt(
-    corpus: Corpus,
-    model: Model,
+    corpus: options.Corpus,
+    model: options.Model,
     source: Annotated[list[Path], typer.Option(metavar="CORPUS", help="The text that the model was trained on.")],
-    out: ModelOut,
+    out: options.ModelOut,
     second_order: Annotated[bool, typer.Option("--second-order", help="The exact MAML gradient; slower.")] = False,
-    text_column: TextColumn = None,
-    steps: Steps = None,
-    minutes: Minutes = None,
-    seed: Seed = 0,
-    as_json: AsJson = False,
+    text_column: options.TextColumn = None,
+    steps: options.Steps = None,
+    minutes: options.Minutes = None,
+    seed: options.Seed = 0,
+    as_json: options.AsJson = False,
 ) -> None:
     """Adapt a model to a new corpus by MAML. The original weights are kept if held-out words do not gain."""
     from fewword.words.settings import AdaptSettings
 
-    settings = AdaptSettings.parse(one_budget(steps, minutes) | {"second_order": second_order, "seed": seed}, "adapt")
+    settings = AdaptSettings.parse(
+        options.one_budget(steps, minutes) | {"second_order": second_order, "seed": seed}, "adapt"
+    )
     from fewword.loading import model_folder
-    from fewword.words.from_files import adapt_files
+    from fewword.words.training import adapt_files
 
     outcome = adapt_files(model_folder(model), corpus, source, out, settings, text_column)
     if as_json:

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from fewword.datasets.catalogue import DataFile, DataSet
 from fewword.errors import InputError
 from fewword.formats.opening import CODECS, open_source
-from fewword.formats.output import whole
+from fewword.formats.output import atomic_write
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ def fetch_set(dataset: DataSet, data: Path, downloads: Path, mirror: Path | None
             _check(path, file, str(path))
         else:
             _download(file, path)
-    with whole(folder) as draft:
+    with atomic_write(folder) as draft:
         if folder.exists():
             shutil.copytree(folder, draft)
         for file, path in checked.items():

@@ -7,7 +7,7 @@ import json
 import re
 from pathlib import Path
 
-from fewword.formats.output import whole_folder
+from fewword.formats.output import atomic_folder
 
 _ARTICLES = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 _NEWS = "lee_background.cor"
@@ -21,7 +21,7 @@ def write_labelled(sample: Path) -> None:
     cue, owed = re.compile(rf"(?<![\w-])({'|'.join(_CUES)})(?![\w-])"), 0
     text = "\n".join(path.read_text("utf-8") for path in sorted((sample / "text").iterdir()))
     with (
-        whole_folder(sample / "labelled") as draft,
+        atomic_folder(sample / "labelled") as draft,
         (draft / "rule-labelled.csv").open("w", encoding="utf-8", newline="") as out,
     ):
         table = csv.writer(out, lineterminator="\n")
@@ -38,7 +38,7 @@ def write_sample(folder: Path) -> None:
     from gensim.corpora.wikicorpus import extract_pages, filter_wiki
     from gensim.test.utils import datapath
 
-    with whole_folder(folder) as draft, bz2.open(datapath(_ARTICLES)) as dump:
+    with atomic_folder(folder) as draft, bz2.open(datapath(_ARTICLES)) as dump:
         (draft / "text").mkdir()
         (draft / "domain").mkdir()
         for _, markup, page in extract_pages(dump, ("0",)):

@@ -139,7 +139,7 @@ def _decompressed(name: str, chunks: Iterator[bytes], expansion: Expansion, laye
 
 
 @contextmanager
-def open_source(path: Path) -> Iterator[Source]:
+def open_source(path: Path, encoding: str | None = None) -> Iterator[Source]:
     """One file, decompressed."""
     if path.is_dir():
         raise InputError(f"{path}: this is a folder; name a file.")
@@ -199,7 +199,7 @@ def _members(path: Path, source: Source) -> Iterator[tuple[str, IO[bytes]]]:
                         yield member.name, stream
 
 
-def sources(paths: Iterable[Path]) -> Iterator[Source]:
+def sources(paths: Iterable[Path], encoding: str | None = None) -> Iterator[Source]:
     """Every file under `paths`. Members of tar and zip archives are streamed, never written to disk."""
     for path in list_files(paths):
         with open_source(path) as source:

@@ -42,7 +42,7 @@ def check_output(
 
 
 @contextmanager
-def whole(out: Path) -> Iterator[Path]:
+def atomic_write(out: Path) -> Iterator[Path]:
     """Yield a scratch path with the same name. The file or folder made there replaces `out` on success."""
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -55,8 +55,8 @@ def whole(out: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def whole_folder(out: Path) -> Iterator[Path]:
-    with whole(out) as draft:
+def atomic_folder(out: Path) -> Iterator[Path]:
+    with atomic_write(out) as draft:
         draft.mkdir()
         yield draft
 

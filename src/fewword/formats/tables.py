@@ -186,8 +186,8 @@ def numbered_table(source: Source, tally: Tally) -> tuple[pl.DataFrame, list[int
     return table.drop(LINE), table[LINE].to_list()
 
 
-def read_table(path: Path, tally: Tally) -> pl.DataFrame:
-    with open_source(path) as source:
+def read_table(path: Path, tally: Tally, encoding: str | None = None) -> pl.DataFrame:
+    with open_source(path, encoding) as source:
         return numbered_table(source, tally)[0]
 
 

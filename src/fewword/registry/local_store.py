@@ -11,7 +11,7 @@ from filelock import FileLock
 from mlflow.exceptions import MlflowException
 
 from fewword.errors import InputError
-from fewword.formats.output import whole
+from fewword.formats.output import atomic_write
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def _copy(database: Path, copy: Path) -> None:
 
 def _back_up(database: Path) -> Path:
     backup = next(path for n in count(1) if not (path := database.with_name(f"{DATABASE}.backup-{n}")).exists())
-    with whole(backup) as draft:
+    with atomic_write(backup) as draft:
         _copy(database, draft)
     return backup
 
@@ -46,7 +46,7 @@ def _upgrade(database: Path) -> None:
     from mlflow.db import upgrade
 
     backup = _back_up(database)
-    with whole(database) as draft:
+    with atomic_write(database) as draft:
         _copy(database, draft)
         try:
             upgrade.main([uri_of(draft)], standalone_mode=False)
@@ -88,7 +88,7 @@ def prepare(database: Path) -> None:
     with FileLock(database.with_suffix(".lock")):
         try:
             if not database.exists():
-                with whole(database) as draft:
+                with atomic_write(database) as draft:
                     artifacts = (database.parent / "artifacts").as_uri()
                     mlflow.MlflowClient(uri_of(draft)).create_experiment(EXPERIMENT, artifacts)
                 return

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fewword.formats.output import whole
+from fewword.formats.output import atomic_write
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,5 +29,5 @@ def render_page(template: str, **values: Any) -> str:
 
 
 def write_page(template: str, out: Path, **values: Any) -> None:
-    with whole(out) as draft:
+    with atomic_write(out) as draft:
         draft.write_text(render_page(template, **values), encoding="utf-8")

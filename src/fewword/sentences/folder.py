@@ -4,15 +4,15 @@ from pathlib import Path
 
 import torch
 
-from fewword.corpus.tokens import TOKENISER
 from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
 from fewword.formats.output import read_json, write_json
+from fewword.lookup import VECTORS, WORDS_MODEL, Lookup
 from fewword.sentences.card import model_card
-from fewword.sentences.inputs import Reader
+from fewword.sentences.model.inputs import Reader
 from fewword.sentences.predictor import Predictor
 from fewword.sentences.settings import EncoderSettings
+from fewword.text.tokens import TOKENISER
 from fewword.training.devices import choose_device
-from fewword.words.lookup import VECTORS, WORDS_MODEL, Lookup
 
 FORMAT = 1
 VOCABULARY = "own-words.json"

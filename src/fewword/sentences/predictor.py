@@ -9,11 +9,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from fewword.corpus.store import TokenStore
-from fewword.formats.vectors import unit
-from fewword.sentences.inputs import Inputs, Reader
-from fewword.sentences.model import Encoder
+from fewword.sentences.model.inputs import Inputs, Reader
+from fewword.sentences.model.network import Encoder
 from fewword.sentences.settings import EncoderSettings
+from fewword.text.store import TokenStore
+from fewword.vectors.word_vectors import unit
 
 DIRECTIONS = {"uni": [1], "bi": [2], "combine": [1, 2]}
 SENTENCES_A_BATCH = 512

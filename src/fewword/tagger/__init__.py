@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewword.tagger.from_files import train
+    from fewword.tagger.training import train
 
 __all__ = ["train"]
 
@@ -12,4 +12,4 @@ __all__ = ["train"]
 def __getattr__(name: str) -> Any:
     if name != "train":
         raise AttributeError(f"module 'fewword.tagger' has no attribute {name!r}")
-    return import_module("fewword.tagger.from_files").train  # late, so that the data stages need no torch
+    return import_module("fewword.tagger.training").train  # late, so that the data stages need no torch

@@ -7,11 +7,11 @@ from typing import Any, Self, overload
 
 import numpy as np
 
-from fewword.corpus.spans import Tokenised
 from fewword.errors import InputError
-from fewword.tagger.cells import check_tokens
+from fewword.tagger.data.list_cells import check_tokens
 from fewword.tagger.folder import open_model
 from fewword.tagger.predictor import THRESHOLD, Predictor
+from fewword.text.spans import Tokenised
 
 Tagged = dict[str, Any]
 TEXTS_A_BATCH = 2_000

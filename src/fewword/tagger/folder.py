@@ -4,16 +4,16 @@ from pathlib import Path
 
 import torch
 
-from fewword.corpus.spans import SPAN_TOKENISER
 from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
 from fewword.formats.output import read_json, write_json
+from fewword.lookup import VECTORS, WORDS_MODEL, Lookup
+from fewword.pretrained.token_features import Pretrained
 from fewword.tagger.card import model_card
-from fewword.tagger.inputs import Reader
+from fewword.tagger.model.inputs import Reader
 from fewword.tagger.predictor import Predictor
-from fewword.tagger.pretrained import Pretrained
 from fewword.tagger.settings import TaggerSettings
+from fewword.text.spans import SPAN_TOKENISER
 from fewword.training.devices import choose_device
-from fewword.words.lookup import VECTORS, WORDS_MODEL, Lookup
 
 FORMAT = 1
 VOCABULARY, ENCODER = "vocabulary.json", "encoder"

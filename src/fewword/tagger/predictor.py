@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from fewword.corpus.spans import Tokenised
-from fewword.corpus.store import ranges
-from fewword.tagger.inputs import Inputs, Reader
-from fewword.tagger.model import NETWORKS, Network
+from fewword.tagger.model.inputs import Inputs, Reader
+from fewword.tagger.model.network import NETWORKS, Network
 from fewword.tagger.settings import TaggerSettings
+from fewword.text.spans import Tokenised
+from fewword.text.store import ranges
 
 THRESHOLD = 0.5
 CUE = 0.5  # a token with this chance of the label has its neighbours tested

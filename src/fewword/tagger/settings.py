@@ -11,6 +11,7 @@ class Columns(Settings):
     """How to read labelled files. What is left out is found from the files."""
 
     text_column: str | None = None
+    encoding: str | None = None
     label_columns: list[str] = Field(default_factory=list)
     positive: list[str] = Field(default_factory=list)
 

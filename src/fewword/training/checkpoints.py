@@ -15,7 +15,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from fewword.formats.output import whole
+from fewword.formats.output import atomic_write
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class Checkpoint:
             for name, value in values.items()
         }
         try:
-            with whole(self.path) as draft:
+            with atomic_write(self.path) as draft:
                 save_file(tensors, draft, {"progress": json.dumps(facts)})
         except (OSError, SafetensorError) as error:
             log.warning("%s: no checkpoint could be written (%s).", self.path, error)

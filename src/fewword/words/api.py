@@ -9,14 +9,14 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from fewword.corpus.lexicon import own_row
-from fewword.corpus.reading import Corpus
-from fewword.corpus.tokens import SLOT
 from fewword.errors import InputError
-from fewword.words.extending import NO_CONTEXT, extend_files
+from fewword.text.reading import Corpus
+from fewword.text.tokens import SLOT
+from fewword.vectors.lexicon import own_row
+from fewword.words.data.queries import locate
+from fewword.words.extend import NO_CONTEXT, extend_files
 from fewword.words.folder import open_model
 from fewword.words.predictor import Predictor
-from fewword.words.queries import locate
 from fewword.words.settings import ExtendSettings
 
 

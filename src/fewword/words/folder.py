@@ -4,16 +4,16 @@ from pathlib import Path
 
 import torch
 
-from fewword.corpus.phrases import PHRASES
-from fewword.corpus.tokens import TOKENISER
 from fewword.errors import InputError
 from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
-from fewword.formats.vectors import Vectors
+from fewword.text.tokens import TOKENISER
 from fewword.training.devices import choose_device
-from fewword.words.baselines import Additive, Weighting
+from fewword.vectors.phrases import PHRASES
+from fewword.vectors.word_vectors import Vectors
 from fewword.words.card import model_card
-from fewword.words.confidence import Calibration
-from fewword.words.model import build_network
+from fewword.words.model.confidence import Calibration
+from fewword.words.model.linear import Additive, Weighting
+from fewword.words.model.network import build_network
 from fewword.words.predictor import Predictor
 from fewword.words.settings import TrainSettings
 

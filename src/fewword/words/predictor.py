@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from fewword.formats.vectors import Vectors, unit
-from fewword.words import confidence
-from fewword.words.baselines import WEIGHTED, Additive
-from fewword.words.contexts import Episodes
-from fewword.words.model import HiCE
-from fewword.words.ranking import nearest
-from fewword.words.running import add_spelling, run_network
+from fewword.vectors.neighbours import nearest
+from fewword.vectors.word_vectors import Vectors, unit
+from fewword.words.data.contexts import Episodes
+from fewword.words.model import confidence
+from fewword.words.model.inference import add_spelling, run_network
+from fewword.words.model.linear import WEIGHTED, Additive
+from fewword.words.model.network import HiCE
 from fewword.words.settings import TrainSettings
 
 HICE, TUNED, ADDITIVE = "HiCE", "tuned à la carte", "additive, weighted"

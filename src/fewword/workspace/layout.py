@@ -11,7 +11,7 @@ from typing import Self
 
 from fewword.errors import InputError
 from fewword.formats.opening import list_files
-from fewword.formats.output import read_json, whole, write_json
+from fewword.formats.output import atomic_write, read_json, write_json
 
 DATA_FOLDERS = ("text", "vectors", "labelled", "domain", "benchmarks")
 MODEL_STAGES = {"words": "adapt-words", "tagger": "train-tagger", "sentences": "train-sentences"}  # hold the models
@@ -86,7 +86,7 @@ class Workspace:
         if known.get("root") != str(self.root):
             moved = known and not Workspace(Path(known["root"])).scratch.exists()
             known = {"id": known["id"] if moved else f"workspace-{secrets.token_hex(6)}", "root": str(self.root)}
-            with whole(path) as draft:
+            with atomic_write(path) as draft:
                 write_json(draft, known)
         return known["id"]
 

@@ -7,13 +7,13 @@ from typing import Any
 from pydantic import ConfigDict, Field
 from ruamel.yaml import YAML, YAMLError
 
-from fewword.corpus.base_vectors import VectorSettings
-from fewword.corpus.ingest import IngestSettings
 from fewword.errors import InputError
 from fewword.sentences.settings import EncoderParams, EvaluateEncoderSettings
 from fewword.settings import Settings
 from fewword.tagger.settings import EvaluateTaggerSettings, TaggerParams
-from fewword.words.episodes import ContextSettings, EpisodeSettings
+from fewword.text.ingest import IngestSettings
+from fewword.vectors.base_vectors import VectorSettings
+from fewword.words.data.episodes import ContextSettings, EpisodeSettings
 from fewword.words.settings import AdaptSettings, EvaluateSettings, ExtendSettings, TrainSettings
 from fewword.workspace.layout import MODEL_STAGES, Workspace
 from fewword.workspace.settings import (

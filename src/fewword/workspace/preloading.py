@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fewword.workspace.layout import environment
-from fewword.workspace.tether import tethered
+from fewword.workspace.processes import tethered
 
 SOCKET = "FEWWORD_PRELOADED"
 

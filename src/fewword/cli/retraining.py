@@ -1,0 +1,78 @@
+"""Retraining: once, or on a schedule."""
+
+from typing import Annotated
+
+import typer
+
+from fewword.cli import options
+from fewword.cli.printing import print_json
+from fewword.errors import InputError
+
+app = typer.Typer()
+
+AllowRemoved = Annotated[bool, typer.Option("--allow-removed", help="Go on although pinned data is gone.")]
+
+
+@app.command()
+def retrain(
+    allow_removed: AllowRemoved = False,
+    refresh_vectors: Annotated[
+        bool, typer.Option("--refresh-vectors", help="Retrain the pinned base vectors, and report their drift.")
+    ] = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Pin new data, rerun what it changes, gate the new models and publish the new words."""
+    from fewword.flows.server import ready_for_flows, shared_server
+    from fewword.workspace.layout import Workspace
+    from fewword.workspace.lock import exclusive
+    from fewword.workspace.params import load_params
+    from fewword.workspace.services import require_mlflow
+
+    workspace = Workspace.here()
+    load_params(workspace)
+    workspace.activate()
+    require_mlflow(workspace)
+    with exclusive(workspace), shared_server(workspace), ready_for_flows(workspace):
+        from fewword.flows.retrain import retrain as flow
+
+        summary = flow(workspace.root, allow_removed, refresh_vectors)
+    if as_json:
+        print_json(summary)
+    else:
+        print("\n".join(part["message"] for part in summary.values()))
+
+
+@app.command()
+def schedule(
+    cron: Annotated[str, typer.Option(metavar="EXPR", help='When to retrain, such as "0 2 * * *".')],
+    timezone: Annotated[str, typer.Option(metavar="TZ", help="Such as Europe/Berlin.")] = "UTC",
+    allow_removed: AllowRemoved = False,
+) -> None:
+    """Serve the retraining flow until stopped, on the Prefect server in PREFECT_API_URL or on a local one."""
+    from datetime import datetime
+    from zoneinfo import ZoneInfo, available_timezones
+
+    from cronsim import CronSim, CronSimError
+
+    from fewword.flows.server import ready_for_flows, shared_server
+    from fewword.workspace.layout import Workspace
+    from fewword.workspace.params import load_params
+
+    if timezone not in available_timezones():
+        raise InputError(f"--timezone: no zone is called {timezone!r}. Give a name such as Europe/Berlin.")
+    try:
+        if len(cron.split()) != 5:
+            raise CronSimError("it needs five fields")
+        first = next(CronSim(cron, datetime.now(ZoneInfo(timezone))))
+    except (CronSimError, StopIteration) as error:
+        raise InputError(
+            f'--cron: {cron!r} is no schedule ({str(error).lower()}). Every night at 2 is "0 2 * * *".'
+        ) from None
+    workspace = Workspace.here()
+    load_params(workspace)
+    workspace.activate()
+    with shared_server(workspace, scheduling=True) as url, ready_for_flows(workspace):
+        from fewword.flows.retrain import serve
+
+        print(f"Retraining next at {first:%Y-%m-%d %H:%M %Z}, through {url}. Ctrl-C stops it.", flush=True)
+        serve(workspace, cron, timezone, allow_removed)

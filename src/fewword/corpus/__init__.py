@@ -1,1 +1,0 @@
-"""From documents to a memory-mapped array of tokens."""

@@ -1,0 +1,74 @@
+"""One local Prefect server for all the stages of a run, in place of a temporary one for each."""
+
+import logging
+import os
+import socket
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fewword.errors import InputError
+from fewword.workspace.layout import Workspace, environment
+from fewword.workspace.processes import tethered
+from fewword.workspace.services import answers
+
+API_URL = "PREFECT_API_URL"
+STARTING = "FEWWORD_PREFECT_STARTING"  # tells a stage that the server is ours, and worth waiting for
+START_SECONDS = 180
+
+
+def _wait(url: str, seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not answers(url):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.25)
+    return True
+
+
+def _unfinished(workspace: Workspace) -> Path:
+    """Exists while the server makes its database. One that was killed in the middle of that is of no use."""
+    return workspace.state / "prefect" / "unfinished"
+
+
+@contextmanager
+def shared_server(workspace: Workspace, scheduling: bool = False) -> Iterator[str]:
+    """Unless a server is named, start one on loopback. It starts while the first stages run."""
+    if url := os.environ.get(API_URL):
+        if STARTING not in os.environ and not answers(url):
+            raise InputError(f"The Prefect server at {url} does not answer. Start it, or unset {API_URL}.")
+        yield url
+        return
+    marker = _unfinished(workspace)
+    if marker.exists() or not marker.with_name("prefect.db").exists():
+        marker.parent.mkdir(exist_ok=True)
+        marker.touch()
+        for part in marker.parent.glob("prefect.db*"):
+            part.unlink()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    url = f"http://127.0.0.1:{port}/api"
+    start = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+    with (
+        environment(**{API_URL: url, STARTING: "1"}),
+        (workspace.state / "prefect.log").open("ab") as log,
+        tethered(start + ([] if scheduling else ["--no-ui", "--no-services"]), stdout=log, stderr=log),
+    ):
+        yield url
+
+
+@contextmanager
+def ready_for_flows(workspace: Workspace) -> Iterator[None]:
+    """Inside `shared_server`: wait for it, and mark the flows that follow as this workspace's."""
+    from prefect import tags
+
+    if STARTING in os.environ:
+        if not _wait(os.environ[API_URL], START_SECONDS):
+            raise InputError(f"The local Prefect server did not start. See {workspace.state / 'prefect.log'}.")
+        _unfinished(workspace).unlink(missing_ok=True)
+    for logger in ("prefect.flow_runs", "prefect.task_runs"):  # an error reaches the user anyway, and only once
+        logging.getLogger(logger).addFilter(lambda record: record.levelno < logging.ERROR)
+    with tags(workspace.identity):
+        yield

@@ -1,0 +1,1 @@
+"""Pretrained transformers. This is the only package that imports `transformers`."""

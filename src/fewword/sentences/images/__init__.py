@@ -1,0 +1,1 @@
+"""Matching images with their captions."""

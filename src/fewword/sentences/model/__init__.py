@@ -1,0 +1,1 @@
+"""The encoder's network, and the inputs that it reads."""

@@ -1,0 +1,102 @@
+"""Skip-Thought's encoder (Kiros et al. 2015): word vectors, a GRU, and one vector for the sentence."""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fewword.sentences.model.inputs import Batch
+from fewword.sentences.settings import EncoderSettings
+
+ROWS_TOGETHER = 16
+
+
+class GRU(nn.Module):
+    """r = σ(Wr x + Ur h), z = σ(Wz x + Uz h), h̄ = tanh(W x + U (r ⊙ h)), and h becomes (1 − z) ⊙ h + z ⊙ h̄.
+
+    These are the paper's equations; torch's GRU applies r after U, and takes no condition.
+    """
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.width = width
+        self.read = nn.Linear(inputs, 3 * width)  # Wr, Wz and W
+        self.gates = nn.Linear(width, 2 * width, bias=False)  # Ur and Uz
+        self.candidate = nn.Linear(width, width, bias=False)  # U
+
+    def forward(self, steps: Iterable[Tensor]) -> Iterator[Tensor]:
+        """steps: `read` of each step's inputs, (sentences still going, 3 × width). Yields each step's states."""
+        state = None
+        for step in steps:
+            going = len(step)
+            if self.training:  # each new shape costs the bfloat16 kernels more than a few idle rows do
+                step = functional.pad(step, (0, 0, 0, -going % ROWS_TOGETHER))
+            for_gates, for_candidate = step.split([2 * self.width, self.width], dim=1)
+            state = step.new_zeros(len(step), self.width) if state is None else state[: len(step)]
+            reset, update = torch.addmm(for_gates, state, self.gates.weight.T).sigmoid_().chunk(2, dim=1)
+            state = state.lerp(torch.addmm(for_candidate, reset * state, self.candidate.weight.T).tanh_(), update)
+            yield state[:going]
+
+
+def by_step(table: Tensor, rows: Tensor, sizes: list[int]) -> Iterable[Tensor]:
+    """One gather is cheaper to differentiate; a gather for each step needs no memory for a long text."""
+    if torch.is_grad_enabled():
+        return table.index_select(0, rows).split(sizes)
+    return (table.index_select(0, part) for part in rows.split(sizes))
+
+
+def pooled(states: Iterator[Tensor]) -> tuple[Tensor, Tensor]:
+    """Each (sentences, width): every sentence's last state, and the greatest value of each unit."""
+    last = greatest = next(states)
+    lasts, greatests = [], []
+    for state in states:
+        if len(state) < len(last):
+            greatest, done = greatest.split([len(state), len(last) - len(state)])
+            lasts.append(last[len(state) :])
+            greatests.append(done)
+        last, greatest = state, torch.maximum(greatest, state)
+    return torch.cat([last, *lasts[::-1]]).float(), torch.cat([greatest, *greatests[::-1]]).float()
+
+
+class Encoder(nn.Module):
+    """One of uni or bi. A word outside its vocabulary enters through `expansion`, a linear map from its base vector."""
+
+    expansion: Tensor
+
+    def __init__(self, settings: EncoderSettings, directions: int, words: int, dimensions: int) -> None:
+        super().__init__()
+        self.settings, self.word_width = settings, settings.word_width or dimensions
+        self.words = nn.Embedding(words + 1, self.word_width)  # 0 is the unknown word
+        self.register_buffer("expansion", torch.zeros(dimensions, self.word_width))
+        self.directions = nn.ModuleList(GRU(self.word_width, settings.width // directions) for _ in range(directions))
+        ends = [settings.width // directions] if settings.pooling == "max" else []
+        self.parts = [settings.width, *ends, *([self.word_width] if settings.join_words else [])]
+        self.width = sum(self.parts)
+        self.norm = nn.BatchNorm1d(self.width, affine=False)  # fixed once training ends
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.words(batch.words) + batch.vectors @ self.expansion  # (forms, word width)
+
+    def features(self, batch: Batch, forms: Tensor) -> Tensor:
+        """(sentences, width), longest first: the pooled states, and the mean word vector.
+
+        Greatest values forget how a sentence opens, so they come with the last state of the backward reading.
+        """
+        grus = (gru for gru in self.directions if isinstance(gru, GRU))
+        readings = (gru(by_step(gru.read(forms), batch.forms[way], batch.sizes)) for way, gru in enumerate(grus))
+        lasts, greatests = zip(*map(pooled, readings), strict=True)
+        parts = [*greatests, lasts[-1]] if self.settings.pooling == "max" else [*lasts]
+        if self.settings.join_words:
+            order = batch.sentence.argsort(stable=True)
+            lengths = batch.sentence.bincount()
+            parts.append(functional.embedding_bag(batch.forms[0][order], forms, lengths.cumsum(0) - lengths))
+        return torch.cat(parts, dim=1)
+
+    def standardised(self, features: Tensor) -> Tensor:
+        """Each unit centred and scaled, and each part at length one."""
+        parts = self.norm(features).split(self.parts, dim=1)
+        return torch.cat([functional.normalize(part, dim=1) for part in parts], dim=1)
+
+    def forward(self, batch: Batch, forms: Tensor) -> Tensor:
+        return self.standardised(self.features(batch, forms))

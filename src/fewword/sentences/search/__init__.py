@@ -1,0 +1,1 @@
+"""Encoding a file of texts, and searching it."""

@@ -1,0 +1,1 @@
+"""Users' labelled and unlabelled rows."""

@@ -1,0 +1,100 @@
+"""Cells that hold lists: a text's own tokens, a tag for each, or spans of characters."""
+
+import ast
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fewword.errors import InputError
+from fewword.formats.delimited import TEXT_NAMES
+from fewword.formats.tables import plain_name, text_column_first
+from fewword.text.spans import Tokenised, places_in
+
+UNTYPED = "span"  # the label of spans and tags that name none
+Span = tuple[int, int, str]
+
+
+def parse_list(cell: str | None, where: str) -> list[Any]:
+    """In JSON, or as Python prints it."""
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            if isinstance(value := parse((cell or "[]").strip()), list):
+                return value
+        except (ValueError, SyntaxError, RecursionError):
+            continue
+    raise InputError(f"{where}: expected a list in square brackets, found {str(cell)[:40]!r}.")
+
+
+def list_column(frame: pl.DataFrame, names: Iterable[str]) -> str | None:
+    """The first column with one of these names whose cells are lists."""
+    named = (column for name in names for column in frame.columns if plain_name(column) == name)
+    return next((column for column in named if frame[column].str.contains(r"^\s*\[").any()), None)
+
+
+def check_tokens(text: str | None, tokens: Any, where: str) -> tuple[str, list[str]]:
+    """Tokens that came without their text are joined by spaces."""
+    tokens = [token.get("text") if isinstance(token, dict) else token for token in tokens]
+    if not all(isinstance(token, str) for token in tokens):
+        raise InputError(f"{where}: the tokens must be a list of strings, found {str(tokens)[:60]}.")
+    if text and places_in(text, tokens) is None:
+        raise InputError(f"{where}: the text does not hold these tokens in this order. Give only one of the two.")
+    return text or " ".join(tokens), list(tokens)
+
+
+def text_columns(name: str, frame: pl.DataFrame, wanted: str | None) -> tuple[str | None, str | None]:
+    """The column of text and the column of tokens. One of the two may be missing."""
+    tokens = list_column(frame, ("tokens", "words"))
+    if tokens and not wanted:
+        return next((column for column in frame.columns if plain_name(column) in TEXT_NAMES), None), tokens
+    lists = [column for column in frame.columns if frame[column].str.contains(r"^\s*\[.*\]\s*$").mean() == 1]
+    text = text_column_first(name, frame if wanted or len(lists) == frame.width else frame.drop(lists), wanted)
+    return (None, tokens) if text == tokens else (text, None)
+
+
+def gold_columns(frame: pl.DataFrame, tokens: str | None) -> tuple[str | None, str | None]:
+    """The column of spans and the column of token tags. Lists called `labels` or `tags` are told by their shape."""
+    spans, tags = list_column(frame, ["spans"]), list_column(frame, ("nertags", "labelseq", "tokenlabels"))
+    if unclear := list_column(frame, ("tags", "labels", "label", "entities")):
+        if frame[unclear].str.contains(r"^\s*\[\s*[\[({]").any():
+            spans = spans or unclear
+        elif tokens:
+            pairs = ([len(parse_list(cell, unclear)) for cell in row] for row in frame[tokens, unclear].head(50).rows())
+            tags = tags or (unclear if np.mean([first == second for first, second in pairs]) > 0.5 else None)
+    return spans, tags
+
+
+def tokenise_rows(
+    name: str, frame: pl.DataFrame, lines: Sequence[int], text: str | None, tokens: str | None, at_spaces: bool = False
+) -> Tokenised:
+    texts = frame[text].fill_null("").to_list() if text else [""] * len(frame)
+    given: list[list[str] | None] = [each.split() if at_spaces else None for each in texts]
+    for row, cell in enumerate(frame[tokens] if tokens else []):
+        if cell:
+            where = f"{name}, line {lines[row]}"
+            texts[row], given[row] = check_tokens(texts[row], parse_list(cell, where), where)
+    return Tokenised.of(texts, given)
+
+
+def _span(item: Any, length: int, where: str) -> Span:
+    if isinstance(item, dict):
+        item = [item.get("start"), item.get("end"), item.get("label") or next(iter(item.get("labels") or [UNTYPED]))]
+    elif isinstance(item, int):
+        item = [item, item + 1]
+    start, end, label = [*item, UNTYPED, None, None][:3] if isinstance(item, list | tuple) else [None] * 3
+    if not (isinstance(start, int) and isinstance(end, int) and 0 <= start < end <= length):
+        raise InputError(f"{where}: {str(item)[:60]} is no span of this text, which has {length} characters.")
+    return start, end, str(label)
+
+
+def parse_spans(cell: str | None, length: int, where: str) -> list[Span]:
+    """Objects with `start`, `end` and perhaps `label`; the same as lists; or the offset of every marked character."""
+    items, spans = parse_list(cell, where), list[Span]()
+    by_character = all(isinstance(item, int) for item in items)
+    for start, end, label in sorted(_span(item, length, where) for item in items):
+        if by_character and spans and spans[-1][1] >= start:
+            start = spans.pop()[0]
+        spans.append((start, end, label))
+    return spans

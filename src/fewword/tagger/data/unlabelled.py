@@ -1,0 +1,55 @@
+"""The texts to tag, a batch at a time, from a table, a CoNLL file or plain lines."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import polars as pl
+
+from fewword.errors import InputError, Tally
+from fewword.formats.conll import is_conll, read_conll
+from fewword.formats.opening import Source
+from fewword.formats.tables import LINE, is_table, numbered_frames
+from fewword.tagger.api import TEXTS_A_BATCH
+from fewword.tagger.data.list_cells import text_columns, tokenise_rows
+from fewword.text.spans import Tokenised
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Rows:
+    cells: pl.DataFrame  # the user's own columns, and LINE
+    text: Tokenised
+
+
+def _table_rows(source: Source, text_column: str | None, tally: Tally) -> Iterator[Rows]:
+    columns = None
+    for frame in numbered_frames(source, tally):
+        if frame.width == 1:
+            raise InputError(f"{source.name}, line {frame[LINE][0]}: expected `text` or `tokens`.")
+        if columns is None:
+            columns = text_columns(source.name, frame.drop(LINE), text_column)
+            log.info("%s: tagging the column headed %r.", source.name, columns[0] or columns[1])
+        if source.suffix in (".jsonl", ".ndjson"):
+            absent = frame.filter(pl.all_horizontal(pl.col(filter(None, columns)).is_null()))
+            if len(absent):
+                raise InputError(f"{source.name}, line {absent[LINE][0]}: expected `{columns[0] or columns[1]}`.")
+        for part in frame.iter_slices(TEXTS_A_BATCH):
+            yield Rows(part, tokenise_rows(source.name, part, part[LINE].to_list(), *columns))
+
+
+def read_rows(source: Source, text_column: str | None, tally: Tally) -> Iterator[Rows]:
+    """A blank line or an empty cell is a text with no tokens. A table's wholly empty rows are dropped and counted."""
+    if is_conll(source):
+        sentences = read_conll(source, tally, tagged=False)
+        found = ((each.line, " ".join(each.tokens), each.tokens) for each in sentences)
+    elif is_table(source) or text_column:
+        yield from _table_rows(source, text_column, tally)
+        return
+    else:
+        found = ((line, text.removesuffix("\n"), None) for line, text in enumerate(source.text(tally), 1))  # type: ignore[misc]
+    while batch := list(islice(found, TEXTS_A_BATCH)):
+        lines, texts, tokens = zip(*batch, strict=True)
+        yield Rows(pl.DataFrame({"text": texts, LINE: lines}), Tokenised.of(texts, tokens))

@@ -1,0 +1,1 @@
+"""The tagger's metrics and baselines."""

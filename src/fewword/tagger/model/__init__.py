@@ -1,0 +1,1 @@
+"""The tagger's network, and the inputs that it reads."""

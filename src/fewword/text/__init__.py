@@ -1,0 +1,1 @@
+"""From documents to sentences, tokens and a memory-mapped token store."""

@@ -1,0 +1,1 @@
+"""Word vectors: their files, skip-gram, the lexicon, phrases, neighbours and drift."""

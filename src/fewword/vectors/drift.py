@@ -1,0 +1,53 @@
+"""Turn new base vectors to lie on old ones, and measure how far the words have moved all the same."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import orthogonal_procrustes
+
+from fewword.vectors.neighbours import nearest
+from fewword.vectors.word_vectors import Vectors
+
+SAMPLED, NAMED = 2_000, 10
+
+
+def in_common(*spaces: Vectors) -> list[Vectors]:
+    """Each space with the words that all have, in one order."""
+    words = [word for word in spaces[0].words if all(word in space for space in spaces[1:])]
+    return [
+        space if space.words == words else Vectors(words, space.matrix[[space.index[word] for word in words]])
+        for space in spaces
+    ]
+
+
+def rotation_onto(old: Vectors, new: Vectors) -> np.ndarray:
+    """Orthogonal, so that no cosine among the new vectors changes."""
+    before, after = in_common(old, new)
+    return orthogonal_procrustes(after.directions, before.directions)[0].astype(np.float32)
+
+
+def drift(old: Vectors, new: Vectors) -> dict[str, Any]:
+    before, after = in_common(old, new)
+    cosines = (before.directions * after.directions).sum(axis=1)
+    rows = np.arange(0, len(before), len(before) // SAMPLED + 1)
+    then, now = (nearest(space.matrix[rows], space, rows)[0] for space in (before, after))
+    return {
+        "old_space": old.space_id,
+        "new_space": new.space_id,
+        "shared_words": len(before),
+        "added_words": len(new) - len(before),
+        "lost_words": len(old) - len(before),
+        "median_cosine": float(np.median(cosines)),
+        "fifth_percentile_cosine": float(np.percentile(cosines, 5)),
+        "neighbours_kept": float((then[:, :, None] == now[:, None]).any(axis=-1).mean()),
+        "moved_most": [before.words[row] for row in np.argsort(cosines)[:NAMED]],
+    }
+
+
+def describe(report: dict[str, Any]) -> str:
+    return (
+        "Refreshed the base vectors, from space {old_space} to {new_space}. After rotation, a word's cosine with its "
+        "old vector is {median_cosine:.3f} at the median and {fifth_percentile_cosine:.3f} at the fifth percentile, "
+        "and it keeps {neighbours_kept:.0%} of its ten nearest words. {shared_words:,} words are shared, "
+        "{added_words:,} added and {lost_words:,} lost. Moved most: {}."
+    ).format(", ".join(report["moved_most"]), **report)

@@ -1,0 +1,69 @@
+"""How a corpus's spellings meet a set of vectors: which are one word, and which row each reads."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from fewword.text.store import TokenStore
+from fewword.vectors.word_vectors import Vectors
+
+UNKNOWN = -1
+
+
+def own_row(word: str, vectors: Vectors) -> int:
+    """The row of the word itself: as written, with decomposed accents or a curly apostrophe, or in lower case."""
+    index = vectors.index
+    spellings = (
+        [word]
+        if word.isascii() and "'" not in word
+        else [word, unicodedata.normalize("NFD", word), word.replace("'", "’")]
+    )
+    for spelling in (*spellings, *map(str.lower, spellings)):
+        if spelling in index:
+            return index[spelling]
+    return UNKNOWN
+
+
+def stand_in(word: str, vectors: Vectors) -> int:
+    """For a context word that has no vector: the same word capitalised, or the last part of a compound."""
+    for spelling in (word.capitalize(), re.split(r"[-_#@]", word)[-1], word.partition("'")[0]):
+        if spelling != word and (row := own_row(spelling, vectors)) != UNKNOWN:
+            return row
+    return UNKNOWN
+
+
+class Lexicon:
+    """Groups a store's spellings into *forms*, following the vectors' use of case.
+
+    With lower-case vectors, a form is the word in lower case. With cased vectors, a spelling that they hold is a
+    form of its own; any other joins its lower-case twin if that is known or at least as frequent.
+    """
+
+    def __init__(self, store: TokenStore, vectors: Vectors) -> None:
+        count = dict(zip(store.words, store.counts.tolist(), strict=True))
+
+        def form_of(word: str) -> str:
+            if (row := own_row(word, vectors)) != UNKNOWN:
+                return vectors.words[row]
+            return word if vectors.cased and count[word] > count.get(word.lower(), 0) else word.lower()
+
+        self.index: dict[str, int] = {}
+        self.form = _numbered([form_of(word) for word in store.words], self.index)  # by token id
+        self.forms = list(self.index)
+        self.counts = np.bincount(self.form, store.counts, len(self.forms)).astype(np.int64)  # this and below: by form
+        self.caseless = _numbered([form.lower() for form in self.forms], {})
+        self.rows = np.array([vectors.index.get(form, UNKNOWN) for form in self.forms], np.int32)
+        self.context_rows = self.rows[self.form]  # by token id
+        missing = np.flatnonzero(self.context_rows == UNKNOWN)
+        self.context_rows[missing] = [stand_in(store.words[token], vectors) for token in missing]
+
+    @property
+    def coverage(self) -> float:
+        """The share of the corpus's tokens that have a vector of their own."""
+        return float(self.counts[self.rows != UNKNOWN].sum() / max(self.counts.sum(), 1))
+
+
+def _numbered(names: Sequence[str], index: dict[str, int]) -> np.ndarray:
+    return np.array([index.setdefault(name, len(index)) for name in names], np.int32)

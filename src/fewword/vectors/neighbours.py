@@ -1,0 +1,90 @@
+"""Predicted vectors against the whole vocabulary: ranks, cosines and neighbours."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch.nn.functional import conv2d
+
+from fewword.vectors.word_vectors import Vectors, unit
+
+NEIGHBOURS = 10
+BLOCK_CELLS = 6_000_000
+GROUP = 16
+
+
+def _similarities(queries: np.ndarray, vectors: Vectors) -> Iterator[tuple[slice, torch.Tensor]]:
+    """A convolution, because oneDNN runs those: on AMD's processors, three times as fast as MKL multiplies."""
+    words, step = (
+        torch.from_numpy(vectors.directions)[None, :, None].permute(0, 3, 1, 2),
+        max(32, BLOCK_CELLS // len(vectors)),
+    )
+    for start in range(0, len(queries), step):
+        block = slice(start, start + step)
+        filters = torch.from_numpy(unit(queries[block]).astype(np.float32))[:, :, None, None]
+        yield block, conv2d(words, filters)[0, :, :, 0]  # (queries, words), stored word by word
+
+
+def _best(cosines: torch.Tensor, top: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """`topk`, sooner: the best words lie in the groups that have the best maxima, or among the few left over."""
+    queries, groups = len(cosines), cosines.shape[1] // GROUP
+    if groups < 2 * top:
+        return cosines.topk(top)
+    maxima = cosines.T[: groups * GROUP].unflatten(0, (groups, GROUP)).amax(dim=1).T.contiguous()
+    members = (GROUP * maxima.topk(top, sorted=False).indices[..., None] + torch.arange(GROUP)).flatten(1)
+    members = torch.cat([members, torch.arange(groups * GROUP, cosines.shape[1]).expand(queries, -1)], dim=1)
+    values, places = cosines.gather(1, members).topk(top)
+    return values, members.gather(1, places)
+
+
+def ranks(predicted: np.ndarray, rows: np.ndarray, vectors: Vectors) -> np.ndarray:
+    """The place of each true vector among all, by cosine with the prediction. A tie counts against it."""
+    truth, found = torch.tensor(rows)[:, None], np.zeros(len(predicted), np.int64)
+    for block, cosines in _similarities(predicted, vectors):
+        found[block] = (cosines >= cosines.gather(1, truth[block])).numpy().sum(axis=1, dtype=np.int32)
+    return found
+
+
+def cosines(predicted: np.ndarray, rows: np.ndarray, vectors: Vectors) -> np.ndarray:
+    return (unit(predicted) * vectors.directions[rows]).sum(axis=-1)
+
+
+def nearest(
+    queries: np.ndarray, vectors: Vectors, without: np.ndarray | None = None, top: int = NEIGHBOURS
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and cosines of each query's nearest words, leaving out its row in `without` (-1 for none)."""
+    shape = (len(queries), min(top, len(vectors) - 1))
+    rows, closeness = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+    for block, similarity in _similarities(queries, vectors):
+        if without is not None:
+            known = np.flatnonzero(without[block] >= 0)
+            similarity[known, without[block][known]] = -2
+        closeness[block], rows[block] = (part.numpy() for part in _best(similarity, shape[1]))
+    return rows, closeness
+
+
+def nearest_words(queries: np.ndarray, vectors: Vectors, without: np.ndarray | None = None) -> list[list[str]]:
+    return [[vectors.words[row] for row in rows] for rows in nearest(queries, vectors, without)[0]]
+
+
+class Neighbourhoods:
+    """The true neighbours of some words. Judges whether a prediction would sit among them in the vector file."""
+
+    def __init__(self, rows: np.ndarray, vectors: Vectors) -> None:
+        self._rows, self._vectors = rows, vectors
+        self._true = nearest(vectors.matrix[rows], vectors, rows)[0]  # (words, 10)
+        distinct, number = np.unique(self._true, return_inverse=True)
+        theirs, closeness = nearest(vectors.matrix[distinct], vectors, distinct, NEIGHBOURS + 1)
+        theirs, closeness = theirs[number], closeness[number]  # (words, 10, 11)
+        # The cosine needed to enter each neighbour's own ten nearest, once the word itself is taken out.
+        listed = (theirs[..., :-1] == rows[:, None, None]).any(axis=-1)
+        self._entry = np.where(listed, closeness[..., -1], closeness[..., -2])
+
+    def overlap(self, predicted: np.ndarray) -> np.ndarray:
+        """The share of each prediction's ten nearest words that are among the true ten."""
+        found = nearest(predicted, self._vectors, self._rows)[0]
+        return (found[:, :, None] == self._true[:, None, :]).any(axis=-1).mean(axis=-1)
+
+    def found(self, predicted: np.ndarray) -> np.ndarray:
+        """The share of the true ten that would have the prediction among their own ten nearest."""
+        return (cosines(predicted[:, None], self._true, self._vectors) > self._entry).mean(axis=-1)

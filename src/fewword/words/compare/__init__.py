@@ -1,0 +1,1 @@
+"""`words compare`: what a word means to each group of a table."""

@@ -1,0 +1,125 @@
+"""What a word means to each group of a table: a vector a group, with intervals and a permutation test.
+
+Every vector comes from the same number of contexts and without spelling, so a small group is no noisier than a
+large one, and nothing but the contexts can tell the groups apart.
+"""
+
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+from scipy.sparse import csr_array
+
+from fewword.settings import Settings
+from fewword.vectors.word_vectors import unit
+
+FEWEST_UNITS = 5  # rows or clusters; a group with fewer cannot be resampled
+
+
+class CompareSettings(Settings):
+    max_contexts: int = Field(default=1_000, ge=1)
+    resamples: int = Field(default=999, ge=19)
+    seed: int = Field(default=0, ge=0)
+
+
+@dataclass
+class Uses:
+    """One word's contexts. A *unit* is what is resampled whole: a row, or a cluster of rows."""
+
+    vectors: np.ndarray  # (contexts, dimensions): the word's vector from each context alone
+    groups: np.ndarray  # (contexts,) numbered from zero
+    units: np.ndarray  # (contexts,)
+
+
+def draw_equally(groups: np.ndarray, most: int, rng: np.random.Generator) -> np.ndarray:
+    """The numbers of as many contexts from each group as the smallest has, up to `most`: (groups, n)."""
+    sizes = np.bincount(groups)
+    order = np.argsort(groups + rng.random(len(groups)))
+    return order[(np.cumsum(sizes) - sizes)[:, None] + np.arange(min(sizes.min(), most))]
+
+
+class Parts:
+    """The drawn contexts, summed for each unit within each group. Shuffles and resamples move whole parts."""
+
+    def __init__(self, uses: Uses, drawn: np.ndarray) -> None:
+        keys, part = np.unique(np.column_stack([uses.units[drawn], uses.groups[drawn]]), axis=0, return_inverse=True)
+        self.sums = np.zeros((len(keys), uses.vectors.shape[1]), np.float32)
+        np.add.at(self.sums, part.ravel(), uses.vectors[drawn])
+        self.units, self.groups = np.unique(keys[:, 0], return_inverse=True)[1], keys[:, 1]
+
+    def shuffled(self, times: int, rng: np.random.Generator) -> np.ndarray:
+        """Group labels as they might be if groups made no difference: (times, parts).
+
+        A unit that lies in one group swaps labels with other such units. One that spans groups, such as a speaker
+        over several years, has its labels shuffled within itself.
+        """
+        stratum = np.where(np.bincount(self.units)[self.units] > 1, self.units + 1, 0)
+        labels = np.empty((times, len(stratum)), np.int64)
+        labels[:, np.argsort(stratum, kind="stable")] = self.groups[np.argsort(stratum + rng.random(labels.shape))]
+        return labels
+
+    def reweighted(self, times: int, rng: np.random.Generator) -> np.ndarray:
+        """The Bayesian bootstrap's weight for each part's unit. Unlike drawing units, it never empties a group."""
+        return rng.exponential(size=(times, self.units.max() + 1))[:, self.units]
+
+    def totals(self, labels: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
+        """Each group's vector, for each row of labels or weights: (times, groups, dimensions)."""
+        labels, weights = np.broadcast_arrays(np.atleast_2d(labels), weights)
+        (times, parts), groups = labels.shape, self.groups.max() + 1
+        cells = (labels + groups * np.arange(times)[:, None]).ravel(), np.tile(np.arange(parts), times)
+        members = csr_array((weights.ravel().astype(np.float32), cells), shape=(times * groups, parts))
+        return (members @ self.sums).reshape(times, groups, -1)
+
+
+def _distances(totals: np.ndarray) -> np.ndarray:
+    """The cosine distance of each pair of groups: (…, groups, dimensions) to (…, pairs)."""
+    first, second = np.triu_indices(totals.shape[-2], 1)
+    directions = unit(totals)
+    return 1 - (directions @ directions.swapaxes(-1, -2))[..., first, second]
+
+
+def around(estimate: np.ndarray, resampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A 95% interval with the resamples' spread, moved onto the estimate: resampling's own noise lowers cosines."""
+    low, middle, high = np.percentile(resampled, [2.5, 50, 97.5], axis=0)
+    return estimate + low - middle, estimate + high - middle
+
+
+def _test(distance: np.ndarray, resampled: np.ndarray, shuffled: np.ndarray, rivals: np.ndarray) -> dict[str, float]:
+    """Noise alone puts groups apart, so the interval is for the excess over what shuffled groups give."""
+    excess = distance - shuffled.mean()
+    low, high = around(excess, resampled)
+    p_value = (1 + (rivals >= distance - 1e-6).sum()) / (1 + len(rivals))
+    figures = {"distance": distance, "by_chance": shuffled.mean(), "excess": excess, "low": low, "high": high}
+    return {name: float(value) for name, value in (figures | {"p_value": p_value}).items()}
+
+
+@dataclass
+class Comparison:
+    drawn: np.ndarray  # (groups, n)
+    means: np.ndarray  # (groups, dimensions), at any length
+    resampled: np.ndarray  # (resamples, groups, dimensions)
+    overall: dict[str, float]
+    pairs: list[dict[str, Any]]
+
+
+def compare_groups(uses: Uses, settings: CompareSettings) -> Comparison:
+    """All the groups together, by their mean distance; then each pair.
+
+    A pair is tested against the farthest pair of each shuffle, which allows for the number of pairs.
+    """
+    rng = np.random.default_rng(settings.seed)
+    drawn = draw_equally(uses.groups, settings.max_contexts, rng)
+    parts = Parts(uses, drawn.ravel())
+    blocks = np.diff([*range(0, settings.resamples, 100), settings.resamples])
+    means = parts.totals(parts.groups)[0]
+    resampled = np.concatenate([parts.totals(parts.groups, parts.reweighted(size, rng)) for size in blocks])
+    shuffled = np.concatenate([_distances(parts.totals(parts.shuffled(size, rng))) for size in blocks])
+    distances, again, farthest = _distances(means), _distances(resampled), shuffled.max(axis=1)
+    overall = _test(distances.mean(), again.mean(axis=1), shuffled.mean(axis=1), shuffled.mean(axis=1))
+    pairs = [
+        {"groups": pair, **_test(distances[number], again[:, number], shuffled[:, number], farthest)}
+        for number, pair in enumerate(combinations(range(len(drawn)), 2))
+    ]
+    return Comparison(drawn, means, resampled, overall, pairs)

@@ -1,0 +1,1 @@
+"""From a corpus, or from a user's sentences, to the episodes that the model reads."""

@@ -1,0 +1,102 @@
+"""Contexts as the models read them: windows of vector rows around a position, gathered in one step."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+
+from fewword.text.store import TokenStore
+from fewword.text.tokens import SLOT
+from fewword.vectors.lexicon import UNKNOWN, Lexicon
+from fewword.vectors.word_vectors import Vectors
+
+MASKED = -2  # another occurrence of the word itself
+PADDING = -3  # beyond the sentence; UNKNOWN (-1) is a word with no vector
+
+
+def places(window: int) -> np.ndarray:
+    """The distance of each column of a window from the word: -window … -1, 1 … window."""
+    return np.delete(np.arange(-window, window + 1), window)
+
+
+@dataclass
+class Episodes:
+    """Words with their contexts, end to end: word w owns windows[offsets[w] : offsets[w + 1]], at least one."""
+
+    words: Sequence[str]
+    windows: np.ndarray  # (contexts, 2 * window)
+    offsets: np.ndarray
+
+    @classmethod
+    def even(cls, words: Sequence[str], windows: np.ndarray) -> Self:
+        """From windows of shape (words, K, 2 * window)."""
+        return cls(words, windows.reshape(-1, windows.shape[-1]), np.arange(len(words) + 1) * windows.shape[1])
+
+    @classmethod
+    def usable(cls, words: Sequence[str], windows: np.ndarray, owners: np.ndarray) -> tuple[Self, np.ndarray]:
+        """Keep the contexts that hold a known word. Returns the words left with any, and their numbers in `words`."""
+        keep = np.flatnonzero((windows >= 0).any(axis=1))
+        keep = keep[np.argsort(owners[keep], kind="stable")]
+        numbers, counts = np.unique(owners[keep], return_counts=True)
+        return cls([words[number] for number in numbers], windows[keep], np.append(0, np.cumsum(counts))), numbers
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.diff(self.offsets)
+
+    @property
+    def owners(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self)), self.counts)
+
+    def first(self, k: int | np.ndarray) -> Self:
+        """Each word with its first k contexts."""
+        counts = np.minimum(self.counts, k)
+        keep = np.arange(len(self.windows)) - self.offsets[self.owners] < counts[self.owners]
+        return type(self)(self.words, self.windows[keep], np.concatenate([[0], np.cumsum(counts)]))
+
+    def pieces(self, contexts: int) -> Iterator[Self]:
+        """Runs of whole words with about this many contexts."""
+        marks = np.searchsorted(self.offsets, np.arange(0, self.offsets[-1], contexts))
+        edges = np.unique(np.append(marks, len(self)))
+        for first, last in pairwise(edges):
+            offsets = self.offsets[first : last + 1]
+            yield type(self)(self.words[first:last], self.windows[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+
+class Text:
+    """A token store read through a set of vectors."""
+
+    def __init__(self, store: TokenStore, vectors: Vectors) -> None:
+        self.store = store
+        self.vectors = vectors
+        self.lexicon = lexicon = Lexicon(store, vectors)
+        self._rows = lexicon.context_rows.copy()  # this and the next: by token id
+        self._identity = lexicon.caseless[lexicon.form]
+        if SLOT in store.words:
+            self._rows[store.words.index(SLOT)] = MASKED
+
+    @property
+    def row_counts(self) -> np.ndarray:
+        """How often each of the vectors' words occurs."""
+        known = self.lexicon.rows != UNKNOWN
+        return np.bincount(self.lexicon.rows[known], self.lexicon.counts[known], len(self.vectors))
+
+    def windows(self, positions: np.ndarray, window: int, own_rows: np.ndarray | None = None) -> np.ndarray:
+        """Rows for the `window` tokens on each side of each position, within its sentence.
+
+        The word is masked wherever it recurs, in any case, and so is a compound that would borrow its vector.
+        Where a slot stands for the word, `own_rows` says which vector that is.
+        """
+        store, centre = self.store, positions[..., None]
+        sentence, at = store.sentence_of(centre), centre + places(window)
+        ids, own = store.tokens.take(at, mode="clip"), store.tokens[centre]
+        rows = self._rows[ids]
+        own_row = self.lexicon.rows[self.lexicon.form[own]] if own_rows is None else own_rows[..., None]
+        rows[(self._identity[ids] == self._identity[own]) | ((rows == own_row) & (own_row != UNKNOWN))] = MASKED
+        rows[(at < store.sentences[sentence]) | (at >= store.sentences[sentence + 1])] = PADDING
+        return rows

@@ -1,0 +1,156 @@
+"""Which words are targets, in which split, where they occur, and the frozen episodes of the held-out ones."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+import Stemmer
+from pydantic import Field, model_validator
+
+from fewword.formats.output import read_json, write_json
+from fewword.settings import Settings
+from fewword.text.occurrences import Occurrences, find_occurrences
+from fewword.text.store import chance, text_hashes
+from fewword.vectors.lexicon import UNKNOWN
+from fewword.words.data.contexts import Episodes, Text
+
+HELD_OUT = ("dev", "gate", "test")
+SHOTS = (1, 2, 4, 6, 10)
+FEW_TARGETS = 2_000  # with fewer targets than this, rarer words become targets too
+FEW_HELD_OUT = 30  # scores on fewer words than this decide nothing
+LOWEST_COUNT = 4
+
+
+class EpisodeSettings(Settings):
+    min_count: int = Field(default=16, ge=2)
+    max_occurrences: int = Field(default=1_000, ge=100)
+    dev_share: float = Field(default=0.06, gt=0)
+    gate_share: float = Field(default=0.06, gt=0)
+    test_share: float = Field(default=0.12, gt=0)
+
+    @model_validator(mode="after")
+    def _leave_words_to_train_on(self) -> Self:
+        if self.dev_share + self.gate_share + self.test_share > 0.9:
+            raise ValueError("the dev, gate and test shares must add up to 0.9 or less")
+        return self
+
+
+class ContextSettings(Settings):
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+
+def stems_of(words: Iterable[str]) -> list[str]:
+    return Stemmer.Stemmer("english").stemWords([word.lower() for word in words])
+
+
+def splits_of(stems: Sequence[str], settings: EpisodeSettings) -> np.ndarray:
+    """A stem's split depends on nothing but the stem, so it is the same in every corpus."""
+    edges = np.cumsum([settings.dev_share, settings.gate_share, settings.test_share])
+    return np.array([*HELD_OUT, "train"])[np.searchsorted(edges, chance(text_hashes(stems)), side="right")]
+
+
+@dataclass
+class Targets:
+    """`table` has word, row, stem, split and count; `fresh` marks each of `occurrences.positions`."""
+
+    table: pl.DataFrame
+    occurrences: Occurrences
+    fresh: np.ndarray
+    settings: EpisodeSettings
+
+    def numbers(self, split: str) -> np.ndarray:
+        return np.flatnonzero((self.table["split"] == split).to_numpy())
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / "settings.json", self.settings.model_dump())
+        self.table.with_row_index("target").write_parquet(folder / "targets.parquet")
+        index = {"target": self.occurrences.owners, "position": self.occurrences.positions, "fresh": self.fresh}
+        pl.DataFrame(index).write_parquet(folder / "occurrences.parquet")
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        table = pl.read_parquet(folder / "targets.parquet").drop("target")
+        owners, positions, fresh = (column.to_numpy() for column in pl.read_parquet(folder / "occurrences.parquet"))
+        return cls(
+            table,
+            Occurrences.grouped(owners, positions, len(table)),
+            fresh,
+            EpisodeSettings(**read_json(folder / "settings.json")),
+        )
+
+
+def choose_targets(text: Text, fresh: np.ndarray, settings: EpisodeSettings, reserved: Iterable[str] = ()) -> Targets:
+    """Frequent words that have a vector. No word that shares a stem with a `reserved` one is trained on."""
+    lexicon = text.lexicon
+    usable = (lexicon.rows != UNKNOWN) & np.count_nonzero(text.vectors.matrix, axis=1).astype(bool)[lexicon.rows]
+    usable &= pl.Series(lexicon.forms).str.contains(r"\p{L}").to_numpy()
+    by_count = np.sort(lexicon.counts[usable])[::-1]
+    enough = by_count[FEW_TARGETS] if len(by_count) > FEW_TARGETS else 0
+    forms = np.flatnonzero(usable & (lexicon.counts >= min(settings.min_count, max(enough, LOWEST_COUNT))))
+    forms = forms[np.argsort(lexicon.rows[forms])]
+    words = [lexicon.forms[form] for form in forms]
+    stems = stems_of(words)
+    table = pl.DataFrame(
+        [words, lexicon.rows[forms], stems, splits_of(stems, settings).tolist(), lexicon.counts[forms]],
+        schema={"word": pl.String, "row": pl.Int64, "stem": pl.String, "split": pl.String, "count": pl.Int64},
+        orient="col",
+    )
+    is_reserved = pl.col("stem").is_in(pl.Series(stems_of(reserved), dtype=pl.String).implode())
+    table = table.with_columns(
+        split=pl.when(is_reserved & (pl.col("split") == "train")).then(pl.lit("benchmark")).otherwise("split")
+    )
+    owner = np.full(len(lexicon.forms), -1, np.int32)
+    owner[forms] = np.arange(len(forms))
+    occurrences = find_occurrences(text.store, owner[lexicon.form], len(forms), settings.max_occurrences)
+    sentence = text.store.sentence_of(occurrences.positions)
+    accompanied = np.diff(text.store.sentences)[sentence] > 1
+    return Targets(table, occurrences.where(accompanied), fresh[sentence[accompanied]], settings)
+
+
+def freeze_contexts(text: Text, targets: Targets, settings: ContextSettings) -> pl.DataFrame:
+    """Ten fresh sentences for each held-out word that has as many, a row each; an episode is the first K.
+
+    Where that leaves too few words, as in a small corpus, six, four or two sentences do.
+    """
+    fresh = targets.occurrences.where(targets.fresh)
+    available = fresh.counts[targets.numbers("dev")]
+    depth = next((k for k in reversed(SHOTS[1:]) if (available >= k).sum() >= 1.5 * FEW_HELD_OUT), SHOTS[1])
+    wanted = targets.table["split"].is_in(HELD_OUT).to_numpy() & (fresh.counts >= depth)
+    drawn = fresh.where(wanted[fresh.owners]).at_most(depth, settings.seed)
+    return targets.table[drawn.owners].with_columns(
+        draw=np.arange(len(drawn.positions)) % depth,
+        position=drawn.positions,
+        text=pl.Series(text.store.text(text.store.sentence_of(drawn.positions)), dtype=pl.String),
+    )
+
+
+@dataclass
+class HeldOut:
+    """Frozen episodes: `table` has a row for each word, and `positions` is (words, depth)."""
+
+    table: pl.DataFrame
+    positions: np.ndarray
+    text: Text
+
+    @classmethod
+    def of(cls, contexts: pl.DataFrame, splits: Sequence[str], text: Text) -> Self:
+        rows = contexts.filter(pl.col("split").is_in(splits))
+        table = rows.filter(pl.col("draw") == 0).select("word", "row", "stem", "count")
+        return cls(table, rows["position"].to_numpy().reshape(len(table), len(rows) // max(len(table), 1)), text)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.table["row"].to_numpy()
+
+    @property
+    def shots(self) -> list[int]:
+        return [k for k in SHOTS if k <= self.positions.shape[1]]
+
+    def episodes(self, k: int, window: int) -> Episodes:
+        return Episodes.even(self.table["word"].to_list(), self.text.windows(self.positions[:, :k], window))

@@ -1,0 +1,110 @@
+"""From words and phrases with their sentences to episodes: find each one, and put a slot in its place."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fewword.text.store import TokenStore
+from fewword.text.tokens import SLOT, normalise, tokenise
+from fewword.vectors.lexicon import own_row
+from fewword.vectors.phrases import join_phrases
+from fewword.vectors.word_vectors import Vectors
+from fewword.words.data.contexts import Episodes, Text
+
+_BETWEEN_TOKENS = re.compile(r"\s|(?<=.)[.,/&:]")
+
+
+def phrase_tokens(words: Sequence[str]) -> list[list[str]]:
+    """Each word or phrase in tokens. Empty for one such as `C++` or `.NET`, which its tokens do not spell."""
+    written = normalise(pl.Series(words, dtype=pl.String)).str.strip_chars()
+    return [
+        tokens if _BETWEEN_TOKENS.sub("", "".join(tokens)) == _BETWEEN_TOKENS.sub("", word) else []
+        for word, tokens in zip(written.to_list(), tokenise(written).to_list(), strict=True)
+    ]
+
+
+def _mentions(store: TokenStore, owners: np.ndarray, words: Sequence[str], vectors: Vectors) -> np.ndarray:
+    """For each position, the length of the mention of its sentence's word that starts there, or zero.
+
+    Case is ignored, except for `Zoom` where cased vectors hold `zoom` as another word.
+    """
+    phrases = phrase_tokens(words)
+    exact = np.array([vectors.cased and word != word.lower() and word.lower() in vectors for word in words], bool)
+    number: dict[str, int] = {}
+    spellings = [store.words, [word.lower() for word in store.words]]
+    as_written, lower = (
+        np.array([number.setdefault(word, len(number)) for word in side], np.int32) for side in spellings
+    )
+    at = np.arange(len(store.tokens))
+    sentence = store.sentence_of(at)
+    owner = owners[sentence]
+    spelt = np.where(exact[owner], as_written[store.tokens], lower[store.tokens])
+    length = np.array([len(phrase) for phrase in phrases], np.int64)[owner]
+    starts = at + length <= store.sentences[sentence + 1]
+    for step in range(length.max(initial=0)):
+        tokens = ("".join(phrase[step : step + 1]) for phrase in phrases)
+        wanted = np.array(
+            [number.get(token if cased else token.lower(), -1) for token, cased in zip(tokens, exact, strict=True)]
+        )
+        starts &= (step >= length) | (spelt.take(at + step, mode="clip") == wanted[owner])
+    return length * starts
+
+
+def _with_slots(store: TokenStore, mentions: np.ndarray) -> tuple[TokenStore, np.ndarray]:
+    """A copy in which every mention is one slot, and the positions of those slots."""
+    keep = np.ones(len(mentions), bool)
+    for step in range(1, mentions.max(initial=0)):
+        keep[np.flatnonzero(mentions > step) + step] = False
+    words = store.words if SLOT in store.words else [*store.words, SLOT]
+    tokens = np.where(mentions > 0, words.index(SLOT), store.tokens)[keep].astype(np.int32)
+    sentences = np.append(0, np.cumsum(keep))[store.sentences]
+    copy = TokenStore(words, np.bincount(tokens, minlength=len(words)), tokens, sentences, store.documents)
+    return copy, np.flatnonzero(mentions[keep])
+
+
+@dataclass
+class Located:
+    """The usable contexts of some queries. `episodes` holds only the queries that have one."""
+
+    episodes: Episodes
+    numbers: np.ndarray  # of those queries, among all
+    mentions: np.ndarray  # for every query, how many of its sentences mention it
+    store: TokenStore  # the sentences, with slots
+    positions: np.ndarray  # in `store`, of each context
+
+
+def locate_in(
+    store: TokenStore, owners: np.ndarray, words: Sequence[str], vectors: Vectors, window: int, blanks: bool = False
+) -> Located:
+    """Sentence s of `store` is a context of words[owners[s]], centred on the first mention. `owners` is sorted.
+
+    With `blanks`, a slot that is already in a sentence stands for the word too.
+    """
+    store, slots = _with_slots(store, _mentions(store, owners, words, vectors))
+    slot = store.words.index(SLOT)
+    meant = slice(None) if blanks else np.searchsorted(np.flatnonzero(store.tokens == slot), slots)
+    store = join_phrases(store, vectors)
+    slots = np.flatnonzero(store.tokens == slot)[meant]
+    sentences, first = np.unique(store.sentence_of(slots), return_index=True)
+    positions, owners = slots[first], owners[sentences]
+    own_rows = np.array([own_row(word, vectors) for word in words], np.int64)
+    windows = Text(store, vectors).windows(positions, window, own_rows[owners])
+    episodes, numbers = Episodes.usable(words, windows, owners)
+    mentions = np.bincount(owners, minlength=len(words))
+    return Located(episodes, numbers, mentions, store, positions[(windows >= 0).any(axis=1)])
+
+
+def locate(queries: Sequence[tuple[str, Sequence[str]]], vectors: Vectors, window: int) -> Located:
+    words = [word for word, _ in queries]
+    sentences: list[str] = []
+    for (word, given), tokens in zip(queries, phrase_tokens(words), strict=True):
+        if tokens or not word.strip():
+            sentences += given
+        else:
+            as_written = re.compile(rf"(?<!\w){re.escape(word.strip())}(?!\w)", re.IGNORECASE)
+            sentences += [as_written.sub(f" {SLOT} ", sentence) for sentence in given]
+    owners = np.repeat(np.arange(len(queries)), [len(given) for _, given in queries])
+    return locate_in(TokenStore.of_texts(sentences), owners, words, vectors, window, blanks=True)

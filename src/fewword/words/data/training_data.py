@@ -1,0 +1,81 @@
+"""All that training and evaluation read: a text, its target words and the frozen held-out episodes."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from fewword.errors import InputError
+from fewword.text.occurrences import Occurrences
+from fewword.text.store import TokenStore
+from fewword.vectors.phrases import join_phrases
+from fewword.vectors.word_vectors import Vectors
+from fewword.words.data.contexts import Text
+from fewword.words.data.episodes import (
+    ContextSettings,
+    EpisodeSettings,
+    HeldOut,
+    Targets,
+    choose_targets,
+    freeze_contexts,
+)
+
+log = logging.getLogger(__name__)
+
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]{8}"
+
+
+def read_through(store: TokenStore, vectors: Vectors, name: str) -> Text:
+    """The text as the vectors see it. Says how much of it they cover, and refuses it if they cover none."""
+    text = Text(join_phrases(store, vectors), vectors)
+    unspaced = store.counts[pl.Series(store.words).str.contains(UNSPACED).to_numpy()].sum()
+    if unspaced > store.counts.sum() / 10:
+        log.warning("%s: much of this text has no spaces between words. Put it through a word segmenter first.", name)
+    if not text.lexicon.coverage:
+        raise InputError(f"{name}: none of its words has a vector. Are the text and the vectors in the same language?")
+    case = "cased" if vectors.cased else "lower-case"
+    joined = (
+        f", once {len(store.tokens) - len(text.store.tokens):,} are joined to their phrases" * vectors.joins_phrases
+    )
+    share, tokens = f"{text.lexicon.coverage:.1%}", f"{len(store.tokens):,}"
+    log.info("The %s vectors cover %s of the %s tokens%s.", case, share, tokens, joined)
+    return text
+
+
+@dataclass
+class TrainingData:
+    text: Text
+    targets: Targets
+    frozen: pl.DataFrame
+
+    @classmethod
+    def of(
+        cls,
+        text: Text,
+        fresh: np.ndarray | None = None,
+        seed: int = 0,
+        reserved: Iterable[str] = (),
+        settings: EpisodeSettings | None = None,
+    ) -> Self:
+        """Without `fresh`, the vectors are taken never to have seen the text."""
+        fresh = np.ones(len(text.store.sentences) - 1, bool) if fresh is None else fresh
+        targets = choose_targets(text, fresh, settings or EpisodeSettings(), reserved)
+        return cls(text, targets, freeze_contexts(text, targets, ContextSettings(seed=seed)))
+
+    @property
+    def vectors(self) -> Vectors:
+        return self.text.vectors
+
+    def held_out(self, *splits: str) -> HeldOut:
+        return HeldOut.of(self.frozen, splits, self.text)
+
+    def training_words(self, min_count: int = 0) -> tuple[pl.DataFrame, Occurrences, np.ndarray]:
+        """The training targets that have a context, where they occur, and which of those places are fresh."""
+        table, occurrences = self.targets.table, self.targets.occurrences
+        wanted = ((table["split"] == "train") & (table["count"] >= min_count)).to_numpy() & (occurrences.counts > 0)
+        keep = wanted[occurrences.owners]
+        offsets = np.append(0, np.cumsum(occurrences.counts[wanted]))
+        return table.filter(wanted), Occurrences(occurrences.positions[keep], offsets), self.targets.fresh[keep]

@@ -1,0 +1,1 @@
+"""Scores on held-out words and on public sets."""

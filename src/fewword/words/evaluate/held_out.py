@@ -1,0 +1,178 @@
+"""Scoring methods on held-out words in fresh text, each against tuned à la carte with a paired interval."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from fewword.training.statistics import bootstrap, paired_difference
+from fewword.vectors.neighbours import NEIGHBOURS, Neighbourhoods, cosines, nearest_words, ranks
+from fewword.words.data.contexts import Episodes
+from fewword.words.data.episodes import HeldOut
+from fewword.words.data.training_data import TrainingData
+from fewword.words.model.linear import Additive, Weighting, fit_a_la_carte
+from fewword.words.predictor import ADDITIVE, HICE, TUNED, Predictor
+
+Method = Callable[[Episodes], np.ndarray]
+
+CONTEXTS_ALONE = f"{HICE}, contexts alone"
+WITH_SPELLING = f"{HICE}, with spelling"
+AS_WRITTEN = "as written by extend"
+EXAMPLES = 8
+
+
+def baseline_methods(model: Predictor, material: TrainingData) -> dict[str, Method]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    vectors, counts = model.vectors, model.linear.counts
+    mean = vectors.mean_direction
+    stop_words = np.flatnonzero([word.lower() in ENGLISH_STOP_WORDS for word in vectors.words])
+    return {
+        "the vocabulary's mean": lambda episodes: np.tile(mean, (len(episodes), 1)),
+        "additive": Additive(vectors, counts, Weighting()).predict,
+        "additive, no stop words": Additive(vectors, counts, Weighting(), skipped=stop_words).predict,
+        ADDITIVE: model.additive.predict,
+        "à la carte": fit_a_la_carte(material).predict,
+        TUNED: model.linear.predict,
+    }
+
+
+def model_methods(model: Predictor) -> dict[str, Method]:
+    methods: dict[str, Method] = {}
+    if model.network is not None:
+        methods[CONTEXTS_ALONE] = partial(model.predict, spelling=False, method=HICE)
+        if model.settings.spelling:
+            methods[WITH_SPELLING] = partial(model.predict, spelling=True, method=HICE)
+    return methods | {AS_WRITTEN: lambda episodes: model.place(model.predict(episodes))}
+
+
+def score_words(methods: Mapping[str, Method], held_out: HeldOut, window: int) -> pl.DataFrame:
+    """A row for each method, K and word, with the true vector's rank and cosine."""
+    vectors, frames = held_out.text.vectors, []
+    for k in held_out.shots:
+        episodes = held_out.episodes(k, window)
+        for name, method in methods.items():
+            predicted = method(episodes)
+            frames.append(
+                held_out.table.drop("row").with_columns(
+                    method=pl.lit(name),
+                    k=pl.lit(k),
+                    rank=ranks(predicted, held_out.rows, vectors),
+                    cosine=cosines(predicted, held_out.rows, vectors),
+                )
+            )
+    return pl.concat(frames)
+
+
+def summarise(scores: pl.DataFrame, baseline: str = TUNED) -> list[dict[str, Any]]:
+    """For each method and K: its means, and its MRR against the baseline's, resampled over stems."""
+    groups, rows = scores.partition_by("method", "k", as_dict=True), []
+    for (method, k), group in groups.items():
+        ours, theirs = 1 / group["rank"].to_numpy(), 1 / groups[baseline, k]["rank"].to_numpy()
+        stems = group["stem"].to_numpy()
+        ratio = bootstrap(np.column_stack([ours, theirs]), lambda means: means[..., 0] / means[..., 1], stems)
+        rows.append(
+            {
+                "method": method,
+                "k": k,
+                "mrr": float(ours.mean()),
+                "median_rank": group["rank"].median(),
+                "cosine": group["cosine"].mean(),
+                "difference": paired_difference(ours, theirs, stems),
+                "ratio": ratio,
+            }
+        )
+    return rows
+
+
+def confidence_fifths(k: int | str, confidence: np.ndarray, rank: np.ndarray) -> list[dict[str, Any]]:
+    """Least confident first."""
+    return [
+        {
+            "k": k,
+            "fifth": number,
+            "confidence": float(confidence[fifth].mean()),
+            "hit_rate": float((rank[fifth] <= NEIGHBOURS).mean()),
+            "mrr": float((1 / rank[fifth]).mean()),
+        }
+        for number, fifth in enumerate(np.array_split(np.argsort(confidence), 5), 1)
+        if len(fifth)
+    ]
+
+
+@dataclass
+class Closer:
+    """Looks past the rank, at one K: neighbours, confidence and examples."""
+
+    model: Predictor
+    held_out: HeldOut
+    k: int
+
+    def __post_init__(self) -> None:
+        self.episodes = self.held_out.episodes(self.k, self.model.window)
+        self.written = self.model.infer(self.episodes, self.held_out.rows)
+        self.ranks = ranks(self.model.predict(self.episodes), self.held_out.rows, self.model.vectors)
+        self.baseline = self.model.linear.predict(self.episodes)
+
+    def neighbours(self, truth: Neighbourhoods) -> list[dict[str, Any]]:
+        """The baseline is scored as defined, and also with the mean that `extend` adds, which helps it to be found."""
+        rivals = {TUNED: self.baseline, f"{TUNED}, mean added": self.model.place(self.baseline)}
+        stems, rows = self.held_out.table["stem"].to_numpy(), []
+        for name, measure in (("overlap", truth.overlap), ("found", truth.found)):
+            ours = measure(self.written.vectors)
+            for rival, predicted in rivals.items():
+                theirs = measure(predicted)
+                means = {"ours": float(ours.mean()), "theirs": float(theirs.mean())}
+                rows.append(
+                    {
+                        "k": self.k,
+                        "measure": name,
+                        "baseline": rival,
+                        **means,
+                        "difference": paired_difference(ours, theirs, stems),
+                    }
+                )
+        return rows
+
+    def examples(self) -> list[dict[str, Any]]:
+        """Words at even steps through the vocabulary, so neither the best nor the worst."""
+        vectors, rows, store = self.model.vectors, self.held_out.rows, self.held_out.text.store
+        chosen = np.unique(np.linspace(0, len(rows) - 1, EXAMPLES).astype(int))
+        candidates = {"true": vectors.matrix[rows], "ours": self.written.vectors, "baseline": self.baseline}
+        near = {name: nearest_words(matrix[chosen], vectors, rows[chosen]) for name, matrix in candidates.items()}
+        sentences = store.text(store.sentence_of(self.held_out.positions[chosen, 0]))
+        return [
+            {
+                "word": self.episodes.words[word],
+                "k": self.k,
+                "sentence": sentences[at],
+                **{name: found[at][:5] for name, found in near.items()},
+            }
+            for at, word in enumerate(chosen)
+        ]
+
+
+def evaluate_held_out(
+    model: Predictor, held_out: HeldOut, methods: Mapping[str, Method]
+) -> tuple[dict[str, Any], pl.DataFrame]:
+    """The results as plain data, and the per-word scores behind them."""
+    scores = score_words(methods, held_out, model.window)
+    truth = Neighbourhoods(held_out.rows, model.vectors)
+    closer = [Closer(model, held_out, k) for k in held_out.shots if k in (2, 4, 6)]
+    results = {
+        "held_out": summarise(scores),
+        "neighbours": [row for look in closer for row in look.neighbours(truth)],
+        "confidence": [
+            *(row for look in closer for row in confidence_fifths(look.k, look.written.confidence, look.ranks)),
+            *confidence_fifths(
+                ", ".join(str(look.k) for look in closer),
+                np.concatenate([look.written.confidence for look in closer]),
+                np.concatenate([look.ranks for look in closer]),
+            ),
+        ],
+        "examples": closer[len(closer) // 2].examples(),
+    }
+    return results, scores

@@ -1,0 +1,78 @@
+"""Training batches: fresh episodes at every step, gathered from the token array with no loop over them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewword.text.occurrences import Occurrences
+from fewword.training.devices import choose_device
+from fewword.words.data.spelling import spell
+from fewword.words.data.training_data import TrainingData
+from fewword.words.settings import TrainSettings
+
+SPELLING_EVERY = {"narrow": 4, "paper": 1}  # steps; the CNN would be a third of a narrow step, and learns quickly
+FEWEST_FRESH = 6  # sentences, for a word to be drawn in the finish
+SHOT_CYCLE = {"narrow": (1, 4, 2, 6, 3, 4, 2, 10, 5, 3, 6), "paper": tuple(range(1, 11))}
+
+
+class Batch(NamedTuple):
+    windows: Tensor  # (words, K, 2 * window)
+    seen: Tensor  # (words, K): whether the context trained the base vectors
+    letters: Tensor | None  # (words, characters), on the steps that train the character CNN
+    rows: Tensor  # (words,): the answers
+    negatives: Tensor  # rows of other training words
+
+    def part(self, words: slice) -> "Batch":
+        """Some of the words. The others' answers stay among their wrong choices."""
+        letters, rivals = None if self.letters is None else self.letters[words], torch.cat([self.rows, self.negatives])
+        return Batch(self.windows[words], self.seen[words], letters, self.rows[words], rivals)
+
+
+class _Pool:
+    """Training words to draw from, the frequent ones more often."""
+
+    def __init__(self, occurrences: Occurrences, seen: np.ndarray, frequency_power: float, fewest: int = 1) -> None:
+        self.occurrences, self.seen, self.counts = occurrences, seen, occurrences.counts
+        self.words = np.flatnonzero(self.counts >= fewest)
+        self._cumulative = np.cumsum(self.counts[self.words] ** frequency_power)
+
+    def draw(self, words: int, shots: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The words' numbers, and for each the numbers of `shots` occurrences."""
+        target = self.words[self._cumulative[:-1].searchsorted(rng.random(words) * self._cumulative[-1])]
+        # One context from each of K slices of the word's occurrences, so that they seldom repeat or share a page.
+        along = (rng.random((words, 1)) + (np.arange(shots) + rng.random((words, shots))) / shots) % 1
+        return target, self.occurrences.offsets[target, None] + (along * self.counts[target, None]).astype(np.int64)
+
+
+class EpisodeSampler:
+    """A batch depends only on the seed and the step. Held-out words are neither targets nor negatives.
+
+    Text that trained the base vectors is plentiful but too easy, so training finishes on fresh text alone.
+    """
+
+    def __init__(self, material: TrainingData, settings: TrainSettings, rivals: TrainingData | None = None) -> None:
+        """Negatives are the training words of `rivals`, or else of `material` itself."""
+        table, occurrences, fresh = material.training_words()
+        self._text, self._settings, self._device = material.text, settings, choose_device()
+        self._rows, self._letters = table["row"].to_numpy(), spell(table["word"].to_list())
+        self._rivals = rivals.training_words()[0]["row"].to_numpy() if rivals else self._rows
+        self._all = _Pool(occurrences, ~fresh, settings.frequency_power)
+        self._fresh = _Pool(occurrences.where(fresh), ~fresh[fresh], settings.frequency_power, FEWEST_FRESH)
+        if fresh.all() or not len(self._fresh.words):
+            self._fresh = self._all
+        self.occurrences = len(occurrences.positions)
+
+    def draw(self, step: int, spent: float = 0.0) -> Batch:
+        settings, rng = self._settings, np.random.default_rng([self._settings.seed, step])
+        cycle, pool = (
+            SHOT_CYCLE[settings.architecture],
+            self._fresh if spent >= 1 - settings.fresh_finish else self._all,
+        )
+        target, chosen = pool.draw(settings.batch_size, cycle[step % len(cycle)], rng)
+        windows = self._text.windows(pool.occurrences.positions[chosen], settings.window).astype(np.int64)
+        negatives = rng.choice(self._rivals, min(settings.negatives, len(self._rivals)), replace=False)
+        arrays = (windows, pool.seen[chosen], self._letters[target], self._rows[target], negatives)
+        batch = Batch(*(torch.from_numpy(array).to(self._device) for array in arrays))
+        return batch._replace(letters=None) if step % SPELLING_EVERY[settings.architecture] else batch

@@ -1,0 +1,45 @@
+"""The two losses: the paper's cosine, and picking the true vector among others."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fewword.training import peers
+from fewword.vectors.word_vectors import Vectors
+from fewword.words.fit.batches import Batch
+from fewword.words.model.fixed_table import MARKS, FixedTable
+from fewword.words.model.network import HiCE
+from fewword.words.settings import TrainSettings
+
+
+class EpisodeLoss(nn.Module):
+    """The loss from contexts alone, plus the loss with spelling.
+
+    The second trains the character CNN only. Spelling therefore corrects what the contexts miss, and one training
+    gives both the model with spelling and the very model that training without it would.
+    """
+
+    def __init__(self, network: HiCE, vectors: Vectors, settings: TrainSettings) -> None:
+        super().__init__()
+        self.network, self.settings = network, settings
+        targets = torch.from_numpy(vectors.directions)
+        if settings.loss == "contrastive":  # a softmax ignores the shared mean, however much of a vector that is
+            targets = targets - targets.mean(dim=0)
+            targets = targets / targets.square().sum(dim=1).mean().sqrt().clamp(min=1e-6)
+        self.targets = FixedTable(targets)
+
+    def forward(self, batch: Batch) -> Tensor:
+        team, words = peers.current(), len(batch.rows)
+        return self._of(batch if team.count == 1 else batch.part(team.own(words))) * team.share(words)
+
+    def _of(self, batch: Batch) -> Tensor:
+        guesses = [self.network(batch.windows, batch.seen)]
+        if self.network.spelling is not None and batch.letters is not None:
+            shots = torch.full_like(batch.rows, batch.seen.shape[1])
+            guesses.append(self.network.spelling(guesses[0].detach(), batch.letters, shots))
+        guess = F.normalize(torch.stack(guesses).to(self.targets.table.dtype), dim=-1)  # (1 or 2, words, dimensions)
+        if self.settings.loss == "cosine":
+            return (1 - (guess * self.targets.table[batch.rows + MARKS]).sum(dim=-1)).mean(dim=1).sum()
+        candidates, number = torch.cat([batch.rows, batch.negatives]).unique(return_inverse=True)
+        logits = (self.settings.sharpness * guess.flatten(0, 1)) @ self.targets(candidates + MARKS).T
+        return F.cross_entropy(logits, number[: len(batch.rows)].repeat(len(guess))) * len(guess)

@@ -1,0 +1,1 @@
+"""The networks and the linear methods that turn contexts into a vector."""

@@ -1,0 +1,106 @@
+"""`fewword init`: lay out a workspace from the template, or bring one up to date."""
+
+import logging
+import shutil
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from fewword.datasets.sample import write_labelled, write_sample
+from fewword.errors import InputError
+from fewword.formats.output import atomic_folder, atomic_write
+from fewword.workspace.dvc import attempt, call, pin_data
+from fewword.workspace.layout import DATA_FOLDERS, Workspace
+from fewword.workspace.params import TEMPLATE, read_yaml
+
+log = logging.getLogger(__name__)
+
+FILES = {  # the name in the template: the name in a workspace
+    "revisions.yaml": "revisions.yaml",
+    "dvc.yaml": "dvc.yaml",
+    "params.yaml": "params.yaml",
+    "prefect.yaml": "prefect.yaml",
+    "dvc-config": ".dvc/config",
+    "dvc-gitignore": ".dvc/.gitignore",
+    "dvcignore": ".dvcignore",
+}
+IGNORED = ("/data", "/outputs", "/published", "/.fewword", "/dvc_plots")
+
+
+def _add_missing(ours: Any, theirs: Any) -> None:
+    for key, value in theirs.items():
+        if key not in ours:
+            ours[key] = value
+        elif isinstance(value, dict) and isinstance(ours[key], dict):
+            _add_missing(ours[key], value)
+
+
+def _upgrade(root: Path) -> None:
+    """New stages, with the old file kept beside them; new parameters, with the user's values and comments kept."""
+    read_yaml(root / "params.yaml")
+    yaml = YAML()
+    params = yaml.load(root / "params.yaml") or {}
+    _add_missing(params, yaml.load(TEMPLATE / "params.yaml"))
+    with atomic_write(root / "params.yaml") as draft:
+        yaml.dump(params, draft)
+    if (root / "dvc.yaml").read_bytes() != (TEMPLATE / "dvc.yaml").read_bytes():
+        backup = next(path for n in count(1) if not (path := root / f"dvc.yaml.before-upgrade-{n}").exists())
+        shutil.copyfile(root / "dvc.yaml", backup)
+        log.info("Replaced dvc.yaml; the old one is %s.", backup)
+    for name in ("dvc.yaml", "revisions.yaml"):
+        shutil.copyfile(TEMPLATE / name, root / name)
+
+
+def _write_data(data: Path) -> None:
+    if not data.exists():
+        with atomic_folder(data) as draft:
+            write_sample(draft / "sample")
+    elif not (data / "sample").exists():
+        write_sample(data / "sample")
+    elif (data / "sample/text").is_dir() and not (data / "sample/labelled").exists():
+        write_labelled(data / "sample")
+    for folder in DATA_FOLDERS:
+        (data / folder).mkdir(exist_ok=True)
+        (data / folder / ".keep").touch()  # DVC does not restore an empty folder, and the stages depend on these
+
+
+def _first_commit(workspace: Workspace) -> None:
+    """`dvc exp run` needs a commit to start from."""
+    nameless = attempt(workspace, "git", "var", "GIT_AUTHOR_IDENT").returncode != 0
+    identity = ("-c", "user.name=fewword", "-c", "user.email=fewword@localhost") if nameless else ()
+    call(workspace, "git", "add", ".gitignore", "data.dvc", *FILES.values())
+    call(workspace, "git", *identity, "commit", "--quiet", "--message", "Start a fewword workspace")
+
+
+def init_workspace(folder: Path, upgrade: bool = False) -> Workspace:
+    """Add whatever is missing. Without `upgrade`, no existing file is replaced."""
+    root = folder.resolve()
+    known = (root / "revisions.yaml").is_file()
+    if root.is_file():
+        raise InputError(f"{folder}: this is a file; name a folder.")
+    if upgrade and not known:
+        raise InputError(f"{folder}: not a fewword workspace, so there is nothing to upgrade.")
+    if not known and (taken := [name for name in ("dvc.yaml", "params.yaml") if (root / name).exists()]):
+        raise InputError(f"{folder}: already has a {taken[0]} that is not fewword's. Choose another folder.")
+    workspace = Workspace(root)
+    (root / ".dvc").mkdir(parents=True, exist_ok=True)
+    for source, name in FILES.items():
+        if not (root / name).exists():
+            shutil.copyfile(TEMPLATE / source, root / name)
+    ignore = root / ".gitignore"
+    lines = ignore.read_text().splitlines() if ignore.exists() else []
+    if missing := [line for line in IGNORED if line not in lines]:
+        ignore.write_text("\n".join([*lines, *missing, ""]))
+    if upgrade:
+        _upgrade(root)
+    _write_data(workspace.data)
+    new_repository = not (root / ".git").exists()
+    if new_repository:
+        call(workspace, "git", "init", "--quiet")
+    if not (root / "data.dvc").exists():
+        pin_data(workspace)
+    if new_repository:
+        _first_commit(workspace)
+    return workspace

@@ -1,0 +1,1 @@
+"""The gate and its trials, registering, and the registry by hand."""

@@ -1,0 +1,1 @@
+"""New data, stable vector spaces, and publishing."""
