@@ -4,7 +4,6 @@ stages:
     cmd: fewword stage ingest
     deps:
       - data/text
-      - data/labelled
       - data/sample
     params:
       - ingest

@@ -1,5 +1,5 @@
 # Written by fewword; do not edit. DVC cannot hash an installed package, so a stage reruns when its number here changes.
-ingest: 1
+ingest: 2
 corpus: 1
 vectors: 1
 episodes: 1

@@ -21,7 +21,9 @@ os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DVC_NO_ANALYTICS="1", DO_NOT_
 for variable in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "PREFECT_HOME"):  # never a developer's own services
     os.environ.pop(variable, None)
 
-TOPICS, WORDS_A_TOPIC, DIMENSIONS = 60, 20, 16
+TOPICS = 60
+WORDS_A_TOPIC = 20
+DIMENSIONS = 16
 
 
 class Language:
@@ -94,8 +96,10 @@ class Ran:
     def refused(self, *phrases):
         """A non-zero exit whose last line is the one message, with no traceback."""
         last = self.err.strip().splitlines()[-1]
-        assert self.code != 0 and "Traceback" not in self.err
-        assert last.startswith("fewword: ") and all(phrase in last for phrase in phrases), last
+        assert self.code != 0
+        assert "Traceback" not in self.err
+        assert last.startswith("fewword: "), last
+        assert all(phrase in last for phrase in phrases), last
 
 
 @pytest.fixture
@@ -105,11 +109,13 @@ def cli(monkeypatch):
 
     def run(*arguments):
         monkeypatch.setattr(sys, "argv", ["fewword", *map(str, arguments)])
-        out, err = io.StringIO(), io.StringIO()
+        out = io.StringIO()
+        err = io.StringIO()
         with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err), pytest.raises(SystemExit) as stopped:
             main()
         return Ran(stopped.value.code or 0, out.getvalue(), err.getvalue())
 
     yield run
     logger = logging.getLogger("fewword")
-    logger.handlers, logger.propagate = [], True
+    logger.handlers = []
+    logger.propagate = True

@@ -10,7 +10,7 @@ from typing import Any
 from fewword.errors import InputError
 from fewword.formats.model_folder import MANIFEST, registered_version
 from fewword.formats.output import read_json
-from fewword.kinds import open_public
+from fewword.kinds import open_any
 
 log = logging.getLogger(__name__)
 
@@ -46,4 +46,4 @@ def load(model: str | os.PathLike[str]) -> Any:
     Returns a `WordModel`, a `Tagger` or a `SentenceEncoder`, whichever the model is.
     A URI is looked up in MLflow's tracking store if one is set, and otherwise in the workspace around this folder.
     """
-    return open_public(model_folder(model))
+    return open_any(model_folder(model))

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-import socket
+import shutil
 import subprocess
 import sysconfig
 import time
@@ -16,12 +16,18 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from fewword.formats.output import atomic_folder, folder_digest
+from fewword.formats.output import folder_digest
+from fewword.kinds import KINDS
+from fewword.tasks.evaluate import report
 from fewword.workspace.layout import NO_TELEMETRY, Workspace
+from fewword.workspace.models import MODELS
 from fewword.workspace.params import load_params
-from fewword.workspace.processes import tethered
+from fewword.workspace.processes import child_process
 from fewword.workspace.promotion.registering import register
-from fewword.workspace.stages.names import stage_function
+from fewword.workspace.services import free_port
+from fewword.workspace.stages.common import stage_output
+from fewword.workspace.stages.data import DATA_STAGES
+from fewword.workspace.stages.words import adapt_words
 
 ENVIRONMENT = os.environ | NO_TELEMETRY | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
 ENVIRONMENT |= {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
@@ -35,15 +41,24 @@ SMALL = {
     "retrain": {"settle_seconds": 0.5},
 }
 
+STAGES = DATA_STAGES | {"adapt-words": adapt_words}
+STAGES |= {f"train-{kind}": code.train for kind, code in MODELS.items()}
+STAGES |= {f"evaluate-{kind}": code.evaluate for kind, code in MODELS.items()}
+
 
 class Place:
     """A workspace, as its user sees it."""
 
     def __init__(self, root, language, **variables):
-        self.root, self.language, self.variables = Path(root), language, variables
+        self.root = Path(root)
+        self.language = language
+        self.variables = variables
 
     def elsewhere(self, root):
         return Place(root, self.language, **self.variables)
+
+    def copy(self, root):
+        return self.elsewhere(shutil.copytree(self.root, root))
 
     def attempt(self, *command, **options):
         environment = ENVIRONMENT | self.variables
@@ -60,12 +75,13 @@ class Place:
     def refused(self, *command, **options):
         """The message of a command that must fail without a traceback."""
         done = self.attempt(*command, **options)
-        assert done.returncode and "Traceback" not in done.stderr, done.stderr
+        assert done.returncode, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
         return [line for line in done.stderr.splitlines() if line.startswith("fewword: ")][-1]
 
     def start(self, *command, log):
         """Stopped, with all that it started, at the end of the `with` block."""
-        return tethered(
+        return child_process(
             list(map(str, command)), cwd=self.root, env=ENVIRONMENT | self.variables, stdout=log, stderr=log
         )
 
@@ -83,7 +99,8 @@ class Place:
     def add_books(self, numbers):
         """A book keeps to one topic for four sentences."""
         for number in numbers:
-            rng, topics = np.random.default_rng(number), self.language.topics
+            rng = np.random.default_rng(number)
+            topics = self.language.topics
             lines = [" ".join(rng.choice(topics[topic], 6)) + " ." for topic in rng.integers(60, size=30).repeat(4)]
             (self.root / f"data/text/{number}.txt").write_text("\n".join(lines) + "\n")
 
@@ -92,7 +109,8 @@ class Place:
         (self.root / f"data/domain/{word}-{seed}.txt").write_text(text)
 
     def add_labels(self, rows=600):
-        rng, lines = np.random.default_rng(0), ["text,label"]
+        rng = np.random.default_rng(0)
+        lines = ["text,label"]
         for _ in range(rows):
             hedged = int(rng.random() < 0.3)
             words = [*rng.choice(self.language.topics[:3].ravel(), 6 - hedged), *["maybe"] * hedged]
@@ -129,8 +147,8 @@ class Place:
         """In this process, without DVC or Prefect."""
         workspace = Workspace(self.root)
         for name in names:
-            with atomic_folder(workspace.output(name)) as out:
-                stage_function(name)(workspace, load_params(workspace), out)
+            with stage_output(workspace, name) as out:
+                STAGES[name](workspace, load_params(workspace), out)
 
     def prepare(self):
         self.stages("ingest", "corpus", "vectors", "episodes", "contexts")
@@ -138,17 +156,20 @@ class Place:
     def train(self, kind, **settings):
         """And register, in this process."""
         self.set({f"train-{kind}": settings})
-        self.stages(f"train-{kind}", *["adapt-words"] * (kind == "words"), f"evaluate-{kind}", f"report-{kind}")
+        self.stages(*(stage for stage in KINDS[kind].stages if stage in STAGES))
+        report.fn(self.root, kind)
         return register(kind, Workspace(self.root), load_params(Workspace(self.root)))
 
 
 @pytest.fixture(scope="session")
 def new_place(tmp_path_factory, language):
+    empty = Place(tmp_path_factory.mktemp("empty"), language)
+    empty.run("fewword", "init", ".")
+    empty.set(SMALL)
+
     def make(changes=None, **variables):
-        place = Place(tmp_path_factory.mktemp("place") / "my words", language, **variables)
-        place.root.mkdir()
-        place.run("fewword", "init", ".")
-        place.set(SMALL)
+        root = shutil.copytree(empty.root, tmp_path_factory.mktemp("place") / "my words")
+        place = Place(root, language, **variables)
         place.set(changes or {})
         place.add_books(range(100))
         place.add_labels()
@@ -195,10 +216,7 @@ class Servers(ExitStack):
         super().__init__()
         self.folder = folder
 
-    @staticmethod
-    def free_port():
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            return probe.getsockname()[1]
+    free_port = staticmethod(free_port)
 
     def start(self, place, *command, health=None):
         log = self.enter_context((self.folder / "servers.log").open("a"))

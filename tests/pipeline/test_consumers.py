@@ -33,7 +33,8 @@ def place(new_place):
 
 def needed(requirements):
     """The installed distributions that pip would take for these."""
-    found, waiting = set(), list(map(Requirement, requirements))
+    found = set()
+    waiting = list(map(Requirement, requirements))
     while waiting:
         requirement = waiting.pop()
         for extra in ("", *requirement.extras):
@@ -49,7 +50,8 @@ def consumer(place, tmp_path_factory):
     """Links stand in for an install, which would take minutes."""
     lists = {path.read_text() for path in place.root.glob(".fewword/artifacts/models/*/artifacts/requirements.txt")}
     (requirements,) = lists
-    names, home = needed(requirements.splitlines()), tmp_path_factory.mktemp("consumer")
+    names = needed(requirements.splitlines())
+    home = tmp_path_factory.mktemp("consumer")
     assert not names & {"fewword", "prefect", "dvc", "gensim"}
     venv.create(home, symlinks=True)
     libraries = Path(sysconfig.get_path("purelib", vars={"base": home}))
@@ -77,7 +79,8 @@ def check(place, kind, request, answers):
     assert {(each.pop("model_version"), each.pop("space_id")) for each in answers} == {("1", model.space_id)}
     if kind == "words":
         assert answers[0]["vector"] == pytest.approx(model.infer(**request[0]).vector, abs=1e-5)
-        assert answers[1]["vector"] is None and answers[1]["error"]
+        assert answers[1]["vector"] is None
+        assert answers[1]["error"]
     elif kind == "tagger":
         assert answers == model.tag(request)
     else:
@@ -124,6 +127,7 @@ def test_a_served_model_refuses_a_malformed_request_and_keeps_serving(place, con
         bodies = [(json.dumps({"inputs": inputs}), cause) for inputs, cause in MALFORMED[kind]]
         for body, cause in [("{not json", "JSON"), ('{"text": "a"}', "inputs"), *bodies]:
             answer = client.post("/invocations", content=body)
-            assert 400 <= answer.status_code < 500 and re.search(cause, answer.json()["message"]), answer.text[:2000]
+            assert 400 <= answer.status_code < 500, answer.text[:2000]
+            assert re.search(cause, answer.json()["message"]), answer.text[:2000]
         answer = client.post("/invocations", json={"inputs": requests[kind]})
     check(place, kind, requests[kind], answer.json()["predictions"])

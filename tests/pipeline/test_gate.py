@@ -1,6 +1,5 @@
 """The gate and the registry, with the stages called in this process."""
 
-import shutil
 import sqlite3
 from contextlib import closing
 
@@ -11,18 +10,22 @@ from sklearn.metrics import average_precision_score
 
 import fewword
 from fewword.formats.output import folder_digest
-from fewword.registry import gate, local_store, packing
+from fewword.registry import local_store, packing
 from fewword.registry.versions import Versions
 from fewword.sentences.data.pairs import Pairs, gate_pairs
 from fewword.tagger.evaluate.metrics import average_precision_gain
+from fewword.tasks.ray import train_replica
+from fewword.tasks.register import register as register_task
 from fewword.text.store import TokenStore
 from fewword.training.statistics import Interval
-from fewword.workspace import mlflow_runs as runs
+from fewword.workspace import mlflow_runs
 from fewword.workspace.layout import Workspace
+from fewword.workspace.models import MODELS
 from fewword.workspace.params import load_params
-from fewword.workspace.promotion import gate as gating
+from fewword.workspace.promotion import rules
+from fewword.workspace.promotion.gate import Gate
 from fewword.workspace.promotion.registering import register
-from fewword.workspace.promotion.trials import TRIALS
+from fewword.workspace.trials.trial import Evidence
 
 NONE_SEEN = np.zeros(0, np.uint64)
 
@@ -30,15 +33,16 @@ NONE_SEEN = np.zeros(0, np.uint64)
 @pytest.fixture(scope="module")
 def prepared(new_place):
     (place := new_place()).prepare()
-    runs.connect(Workspace(place.root))
+    mlflow_runs.connect(Workspace(place.root))
     mlflow.set_tracking_uri(None)
     return place
 
 
 @pytest.fixture
 def place(prepared, tmp_path, enter):
-    enter(root := shutil.copytree(prepared.root, tmp_path / "copy"))
-    return prepared.elsewhere(root)
+    place = prepared.copy(tmp_path / "copy")
+    enter(place.root)
+    return place
 
 
 @pytest.mark.parametrize(
@@ -52,8 +56,8 @@ def place(prepared, tmp_path, enter):
     ],
 )
 def test_the_rule(gain, noise, first, later):
-    evidence = gate.Evidence("MRR", 100, "its rival", gain=gain)
-    assert (gate.judge_first(evidence).outcome, gate.judge(evidence, noise).outcome) == (first, later)
+    evidence = Evidence("MRR", 100, "its rival", gain=gain)
+    assert (rules.judge_first(evidence).outcome, rules.judge(evidence, noise).outcome) == (first, later)
 
 
 def test_the_gain_in_average_precision_is_scikit_learns():
@@ -71,7 +75,7 @@ def test_a_taggers_life(place, cli, monkeypatch):
     assert cli("models", "promote", "tagger", 1, "--force").code == 0
 
     with monkeypatch.context() as patch:  # a run that dies inside the gate changes no champion, and the next goes on
-        patch.setattr(gating.Gate, "_seeds_scores", lambda *_: 1 / 0)
+        patch.setattr(Gate, "_scores_by_seed", lambda *_: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             place.train("tagger", learning_rate=0.01)
     assert place.aliases("tagger") == {"champion": 1, "challenger": 2}
@@ -79,20 +83,36 @@ def test_a_taggers_life(place, cli, monkeypatch):
     place.set({"register-tagger": {"seed_noise": 1.0}})
     assert "within the seed noise" in place.train("tagger")["message"]
     place.set({"register-tagger": {"seed_noise": None}})
-    assert place.train("tagger")["outcome"] == "promoted" and place.aliases("tagger") == {"champion": 2}
+    assert place.train("tagger")["outcome"] == "promoted"
+    assert place.aliases("tagger") == {"champion": 2}
     tags = place.client.get_model_version("tagger", "2").tags
-    assert len(tags["gate.seed_scores"].split()) == 3 and float(tags["gate.gain_low"]) > float(tags["gate.seed_noise"])
+    assert len(tags["gate.seed_scores"].split()) == 3
+    assert float(tags["gate.gain_low"]) > float(tags["gate.seed_noise"])
 
     assert "not clearly better" in place.train("tagger", seed=7)["message"]
     assert cli("models", "rollback", "tagger").code == 0
     files = place.root / ".fewword/artifacts/models" / tags["logged_model"]
     assert "would delete version 2" in cli("models", "prune", "tagger", "--keep", 0, "--dry-run").out
-    assert list(files.rglob("*.safetensors")) and cli("models", "prune", "tagger", "--keep", 0).code == 0
-    assert place.versions("tagger") == [1, 3] and not list(files.rglob("*.safetensors"))
+    assert list(files.rglob("*.safetensors"))
+    assert cli("models", "prune", "tagger", "--keep", 0).code == 0
+    assert place.versions("tagger") == [1, 3]
+    assert not list(files.rglob("*.safetensors"))
     again = place.train("tagger", seed=0)
-    assert (again["version"], again["champion"], again["outcome"]) == (4, 1, "refused") and "rolled back" in again[
-        "message"
-    ]
+    assert (again["version"], again["champion"], again["outcome"]) == (4, 1, "refused")
+    assert "rolled back" in again["message"]
+
+
+def test_on_ray_the_gate_asks_for_its_replicas_and_then_goes_on(place, cli):
+    place.train("tagger", learning_rate=1e-9)
+    cli("models", "promote", "tagger", 1, "--force")
+    place.set({"train-tagger": {"learning_rate": 0.01}, "compute": {"engine": "ray"}})
+    place.stages("train-tagger", "evaluate-tagger")
+    assert register_task.fn(place.root, "tagger") == [1, 2]
+    assert place.aliases("tagger") == {"champion": 1, "challenger": 2}
+    for number in (1, 2):
+        train_replica.fn(place.root, "tagger", number)
+    assert register_task.fn(place.root, "tagger") == []
+    assert place.aliases("tagger") == {"champion": 2}
 
 
 def test_a_tagger_with_other_labels_is_held(place):
@@ -100,7 +120,8 @@ def test_a_tagger_with_other_labels_is_held(place):
     rows = place.root / "data/labelled/rows.csv"
     rows.write_text(rows.read_text().replace("text,label", "text,hedged"))
     standing = place.train("tagger")
-    assert (standing["outcome"], standing["champion"]) == ("held", 1) and "'hedged'" in standing["message"]
+    assert (standing["outcome"], standing["champion"]) == ("held", 1)
+    assert "'hedged'" in standing["message"]
 
 
 def test_a_better_encoder_waits_for_a_person(place, cli):
@@ -120,7 +141,8 @@ def test_better_words_in_another_space_are_held_and_a_folder_can_be_registered(p
     place.set({"vectors": {"dimensions": 16}})
     place.prepare()
     standing = place.train("words")
-    assert standing["outcome"] == "held" and "moves the vectors" in standing["message"]
+    assert standing["outcome"] == "held"
+    assert "moves the vectors" in standing["message"]
     assert "trained elsewhere" in cli("models", "register", model_folder).out
     assert place.aliases("words") == {"champion": 1, "challenger": 3}
 
@@ -129,9 +151,10 @@ def test_no_gate_item_is_ever_trained_on_as_the_data_grows(place):
     def look():
         workspace = Workspace(place.root)
         place.stages("train-words", "adapt-words", "train-tagger")
-        store, params = TokenStore.open(workspace.output("corpus")), load_params(workspace)
+        store = TokenStore.open(workspace.output("corpus"))
+        params = load_params(workspace)
         words, rows = (
-            TRIALS[kind](workspace, params, [workspace.model(kind)], NONE_SEEN) for kind in ("words", "tagger")
+            MODELS[kind].trial(workspace, params, [workspace.model(kind)], NONE_SEEN) for kind in ("words", "tagger")
         )
         pairs = [set(store.text(firsts)) for firsts in (gate_pairs(store, NONE_SEEN), Pairs.of(store, "").train)]
         return set(words.clusters), set(rows.clusters), *pairs
@@ -146,13 +169,14 @@ def test_no_gate_item_is_ever_trained_on_as_the_data_grows(place):
 
 
 def test_a_registry_from_before_the_gate_still_works(place, cli, tagger_at):
-    runs.connect(Workspace(place.root))
+    mlflow_runs.connect(Workspace(place.root))
     with mlflow.start_run():
         for folder in tagger_at:
             old = packing.add_version("tagger", folder, {"model_digest": folder_digest(folder), "sample": "false"})
     place.client.set_registered_model_alias("tagger", "champion", old.version)
     assert "Version 1" in cli("models", "rollback", "tagger").out
-    assert place.train("tagger")["outcome"] == "promoted" and int(Versions("tagger").predecessor().version) == 1
+    assert place.train("tagger")["outcome"] == "promoted"
+    assert int(Versions("tagger").predecessor().version) == 1
 
 
 @pytest.fixture
@@ -181,4 +205,5 @@ def test_a_database_of_an_older_mlflow_is_backed_up_and_upgraded(tmp_path):
     with closing(sqlite3.connect(database)) as connection, connection:
         connection.execute("INSERT INTO experiments (name, lifecycle_stage) VALUES ('old', 'active')")
     local_store.prepare(database)
-    assert (tmp_path / "mlflow.db.backup-1").exists() and mlflow.MlflowClient(uri).get_experiment_by_name("old")
+    assert (tmp_path / "mlflow.db.backup-1").exists()
+    assert mlflow.MlflowClient(uri).get_experiment_by_name("old")

@@ -1,9 +1,8 @@
-"""One workspace through nights of retraining. The tests tell one story, in order."""
+"""Nights of retraining. Each test gets its own copy of the workspace as the first or the second night left it."""
 
 import json
 import shutil
 import sqlite3
-import sys
 import threading
 import time
 from contextlib import closing
@@ -19,20 +18,38 @@ from fewword.vectors.drift import rotation_onto
 from fewword.vectors.files import read_vectors
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
+from fewword.workspace.params import RetrainSettings
 from fewword.workspace.retraining import arrivals
-from fewword.workspace.settings import RetrainSettings
+from fewword.workspace.stages.common import stage_output
 
 QUERY = "It is maybe so."
 
 
 @pytest.fixture(scope="module")
-def place(new_place):
-    return new_place({"registry": {"prefix": "team-"}})
+def first_night(new_place):
+    place = new_place({"registry": {"prefix": "team-"}})
+    return place, place.retrain()
 
 
 @pytest.fixture(scope="module")
-def first(place):
-    return place.retrain()
+def second_night(first_night, tmp_path_factory):
+    """It brings more text, a new word, and a tagger that is worse."""
+    place = first_night[0].copy(tmp_path_factory.mktemp("second") / "night")
+    place.add_word("zorblat", topic=9, seed=1)
+    place.add_word("quux")
+    place.add_books([100])
+    place.set({"train-tagger": {"learning_rate": 1e-9}})
+    return place, place.retrain()
+
+
+@pytest.fixture
+def place(first_night, tmp_path):
+    return first_night[0].copy(tmp_path / "place")
+
+
+@pytest.fixture
+def first(first_night):
+    return first_night[1]
 
 
 def published(place):
@@ -49,10 +66,19 @@ def test_the_first_night_pins_the_vectors_crowns_champions_and_publishes(place, 
     assert 0.1 < np.load(place.root / "outputs/vectors/fresh.npy").mean() < 0.4  # pinning made no seen text fresh
 
 
+def test_each_model_is_one_flow_whose_steps_are_tasks(place):
+    query = "SELECT task_run.name FROM task_run JOIN flow_run ON flow_run.id = flow_run_id WHERE flow_run.name = ?"
+    with closing(sqlite3.connect(place.root / ".fewword/prefect/prefect.db")) as prefect:
+        tasks = {name.partition("-")[0] for (name,) in prefect.execute(query, ["tagger"])}
+    assert tasks == {"train", "evaluate", "report", "register"}
+
+
 def test_a_version_carries_its_evidence_and_what_made_it(place, first, tmp_path):
     version = place.client.get_model_version("team-words", "1")
-    assert version.tags["gate.rival"] == "tuned à la carte" and float(version.tags["gate.gain_high"]) >= 0
-    assert "fewword words model" in version.description and version.tags["data_hash"] == first["data"]["hash"]
+    assert version.tags["gate.rival"] == "tuned à la carte"
+    assert float(version.tags["gate.gain_high"]) >= 0
+    assert "fewword words model" in version.description
+    assert version.tags["data_hash"] == first["data"]["hash"]
     assert place.client.get_run(version.run_id).data.tags["prefect_flow_run"]
     folder = place.client.get_model_version_download_uri("team-words", "1")
     mlflow.artifacts.download_artifacts(folder, dst_path=tmp_path, tracking_uri=place.uri)
@@ -65,19 +91,25 @@ def test_a_version_carries_its_evidence_and_what_made_it(place, first, tmp_path)
 def test_unchanged_data_makes_no_version(place, first):
     again = place.retrain()
     assert again["stages"] == ["register-words", "register-tagger", "register-sentences"]
-    assert not again["data"]["changed"] and not again["published"]["changed"] and place.versions("team-words") == [1]
+    assert not again["data"]["changed"]
+    assert not again["published"]["changed"]
+    assert place.versions("team-words") == [1]
 
 
 def test_removed_data_is_refused_and_a_rename_is_not(place, first):
-    workspace, text = Workspace(place.root), place.root / "data/text"
-    kept, pin = {name: (text / name).read_text() for name in ("1.txt", "2.txt")}, (place.root / "data.dvc").read_text()
+    workspace = Workspace(place.root)
+    text = place.root / "data/text"
+    kept = {name: (text / name).read_text() for name in ("1.txt", "2.txt")}
+    pin = (place.root / "data.dvc").read_text()
     (text / "0.txt").rename(text / "zero.txt")
     (text / "1.txt").unlink()
     (text / "2.txt").write_text(kept["2.txt"][:100])
     message = place.refused("fewword", "retrain")
-    assert "text/1.txt" in message and "text/2.txt" in message and "--allow-removed" in message
-    assert "0.txt" not in message and (place.root / "data.dvc").read_text() == pin
-    (text / "zero.txt").rename(text / "0.txt")
+    assert "text/1.txt" in message
+    assert "text/2.txt" in message
+    assert "--allow-removed" in message
+    assert "0.txt" not in message
+    assert (place.root / "data.dvc").read_text() == pin
     for name, content in kept.items():
         (text / name).write_text(content)
     assert arrivals.removed_data(workspace) == []
@@ -99,48 +131,49 @@ def test_runs_never_overlap(place, first):
             assert "another run" in place.refused("fewword", *command)
 
 
-def test_new_text_gives_new_words_and_moves_no_old_vector(place, first):
-    before = published(place)
-    place.add_word("zorblat", topic=9, seed=1)
-    place.add_word("quux")
-    place.add_books([100])
-    place.set({"train-tagger": {"learning_rate": 1e-9}})
-    night = place.retrain()
+def test_new_text_gives_new_words_and_moves_no_old_vector(first_night, first, second_night):
+    before = published(first_night[0])
+    place, night = second_night
     after = published(place)
-    assert after.words == [*before.words, "quux"] and np.array_equal(after.matrix[:-1], before.matrix)
-    assert night["words"]["version"] == 2 and night["published"]["space_id"] == first["published"]["space_id"]
-    assert place.aliases("team-tagger") == {"champion": 1, "challenger": 2} and "worse" in night["tagger"]["message"]
+    assert after.words == [*before.words, "quux"]
+    assert np.array_equal(after.matrix[:-1], before.matrix)
+    assert night["words"]["version"] == 2
+    assert night["published"]["space_id"] == first["published"]["space_id"]
+    assert place.aliases("team-tagger") == {"champion": 1, "challenger": 2}
+    assert "worse" in night["tagger"]["message"]
     assert place.aliases("team-sentences").get("champion") != 2
 
 
-def test_a_refused_model_needs_force_and_a_rollback_restores_the_predictions(place, first, cli, enter):
+def test_a_refused_model_needs_force_and_a_rollback_restores_the_predictions(second_night, tmp_path, cli, enter):
+    place = second_night[0].copy(tmp_path / "place")
     enter(place.root)
     uri = "models:/team-tagger@champion"
     old = fewword.load(uri).tag(QUERY)
     cli("models", "promote", "tagger").refused("refused by the gate", "--force")
     assert cli("models", "promote", "tagger", "--force").code == 0
-    assert fewword.load(uri).version == "2" and fewword.load(uri).tag(QUERY) != old
-    assert "Version 1" in cli("models", "rollback", "tagger").out and fewword.load(uri).tag(QUERY) == old
+    assert fewword.load(uri).version == "2"
+    assert fewword.load(uri).tag(QUERY) != old
+    assert "Version 1" in cli("models", "rollback", "tagger").out
+    assert fewword.load(uri).tag(QUERY) == old
     cli("models", "rollback", "tagger").refused("no earlier champion")
-    assert "rolled back" in cli("models", "register", "tagger").out and place.aliases("team-tagger") == {"champion": 1}
+    assert "rolled back" in cli("models", "register", "tagger").out
+    assert place.aliases("team-tagger") == {"champion": 1}
     listed = json.loads(cli("models", "list", "tagger", "--json").out)
     assert [(row["aliases"], row["gate"]) for row in listed] == [(["champion"], "promoted"), ([], "rolled back")]
 
 
-@pytest.mark.parametrize("move", [shutil.copytree, pytest.param(shutil.move, marks=pytest.mark.slow)])
-def test_a_copied_or_moved_workspace_keeps_its_own_models(place, first, tmp_path, move):
+@pytest.mark.parametrize("move", [shutil.copytree, shutil.move])
+def test_a_copied_or_moved_workspace_keeps_its_own_models(place, tmp_path, move, cli, enter):
+    enter(place.root)
+    assert fewword.load("models:/team-words@champion").version == "1"
     other = place.elsewhere(move(place.root, tmp_path / "other"))
-    try:
-        assert "champion" in other.run("fewword", "models", "list").stdout
-        assert (other.root / ".fewword/mlflow.db.backup-1").exists()
-        assert other.client.get_model_version_download_uri("team-words", "1").startswith(other.root.as_uri())
-        with closing(sqlite3.connect(other.root / ".fewword/mlflow.db")) as database:
-            assert place.root.as_uri() not in "".join(database.iterdump())
-    finally:
-        if move is shutil.move:
-            shutil.move(other.root, place.root)
-    script = "import fewword; print(fewword.load('models:/team-words@champion').version)"
-    assert place.run(sys.executable, "-c", script).stdout.strip() == str(place.aliases("team-words")["champion"])
+    enter(other.root)
+    assert "champion" in cli("models", "list").out
+    assert (other.root / ".fewword/mlflow.db.backup-2").exists()
+    assert other.client.get_model_version_download_uri("team-words", "1").startswith(other.root.as_uri())
+    with closing(sqlite3.connect(other.root / ".fewword/mlflow.db")) as database:
+        assert place.root.as_uri() not in "".join(database.iterdump())
+    assert fewword.load("models:/team-words@champion").version == "1"
 
 
 @pytest.mark.slow
@@ -171,7 +204,8 @@ def test_a_refresh_is_rotated_onto_the_old_vectors_and_moves_nothing_by_itself(p
     cosines = [old.directions[old.index[word]] @ new.directions[new.index[word]] for word in old.words]
     assert night["drift"]["median_cosine"] == pytest.approx(np.median(cosines), abs=1e-4)
     assert np.allclose(rotation_onto(old, new), np.eye(old.dimensions), atol=1e-3)  # no further turn would fit better
-    assert night["data"]["removed"] == ["data/text/99.txt"] and night["published"]["space_id"] == old.space_id
+    assert night["data"]["removed"] == ["data/text/99.txt"]
+    assert night["published"]["space_id"] == old.space_id
     assert "index its vectors again" in place.run("fewword", "models", "promote", "words", "--force").stdout
     assert "every vector has moved" in place.retrain()["published"]["message"]
     assert read_json(place.root / "published/published.json")["space_id"] == new.space_id != old.space_id
@@ -217,7 +251,7 @@ def test_a_run_waits_for_a_file_that_is_still_being_written(tmp_path):
 def test_a_file_that_arrives_during_a_stage_fails_it(place):
     with (
         pytest.raises(InputError, match=r"late\.txt: changed while"),
-        arrivals.unchanged_inputs(Workspace(place.root), "ingest"),
+        stage_output(Workspace(place.root), "ingest"),
     ):
         (place.root / "data/text/late.txt").write_text("Late.")
 

@@ -31,7 +31,8 @@ def test_a_schedule_brings_new_words_and_refuses_a_worse_model(new_place, server
     place.set({"train-tagger": {"learning_rate": 1e-9}})
     place.add_word("quux")
     until(lambda: "quux" in published(place), 600)
-    assert place.aliases("tagger") == {"champion": 1, "challenger": 2} and place.tag(QUERY) == before
+    assert place.aliases("tagger") == {"champion": 1, "challenger": 2}
+    assert place.tag(QUERY) == before
     place.run("fewword", "models", "promote", "tagger", "--force")
     assert place.tag(QUERY) != before
     place.run("fewword", "models", "rollback", "tagger")
@@ -48,7 +49,8 @@ def test_a_schedule_brings_new_words_and_refuses_a_worse_model(new_place, server
 def postgres(servers):
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     assert found, "The team set-up needs PostgreSQL's initdb and pg_ctl."
-    user, port = "nobody" if os.geteuid() == 0 else None, servers.free_port()  # PostgreSQL will not run as root
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL will not run as root
+    port = servers.free_port()
 
     def run(program, *arguments):
         command = [Path(found).resolve().with_name(program), "-D", f"{folder}/data", *arguments]
@@ -65,7 +67,8 @@ def postgres(servers):
 
 def test_the_team_set_up(new_place, servers, postgres, tmp_path):
     ports = servers.free_port(), servers.free_port()
-    tracking, api = f"http://127.0.0.1:{ports[0]}", f"http://127.0.0.1:{ports[1]}/api"
+    tracking = f"http://127.0.0.1:{ports[0]}"
+    api = f"http://127.0.0.1:{ports[1]}/api"
     variables = {"MLFLOW_TRACKING_URI": tracking, "PREFECT_API_URL": api, "PREFECT_HOME": str(tmp_path / "prefect")}
     place = new_place(NO_ENCODER | {"registry": {"prefix": "team-"}}, **variables)
     servers.mlflow(place, postgres, ports[0])
@@ -78,11 +81,12 @@ def test_the_team_set_up(new_place, servers, postgres, tmp_path):
     assert done.returncode == 0, done.stdout + servers.log
     champion = place.client.get_model_version_by_alias("team-words", "champion")
     (summary,) = httpx.post(f"{api}/artifacts/filter").json()
-    assert f"({tracking}/#/experiments/" in summary["data"] and champion.run_id in summary["data"]
-    assert champion.tags["prefect_flow_run"] == summary["flow_run_id"] and "zorblat" in published(place)
-    assert (
-        "in sync" in place.run("dvc", "status", "--cloud").stdout and not (place.root / ".fewword/mlflow.db").exists()
-    )
+    assert f"({tracking}/#/experiments/" in summary["data"]
+    assert champion.run_id in summary["data"]
+    assert champion.tags["prefect_flow_run"] == summary["flow_run_id"]
+    assert "zorblat" in published(place)
+    assert "in sync" in place.run("dvc", "status", "--cloud").stdout
+    assert not (place.root / ".fewword/mlflow.db").exists()
     infer = ("words", "infer", "x", *place.language.sentences(3, 1, "x"), "--model", "models:/team-words@champion")
     assert "is version 1" in place.elsewhere(tmp_path).run("fewword", *infer).stderr
     assert "deleted nothing" in place.run("fewword", "models", "prune", "words").stdout
@@ -95,7 +99,8 @@ def test_two_ray_workers_give_the_corpus_and_the_models_of_one_process(new_place
     alone.run("fewword", "run")
     assert "HiCE:" not in spread.run("fewword", "run").stderr.partition("Running stage 'train-words'")[2]
     places = (alone.root / "outputs", spread.root / "outputs")
-    assert len({folder_digest(each / "corpus") for each in places}) == 1 and spread.digests() == alone.digests()
+    assert len({folder_digest(each / "corpus") for each in places}) == 1
+    assert spread.digests() == alone.digests()
     assert read_json(places[0] / "ingest/tally.json") == read_json(places[1] / "ingest/tally.json")
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -15,14 +16,16 @@ from gensim.models import KeyedVectors
 
 import fewword
 from fewword.formats.output import atomic_folder
-from fewword.workspace.init import FILES
+from fewword.tasks.evaluate import report
+from fewword.workspace.init import FILES, catch_up
 from fewword.workspace.layout import Workspace
+from fewword.workspace.models import MODELS
 from fewword.workspace.params import TEMPLATE, Params, read_yaml
 from fewword.workspace.promotion.registering import register
-from fewword.workspace.stages.names import stage_function
 
 CHECKOUT = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
+REGISTERING = ["register-words", "register-tagger", "register-sentences"]
 
 
 def run(folder, *command, **variables):
@@ -64,13 +67,21 @@ def uri(first_run):
     return re.search(r"MLFLOW_TRACKING_URI=(.*)", first_run.stdout)[1].strip("'")
 
 
-def versions(uri):
+@pytest.fixture
+def copy(workspace, first_run, tmp_path):
+    """The workspace after its first run, for a test that changes it."""
+    return shutil.copytree(workspace, tmp_path / "copy")
+
+
+def versions(root):
+    uri = f"sqlite:///{root}/.fewword/mlflow.db"
     return mlflow.MlflowClient(uri).search_model_versions("name = 'words'")
 
 
 def test_the_sample_runs_every_stage(workspace, first_run):
     assert sorted(stages_run(first_run)) == sorted(read_yaml(workspace / "dvc.yaml")["stages"])
-    assert "scores mean little" in first_run.stdout and "tuned à la carte" in first_run.stdout
+    assert "scores mean little" in first_run.stdout
+    assert "tuned à la carte" in first_run.stdout
     metrics = json.loads((workspace / "outputs/evaluate-words/metrics.json").read_text())
     assert list(metrics["mrr_hice"]) == ["k1", "k2", "k4", "k6", "k10"]
     assert metrics["mrr_a_la_carte"]["k10"] > 0.01  # chance is 0.0015
@@ -84,10 +95,12 @@ def test_the_sample_is_the_same_bytes_as_the_checkout_pins(workspace):
 def test_mlflow_has_the_whole_story(workspace, uri):
     client = mlflow.MlflowClient(uri)
     story = client.get_run(client.get_model_version_by_alias("words", "champion").run_id)
-    assert story.info.status == "FINISHED" and story.data.params["train-words.steps"] == "30"
+    assert story.info.status == "FINISHED"
+    assert story.data.params["train-words.steps"] == "30"
     assert story.data.tags["mlflow.source.git.commit"] == run(workspace, "git", "rev-parse", "HEAD").stdout.strip()
     assert story.data.tags["data_hash"] in (workspace / "data.dvc").read_text()
-    assert len(client.get_metric_history(story.info.run_id, "loss")) == 10 and "mrr_hice.k4" in story.data.metrics
+    assert len(client.get_metric_history(story.info.run_id, "loss")) == 10
+    assert "mrr_hice.k4" in story.data.metrics
     artifacts = {
         found.path for folder in (None, "evaluation") for found in client.list_artifacts(story.info.run_id, folder)
     }
@@ -102,7 +115,9 @@ print(mlflow.pyfunc.load_model("models:/words@champion").predict({queries}).to_j
 """
     served, failed = json.loads(run(tmp_path, sys.executable, "-c", script, MLFLOW_TRACKING_URI=uri).stdout)
     local = fewword.load(workspace / "outputs/adapt-words/model").infer(**queries[0])
-    assert served["vector"] == pytest.approx(local.vector, abs=1e-5) and failed["vector"] is None and failed["error"]
+    assert served["vector"] == pytest.approx(local.vector, abs=1e-5)
+    assert failed["vector"] is None
+    assert failed["error"]
     command = ("words", "infer", "zorb", *queries[0]["contexts"], "--model", "models:/words@champion", "--json")
     assert json.loads(run(workspace / "data", "fewword", *command).stdout)["neighbours"] == local.neighbours
 
@@ -117,8 +132,10 @@ def test_the_tagger_finds_the_samples_rule(workspace, first_run):
 @pytest.mark.parametrize("kind", ["words", "tagger", "sentences"])
 def test_a_report_is_one_offline_page_with_curves_intervals_and_examples(workspace, first_run, kind):
     (page,) = (path.read_text() for path in (workspace / f"outputs/report-{kind}").iterdir())
-    assert "<svg" in page and not re.search(r'(src|href)="[^#]|<script|<link', page)
-    assert re.search(r"\[[-+]\d\.\d+, [-+]\d\.\d+\]", page) and re.search("(?i)examples|held-out sentences", page)
+    assert "<svg" in page
+    assert not re.search(r'(src|href)="[^#]|<script|<link', page)
+    assert re.search(r"\[[-+]\d\.\d+, [-+]\d\.\d+\]", page)
+    assert re.search("(?i)examples|held-out sentences", page)
 
 
 def test_the_sentence_encoder_is_reported(workspace, first_run):
@@ -128,42 +145,60 @@ def test_the_sentence_encoder_is_reported(workspace, first_run):
     assert "untrained encoder" in (workspace / "outputs/report-sentences/report.html").read_text()
 
 
-def test_the_readmes_commands(workspace, first_run):
+def test_the_readmes_commands(copy, cli, enter):
     """All but those that install, or that made this workspace. test_packaging.py and CI itself run their like."""
+    enter(copy)
     blocks = "".join(re.findall(r"```sh\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.S))
     for line in blocks.replace("\\\n", "").splitlines():
         if line.startswith("make "):
             run(CHECKOUT, "make", "--dry-run", line.split()[1])
         elif not line.startswith(("pip install ", ". .venv/bin/activate", "fewword init my-words && cd my-words && ")):
-            done = run(workspace, "sh", "-c", line)
+            program, *arguments = shlex.split(line, comments=True)
+            done = cli(*arguments)
+            assert (program, done.code) == ("fewword", 0), done.err
             written = re.search(r"--(?:out|html) (\S+)", line)
-            assert (workspace / written[1]).exists() if written else done.stdout, line
-    assert "<mark" in (workspace / "highlights.html").read_text()
+            assert (copy / written[1]).exists() if written else done.out, line
+    assert "<mark" in (copy / "highlights.html").read_text()
 
 
-def test_a_second_run_retrains_nothing_and_a_parameter_reruns_only_its_stage(workspace, uri):
-    assert stages_run(run(workspace, "dvc", "repro")) == ["register-words", "register-tagger", "register-sentences"]
-    edit(workspace / "params.yaml", "max_words: null", "max_words: 7")
-    assert stages_run(run(workspace, "dvc", "repro", "extend", "report-tagger")) == ["extend"]
-    assert len(versions(uri)) == 1
+def test_dvc_agrees_with_the_run_and_a_parameter_reruns_only_its_stage(copy):
+    assert list(json.loads(run(copy, "dvc", "status", "--json").stdout)) == REGISTERING
+    edit(copy / "params.yaml", "max_words: null", "max_words: 7")
+    again = run(copy, "dvc", "repro", "extend", "register-tagger")
+    assert sorted(stages_run(again)) == ["extend", "register-tagger"]
+    assert "already version 1" in again.stderr
+
+
+def test_a_second_run_retrains_nothing_and_keeps_to_the_users_dvc_yaml(copy):
+    """A lost output comes back from DVC's cache, and the user's own commands and stages are run."""
+    shutil.rmtree(copy / "outputs/train-tagger")
+    edit(copy / "dvc.yaml", "fewword stage report-tagger", "mkdir outputs/report-tagger && touch ours")
+    edit(copy / "dvc.yaml", "stages:\n", "stages:\n  mine:\n    cmd: touch mine\n")
+    assert sorted(stages_run(run(copy, "fewword", "run"))) == sorted([*REGISTERING, "report-tagger", "mine"])
+    assert (copy / "outputs/train-tagger/model/model.json").exists()
+    assert (copy / "ours").exists()
+    assert (copy / "mine").exists()
+    assert len(versions(copy)) == 1
 
 
 def test_dvc_shows_metrics_and_plots(workspace, first_run):
     assert "mrr_hice.k4" in run(workspace, "dvc", "metrics", "show", "--md").stdout
     shown = run(workspace, "dvc", "plots", "show")
     page = (workspace / "dvc_plots/index.html").read_text()
-    assert "WARNING" not in shown.stderr and "dev_mrr" in page and "a_la_carte" in page
+    assert "WARNING" not in shown.stderr
+    assert "dev_mrr" in page
+    assert "a_la_carte" in page
 
 
 @pytest.mark.slow
-def test_an_experiment_is_tracked_but_not_registered(workspace, uri):
+def test_an_experiment_is_tracked_but_not_registered(copy):
     identity = {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
-    done = run(workspace, "dvc", "exp", "run", "-S", "train-words.learning_rate=1e-3", "register-words", **identity)
+    done = run(copy, "dvc", "exp", "run", "-S", "train-words.learning_rate=1e-3", "register-words", **identity)
     assert stages_run(done) == ["train-words", "adapt-words", "evaluate-words", "report-words", "register-words"]
-    client = mlflow.MlflowClient(uri)
+    client = mlflow.MlflowClient(f"sqlite:///{copy}/.fewword/mlflow.db")
     experiment = client.get_experiment_by_name("fewword").experiment_id
     assert client.search_runs([experiment], "params.`train-words.learning_rate` = '0.001'")
-    assert len(versions(uri)) == 1
+    assert len(versions(copy)) == 1
 
 
 def test_the_checkouts_files_are_the_template():
@@ -219,9 +254,10 @@ def test_with_real_text_and_no_labels_the_tagger_is_skipped(bare):
     (bare / "data/text").mkdir(parents=True)
     (bare / "data/text/a.txt").write_text("Fine text.")
     workspace = Workspace(bare)
-    for stage in ("train", "evaluate", "report"):
-        with atomic_folder(workspace.output(f"{stage}-tagger")) as out:
-            stage_function(f"{stage}-tagger")(workspace, Params(), out)
+    for stage, work in (("train-tagger", MODELS["tagger"].train), ("evaluate-tagger", MODELS["tagger"].evaluate)):
+        with atomic_folder(workspace.output(stage)) as out:
+            work(workspace, Params(), out)
+    report.fn(bare, "tagger")
     register("tagger", workspace, Params())
     assert "data/labelled/ is empty" in (bare / "outputs/report-tagger/report.html").read_text()
     assert not (workspace.state / "mlflow.db").exists()
@@ -240,9 +276,26 @@ def test_an_old_workspace_is_upgraded_with_its_values_kept(cli, bare):
     edit(bare / "revisions.yaml", "corpus: 1", "corpus: 0")
     edit(bare / "dvc.yaml", "stages:", "stages: # mine")
     (bare / "params.yaml").write_text("vectors:\n  window: 9 # chosen with care\n")
-    cli("run").refused("--upgrade")
     assert cli("init", bare, "--upgrade").code == 0
     assert Params.parse(read_yaml(bare / "params.yaml"), "").vectors.window == 9
-    assert "# chosen with care" in (text := (bare / "params.yaml").read_text()) and "train-words:" in text
+    assert "# chosen with care" in (text := (bare / "params.yaml").read_text())
+    assert "train-words:" in text
     assert "# mine" in (bare / "dvc.yaml.before-upgrade-1").read_text()
     assert (bare / "revisions.yaml").read_bytes() == (TEMPLATE / "revisions.yaml").read_bytes()
+
+
+def test_an_outdated_stage_catches_up_and_the_users_changes_stay(bare):
+    edit(bare / "revisions.yaml", "corpus: 1", "corpus: 0")
+    edit(bare / "dvc.yaml", "- outputs/ingest/text.parquet", "- outputs/as-it-once-was")
+    edit(bare / "dvc.yaml", "cmd: fewword stage corpus", "cmd: nice fewword stage corpus # mine")
+    catch_up(Workspace(bare))
+    template = (TEMPLATE / "dvc.yaml").read_text()
+    assert (bare / "dvc.yaml").read_text() == template.replace(
+        "fewword stage corpus", "nice fewword stage corpus # mine"
+    )
+    assert (bare / "revisions.yaml").read_text() == (TEMPLATE / "revisions.yaml").read_text()
+
+
+def test_a_workspace_of_a_later_version_is_refused(cli, bare):
+    edit(bare / "revisions.yaml", "corpus: 1", "corpus: 99")
+    cli("run").refused("revisions.yaml", "Upgrade fewword")

@@ -19,12 +19,9 @@ AnyKind = Annotated[options.Kind | None, typer.Argument(help="Only this model.")
 
 
 def _connected() -> "tuple[Workspace, Params]":
-    from fewword.workspace.layout import Workspace
-    from fewword.workspace.params import load_params
+    from fewword.workspace.params import open_workspace
 
-    workspace = Workspace.here()
-    params = load_params(workspace)
-    workspace.activate()
+    workspace, params = open_workspace()
     from fewword.workspace.mlflow_runs import connect
 
     connect(workspace)
@@ -36,7 +33,7 @@ def list_versions(kind: AnyKind = None, as_json: options.AsJson = False) -> None
     """Every version, with its alias and what the gate said."""
     _, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace.promotion.housekeeping import listing
+    from fewword.workspace.promotion.by_hand import listing
 
     rows = [row for each in ([kind] if kind else options.Kind) for row in listing(Versions(params.name_of(each)))]
     print_table(rows if as_json else [{key: row[key] for key in row if key != "tags"} for row in rows], as_json)
@@ -61,18 +58,18 @@ def register(
 
     with exclusive(workspace):
         if model and model not in list(options.Kind):
-            load(folder := model_folder(Path(model)).resolve())
-            if folder_digest(folder) != folder_digest(workspace.model(model := kind_of(folder))):
+            folder = model_folder(Path(model)).resolve()
+            load(folder)  # A damaged model is refused here.
+            model = kind_of(folder)
+            if folder_digest(folder) != folder_digest(workspace.model(model)):
                 print(registering.register_folder(workspace, params, model, folder)["message"])
                 return
-        kinds = [
-            kind.value for kind in options.Kind if model in (None, kind) and workspace.output(f"report-{kind}").exists()
-        ]
+        kinds = [kind.value for kind in options.Kind if model in (None, kind) and workspace.report(kind).exists()]
         if not kinds:
             raise InputError(
                 f"{workspace.root}: has no trained {model or ''} model. Run `fewword run`, or name a folder."
             )
-        if stale := out_of_date(workspace, *(f"report-{kind}" for kind in kinds), upstream=True):
+        if stale := out_of_date(workspace, *(f"report-{kind}" for kind in kinds)):
             raise InputError(f"{workspace.root}: the stage {stale[0]} is out of date. Run `fewword run`.")
         for kind in kinds:
             print(registering.register(kind, workspace, params)["message"])
@@ -87,9 +84,9 @@ def promote(
     """Make a version the champion."""
     _, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace.promotion import housekeeping
+    from fewword.workspace.promotion import by_hand
 
-    print(housekeeping.promote(Versions(params.name_of(kind)), kind, version, force))
+    print(by_hand.promote(Versions(params.name_of(kind)), kind, version, force))
 
 
 @app.command()
@@ -100,7 +97,7 @@ def rollback(
     """Restore the previous champion. The gate never promotes the present one again."""
     _, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace.promotion.housekeeping import roll_back
+    from fewword.workspace.promotion.by_hand import roll_back
 
     print(roll_back(Versions(params.name_of(kind)), kind, to))
 
@@ -114,8 +111,8 @@ def prune(
     """Delete old versions and their files, except any with an alias, in use, or next in line for a rollback."""
     workspace, params = _connected()
     from fewword.workspace.lock import exclusive
-    from fewword.workspace.promotion import housekeeping
+    from fewword.workspace.promotion import by_hand
 
     with exclusive(workspace):
         for each in [kind] if kind else options.Kind:
-            print(housekeeping.prune(workspace, params, each.value, keep, dry_run))
+            print(by_hand.prune(workspace, params, each.value, keep, dry_run))

@@ -11,8 +11,6 @@ from fewword.errors import InputError
 
 app = typer.Typer()
 
-LIGHT_STAGES = ("ingest", "corpus", "vectors", "episodes", "contexts")  # they run while the libraries are preloaded
-
 
 @app.command()
 def init(
@@ -50,7 +48,8 @@ def fetch(
     from fewword.workspace.layout import Workspace
     from fewword.workspace.lock import exclusive
 
-    datasets, workspace = [find_set(name) for name in names], Workspace.here()
+    datasets = [find_set(name) for name in names]
+    workspace = Workspace.here()
     with exclusive(workspace):
         for dataset in datasets:
             fetch_set(dataset, workspace.data, workspace.state / "downloads", mirror)
@@ -63,43 +62,31 @@ def run(
     as_json: options.AsJson = False,
 ) -> None:
     """Run the stages that are out of date; then show the scores and where the report is."""
-    from fewword.cli.summary import print_summary
+    from fewword.flows.pipeline import run_pipeline
     from fewword.flows.server import shared_server
-    from fewword.workspace.dvc import reproduce
-    from fewword.workspace.layout import Workspace
+    from fewword.workspace.init import catch_up
     from fewword.workspace.lock import exclusive
-    from fewword.workspace.params import load_params, models_in
-    from fewword.workspace.preloading import preloading
+    from fewword.workspace.params import models_in, open_workspace
     from fewword.workspace.services import require_mlflow
 
-    workspace = Workspace.here()
-    params, kinds = load_params(workspace), models_in(workspace)
-    if pipeline and pipeline not in kinds:
+    workspace, _ = open_workspace()
+    if pipeline and pipeline not in models_in(workspace):
         raise InputError(
             f"{workspace.root}: has no {pipeline} stages yet. Run `fewword init {workspace.root} --upgrade`."
         )
-    stages = [*(["extend"] if pipeline == options.Kind.words else []), f"register-{pipeline}"] if pipeline else []
-    workspace.activate()
-    kinds = [pipeline.value] if pipeline else kinds
+    kinds = [pipeline.value] if pipeline else models_in(workspace)
     require_mlflow(workspace)
-    with exclusive(workspace), shared_server(workspace), preloading():
-        if params.compute.engine == "ray":
-            from fewword.flows.ray import train_together
+    with exclusive(workspace), shared_server(workspace):
+        catch_up(workspace)
+        run_pipeline(workspace, kinds, with_users_own=not pipeline)
+    from fewword.cli.summary import print_summary
 
-            train_together(workspace, params, kinds)
-        code = reproduce(workspace, *stages)
-    if code:
-        raise typer.Exit(code)
     print_summary(workspace, kinds, as_json)
 
 
 @app.command()
 def stage(name: str) -> None:
     """Run one stage. This is what dvc.yaml calls."""
-    from fewword.workspace.preloading import hand_over
-
-    if name not in LIGHT_STAGES and (code := hand_over(name)) is not None:
-        raise typer.Exit(code)
     from fewword.flows.stage import run_stage
 
     run_stage(name)

@@ -23,14 +23,11 @@ def retrain(
 ) -> None:
     """Pin new data, rerun what it changes, gate the new models and publish the new words."""
     from fewword.flows.server import ready_for_flows, shared_server
-    from fewword.workspace.layout import Workspace
     from fewword.workspace.lock import exclusive
-    from fewword.workspace.params import load_params
+    from fewword.workspace.params import open_workspace
     from fewword.workspace.services import require_mlflow
 
-    workspace = Workspace.here()
-    load_params(workspace)
-    workspace.activate()
+    workspace, _ = open_workspace()
     require_mlflow(workspace)
     with exclusive(workspace), shared_server(workspace), ready_for_flows(workspace):
         from fewword.flows.retrain import retrain as flow
@@ -55,8 +52,7 @@ def schedule(
     from cronsim import CronSim, CronSimError
 
     from fewword.flows.server import ready_for_flows, shared_server
-    from fewword.workspace.layout import Workspace
-    from fewword.workspace.params import load_params
+    from fewword.workspace.params import open_workspace
 
     if timezone not in available_timezones():
         raise InputError(f"--timezone: no zone is called {timezone!r}. Give a name such as Europe/Berlin.")
@@ -68,9 +64,7 @@ def schedule(
         raise InputError(
             f'--cron: {cron!r} is no schedule ({str(error).lower()}). Every night at 2 is "0 2 * * *".'
         ) from None
-    workspace = Workspace.here()
-    load_params(workspace)
-    workspace.activate()
+    workspace, _ = open_workspace()
     with shared_server(workspace, scheduling=True) as url, ready_for_flows(workspace):
         from fewword.flows.retrain import serve
 

@@ -3,30 +3,34 @@
 import logging
 import os
 import site
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from fewword.errors import InputError, Tally
+from fewword.errors import InputError
 from fewword.flows.server import ready_for_flows, shared_server
-from fewword.text.ingest import IngestSettings
-from fewword.workspace.dvc import bring_up_to_date, out_of_date
+from fewword.formats.opening import list_files
+from fewword.text.shards import shards_of
+from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace, environment
-from fewword.workspace.params import Params
+from fewword.workspace.params import Params, load_params
+from fewword.workspace.stages.common import stage_output
+from fewword.workspace.stages.data import ingest_from_shards
 
 SHARDS_A_WORKER = 4
 
 
 @contextmanager
-def _cluster(workspace: Workspace, params: Params) -> Iterator[None]:
-    """The cluster that is named, or a local one that keeps to loopback."""
+def _cluster(workspace: Workspace) -> Iterator[Any]:
+    """Join the cluster that is named, or start a local one that keeps to loopback. Yields the `ray` module."""
     if find_spec("prefect_ray") is None:
         raise InputError("compute.engine is ray, which needs the ray extra: pip install '.[ray]' in fewword's folder.")
-    address = params.compute.ray_address
-    os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "1" if address else "0")  # 0 means loopback, anywhere
+    compute = load_params(workspace).compute
+    address = compute.ray_address
+    os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "1" if address else "0")  # 0 means loopback, anywhere.
     import ray
 
     try:
@@ -34,64 +38,63 @@ def _cluster(workspace: Workspace, params: Params) -> Iterator[None]:
             ray.init(address, logging_level=logging.ERROR)
         else:
             # Unless its home has this file, Ray asks the cloud providers' metadata servers where it is.
-            (home := workspace.scratch / "ray").mkdir(exist_ok=True)
+            home = workspace.scratch / "ray"
+            home.mkdir(exist_ok=True)
             (home / "ray_bootstrap_config.yaml").write_text("{}\n")
-            with environment(HOME=str(home), PYTHONUSERBASE=site.getuserbase(), HF_HOME=_hub_cache()):
-                ray.init(
-                    "local", num_cpus=params.compute.ray_workers, include_dashboard=False, logging_level=logging.ERROR
-                )
+            cache = os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache"))
+            with environment(HOME=str(home), PYTHONUSERBASE=site.getuserbase(), XDG_CACHE_HOME=cache):
+                ray.init("local", num_cpus=compute.ray_workers, include_dashboard=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"compute.ray_address: cannot join {address}: {str(error).splitlines()[0]}") from None
     try:
-        yield
+        yield ray
     finally:
         ray.shutdown()
 
 
-def _hub_cache() -> str:
-    return os.environ.get("HF_HOME") or str(
-        Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")
-    )
-
-
-def _on_ray(workspace: Workspace, params: Params, task_name: str, calls: Sequence[tuple[Any, ...]]) -> list[Any]:
-    with shared_server(workspace), ready_for_flows(workspace), _cluster(workspace, params):
-        import ray
+def _run_on_ray(workspace: Workspace, task: Any, calls: Sequence[tuple[Any, ...]], wants_gpu: bool) -> list[Any]:
+    """Run the task once with each tuple of arguments, and return the results in that order."""
+    with _cluster(workspace) as ray:
         from prefect import flow
         from prefect_ray import RayTaskRunner
         from prefect_ray.context import remote_options
 
-        from fewword.flows.killed import end_killed_flows
-        from fewword.tasks import ray as tasks
-
-        @flow(name=f"{task_name.replace('_', '-')}-on-ray", task_runner=RayTaskRunner())
+        @flow(name="fewword-on-ray", flow_run_name=task.name, task_runner=RayTaskRunner())
         def spread() -> list[Any]:
-            gpus = task_name.startswith("train") and ray.cluster_resources().get("GPU", 0) >= 1
-            with remote_options(num_gpus=int(gpus)):
-                futures = [getattr(tasks, task_name).submit(*arguments) for arguments in calls]
+            takes_gpu = wants_gpu and ray.cluster_resources().get("GPU", 0) >= 1
+            with remote_options(num_gpus=int(takes_gpu)):
+                futures = [task.submit(*arguments) for arguments in calls]
             return [future.result() for future in futures]
 
-        end_killed_flows(workspace)
         return spread()
 
 
-def sharded_reader(workspace: Workspace, params: Params) -> Callable[..., Any]:
-    from fewword.text.shards import read_in_shards
+def ingest_on_ray(workspace: Workspace, params: Params) -> None:
+    with (
+        stage_output(workspace, "ingest") as out,
+        tempfile.TemporaryDirectory(dir=workspace.scratch) as scratch,
+        shared_server(workspace),
+        ready_for_flows(workspace),
+    ):
+        from fewword.tasks.ray import ingest_shard
 
-    def ingest_all(shards: list[list[Path]], settings: IngestSettings, outs: list[Path]) -> list[Tally]:
-        calls = [(files, settings, out) for files, out in zip(shards, outs, strict=True)]
-        return _on_ray(workspace, params, "ingest_shard", calls)
-
-    return partial(read_in_shards, ingest_all, SHARDS_A_WORKER * params.compute.ray_workers, workspace.scratch)
-
-
-def train_replicas(workspace: Workspace, params: Params, kind: str, digest: str, numbers: Sequence[int]) -> None:
-    _on_ray(workspace, params, "train_replica", [(workspace.root, kind, digest, number) for number in numbers])
+        shards = shards_of(list_files([workspace.text]), SHARDS_A_WORKER * params.compute.ray_workers)
+        parts = [Path(scratch, f"{number}.parquet") for number in range(len(shards))]
+        calls = [(files, params.ingest, part) for files, part in zip(shards, parts, strict=True)]
+        tallies = _run_on_ray(workspace, ingest_shard, calls, wants_gpu=False)
+        ingest_from_shards(workspace, parts, tallies, out)
 
 
-def train_together(workspace: Workspace, params: Params, kinds: Sequence[str]) -> None:
-    """DVC runs one stage at a time. So the trainings that are due run first, and leave it their last checkpoints."""
-    bring_up_to_date(workspace, "contexts" if "words" in kinds else "vectors")
-    stages = [f"train-{kind}" for kind in kinds]
-    if due := [stage for stage in out_of_date(workspace, *stages) if stage in stages]:
-        _on_ray(workspace, params, "train_ahead", [(workspace.root, stage) for stage in due])
+def train_replicas_on_ray(workspace: Workspace, kind: str, numbers: Sequence[int]) -> None:
+    from fewword.tasks.ray import train_replica
+
+    _run_on_ray(workspace, train_replica, [(workspace.root, kind, number) for number in numbers], wants_gpu=True)
+
+
+def train_together_on_ray(workspace: Workspace, kinds: Sequence[str]) -> None:
+    """The stages run one at a time. So the trainings that are due run first, and leave them their last checkpoints."""
+    from fewword.tasks.ray import train_ahead
+
+    stale = dvc.out_of_date(workspace, *(f"train-{kind}" for kind in kinds))
+    if calls := [(workspace.root, kind) for kind in kinds if f"train-{kind}" in stale]:
+        _run_on_ray(workspace, train_ahead, calls, wants_gpu=True)

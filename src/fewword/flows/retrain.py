@@ -1,4 +1,4 @@
-"""The retraining flow, and serving it on a schedule."""
+"""The retraining flow, and serving it on a schedule. Stored deployments name `fewword.flows.retrain:retrain`."""
 
 import logging
 import os
@@ -14,80 +14,91 @@ from prefect.schedules import Cron
 from prefect.states import Cancelled
 
 from fewword.errors import InputError, passing_fault
-from fewword.flows.killed import end_killed_flows
-from fewword.flows.ray import train_together
+from fewword.flows.pipeline import run_pipeline
+from fewword.flows.server import ready_for_flows
+from fewword.formats.output import read_json
 from fewword.tasks import retrain as tasks
-from fewword.workspace.dvc import RETRAINING, pinned_data
+from fewword.workspace import dvc
+from fewword.workspace.init import catch_up
 from fewword.workspace.layout import Workspace, environment
 from fewword.workspace.lock import Busy, exclusive
+from fewword.workspace.mlflow_runs import RETRAINING_RUN
 from fewword.workspace.params import load_params, models_in, publish_folder
-from fewword.workspace.preloading import preloading
-from fewword.workspace.retraining import arrivals
+from fewword.workspace.retraining.arrivals import wait_until_settled
 from fewword.workspace.services import require_mlflow
+from fewword.workspace.stages.common import snapshot
 
 log = logging.getLogger(__name__)
 
-TRIES = 3  # when files arrive in the middle of a run
+TRIES = 3  # A run starts again when files arrive in the middle of it.
 
 
-def _leave_summary(summary: tasks.Parts) -> None:
+def _leave_summary(summary: tasks.Summary) -> None:
     lines = ["# Retraining", ""]
     for name, part in summary.items():
-        run = part.get("run", "")
-        link = f" [MLflow run]({run})" if run.startswith("http") else f" MLflow run: `{run}`" * bool(run)
-        lines.append(f"- **{name}**: {part['message']}{link}")
+        line = f"- **{name}**: {part['message']}"
+        if run := part.get("run"):
+            line += f" [MLflow run]({run})" if run.startswith("http") else f" MLflow run: `{run}`"
+        lines.append(line)
     create_markdown_artifact("\n".join(lines), key="fewword-retraining", description="What this run found and did")
 
 
-def _retrain(workspace: Workspace, allow_removed: bool, refresh: bool, summary: tasks.Parts) -> None:
-    root, params = workspace.root, load_params(workspace)
-    publish_folder(workspace, params)
+def _train_on_new_data(workspace: Workspace, allow_removed: bool, refresh: bool, summary: tasks.Summary) -> bool:
+    """Pin data/ and run the pipeline. Returns whether data/ stayed still meanwhile."""
+    summary |= tasks.pin_data(workspace.root, allow_removed)
+    pinned = snapshot([workspace.data])
+    try:
+        if news := tasks.hold_space(workspace.root, refresh and "drift" not in summary):
+            summary |= news
+            tasks.pin_data(workspace.root, allow_removed)
+            pinned = snapshot([workspace.data])
+        summary["data"]["hash"] = dvc.pinned_data(workspace)["md5"]
+        run_pipeline(workspace, models_in(workspace), with_users_own=True)
+    except InputError:
+        if pinned == snapshot([workspace.data]):
+            raise
+        return False
+    workspace.open_refresh.unlink(missing_ok=True)
+    summary |= {kind: read_json(workspace.standing(kind)) for kind in models_in(workspace)}
+    return pinned == snapshot([workspace.data])
+
+
+def _retrain(workspace: Workspace, allow_removed: bool, refresh: bool, summary: tasks.Summary) -> None:
+    params = load_params(workspace)
+    publish_folder(workspace, params)  # A wrong folder is refused now, before hours of training.
     require_mlflow(workspace)
-    for tries_left in reversed(range(TRIES)):
-        summary |= tasks.pin_data(root, allow_removed)
-        pinned = arrivals.snapshot([workspace.data])
-        try:
-            if held := tasks.hold_space(root, refresh and "drift" not in summary):
-                summary |= held
-                tasks.pin_data(root, allow_removed)
-                pinned = arrivals.snapshot([workspace.data])
-            summary["data"]["hash"] = pinned_data(workspace)["md5"]
-            if params.compute.engine == "ray":
-                train_together(workspace, params, models_in(workspace))
-            summary |= tasks.rerun_stages(root)
-        except InputError:
-            if not tries_left or pinned == arrivals.snapshot([workspace.data]):
-                raise
-        else:
-            if pinned == arrivals.snapshot([workspace.data]):
-                break
+    catch_up(workspace)
+    for _ in range(TRIES):
+        if _train_on_new_data(workspace, allow_removed, refresh, summary):
+            workspace.open_pin.unlink()
+            break
         log.info("data/ changed during the run.")
     else:
+        if not summary.keys() & set(models_in(workspace)):
+            raise InputError(f"{workspace.data}: changed during each of {TRIES} tries. Run again when it is still.")
         summary["late"] = {"message": "data/ kept changing; the next run takes the rest."}
-        arrivals.wait_until_settled(workspace, params.retrain)
-    if "late" not in summary:
-        workspace.open_pin.unlink()
-    summary |= tasks.publish(root)
-    summary |= tasks.push(root)
+        wait_until_settled(workspace, params.retrain)
+    summary |= tasks.publish(workspace.root)
+    summary |= tasks.push(workspace.root)
 
 
 @flow(name="fewword-retrain")
 def retrain(root: Path, allow_removed: bool = False, refresh_vectors: bool = False) -> Any:
     """Pin new data, rerun what it changes, gate the new models and publish the new words."""
-    workspace, summary, run = Workspace.at(root), tasks.Parts(), str(flow_run.id)
+    workspace = Workspace.at(root)
     workspace.activate()
-    os.environ.pop("PREFECT__FLOW_RUN_ID", None)  # set by a worker; the stages are runs of their own
+    os.environ.pop("PREFECT__FLOW_RUN_ID", None)  # A worker sets this, but the stages are runs of their own.
+    summary = tasks.Summary()
     try:
-        with exclusive(workspace), environment(**{RETRAINING: run}), preloading():
+        with exclusive(workspace), environment(**{RETRAINING_RUN: str(flow_run.id)}), ready_for_flows(workspace):
             with get_client(sync_client=True) as client:
                 client.update_flow_run(flow_run.id, tags={*flow_run.tags, workspace.identity})
-            end_killed_flows(workspace)
             _retrain(workspace, allow_removed, refresh_vectors, summary)
     except Busy as busy:
         return Cancelled(name="Skipped", message=str(busy))
     except Exception as error:
         summary["failed"] = {"message": passing_fault(error) or str(error)}
-        with suppress(Exception):  # the first fault is the one to report
+        with suppress(Exception):  # The first fault is the one to report.
             _leave_summary(summary)
         raise
     _leave_summary(summary)

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -11,8 +10,9 @@ from pathlib import Path
 
 from fewword.errors import InputError
 from fewword.workspace.layout import Workspace, environment
-from fewword.workspace.processes import tethered
-from fewword.workspace.services import answers
+from fewword.workspace.lock import is_locked_by_this_process
+from fewword.workspace.processes import child_process
+from fewword.workspace.services import answers, free_port
 
 API_URL = "PREFECT_API_URL"
 STARTING = "FEWWORD_PREFECT_STARTING"  # tells a stage that the server is ours, and worth waiting for
@@ -47,22 +47,23 @@ def shared_server(workspace: Workspace, scheduling: bool = False) -> Iterator[st
         marker.touch()
         for part in marker.parent.glob("prefect.db*"):
             part.unlink()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}/api"
     start = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
     with (
         environment(**{API_URL: url, STARTING: "1"}),
         (workspace.state / "prefect.log").open("ab") as log,
-        tethered(start + ([] if scheduling else ["--no-ui", "--no-services"]), stdout=log, stderr=log),
+        child_process(start + ([] if scheduling else ["--no-ui", "--no-services"]), stdout=log, stderr=log),
     ):
         yield url
 
 
 @contextmanager
 def ready_for_flows(workspace: Workspace) -> Iterator[None]:
-    """Inside `shared_server`: wait for it, and mark the flows that follow as this workspace's."""
+    """Inside `shared_server`: wait for it, end dead runs, and mark the flows that follow as this workspace's."""
     from prefect import tags
+
+    from fewword.flows.killed_runs import end_killed_flows
 
     if STARTING in os.environ:
         if not _wait(os.environ[API_URL], START_SECONDS):
@@ -70,5 +71,7 @@ def ready_for_flows(workspace: Workspace) -> Iterator[None]:
         _unfinished(workspace).unlink(missing_ok=True)
     for logger in ("prefect.flow_runs", "prefect.task_runs"):  # an error reaches the user anyway, and only once
         logging.getLogger(logger).addFilter(lambda record: record.levelno < logging.ERROR)
+    if is_locked_by_this_process(workspace):
+        end_killed_flows(workspace)
     with tags(workspace.identity):
         yield

@@ -1,59 +1,46 @@
-"""`fewword stage NAME`: training and evaluation run as flows, and the other stages as plain calls."""
+"""`fewword stage NAME`, which dvc.yaml calls. Imports wait until a stage needs them, since they take seconds."""
 
 import os
-from functools import partial
-from importlib import import_module
 
 from fewword.errors import InputError
+from fewword.flows.ray import ingest_on_ray
 from fewword.flows.server import ready_for_flows, shared_server
-from fewword.formats.output import atomic_folder
+from fewword.kinds import KIND_OF_STAGE
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
-from fewword.workspace.params import Params, load_params
-from fewword.workspace.retraining.arrivals import unchanged_inputs
+from fewword.workspace.params import open_workspace
 from fewword.workspace.services import require_mlflow
-from fewword.workspace.stages.names import STAGES, stage_function
+from fewword.workspace.stages.common import stage_output
+from fewword.workspace.stages.data import DATA_STAGES
+from fewword.workspace.stages.extend import extend
+
+PLAIN_STAGES = DATA_STAGES | {"extend": extend}  # These need neither Prefect nor MLflow.
 
 
-def _run_flow(workspace: Workspace, name: str) -> None:
+def _run_in_flow(workspace: Workspace, name: str) -> None:
     require_mlflow(workspace)
     with shared_server(workspace):
-        flow = getattr(import_module(f"fewword.flows.{name.partition('-')[2]}"), name.replace("-", "_"))
+        from fewword.flows.model import model_flow
+
         with ready_for_flows(workspace):
-            from fewword.flows.killed import end_killed_flows
-
-            end_killed_flows(workspace)
-            flow(workspace.root)
-
-
-def _run(workspace: Workspace, params: Params, name: str) -> None:
-    step, _, kind = name.partition("-")
-    on_ray = params.compute.engine == "ray"
-    if step in ("train", "adapt", "evaluate"):
-        _run_flow(workspace, name)
-    elif step == "register":
-        from fewword.flows.ray import train_replicas
-        from fewword.workspace.promotion.registering import register
-
-        register(kind, workspace, params, partial(train_replicas, workspace, params) if on_ray else None)
-    else:
-        from fewword.flows.ray import sharded_reader
-
-        with atomic_folder(workspace.output(name)) as out:
-            extra = [sharded_reader(workspace, params)] if on_ray and name == "ingest" else []
-            stage_function(name)(workspace, params, out, *extra)
+            model_flow(workspace.root, KIND_OF_STAGE[name], only=name)
 
 
 def run_stage(name: str) -> None:
-    if name not in STAGES:
-        raise InputError(f"No stage is called {name!r}. The stages are: {', '.join(STAGES)}.")
-    workspace = Workspace.here()
-    params = load_params(workspace)
-    workspace.activate()
+    names = [*PLAIN_STAGES, *KIND_OF_STAGE]
+    if name not in names:
+        raise InputError(f"No stage is called {name!r}. The stages are: {', '.join(names)}.")
+    workspace, params = open_workspace()
     if "TORCHELASTIC_RUN_ID" in os.environ and name.startswith("train-"):
-        from fewword.workspace.stages.parallel import work_under_torchrun
+        from fewword.workspace.train_ahead import train_under_torchrun
 
-        work_under_torchrun(workspace, params, name)
-    else:
-        with exclusive(workspace), unchanged_inputs(workspace, name):
-            _run(workspace, params, name)
+        train_under_torchrun(workspace, params, KIND_OF_STAGE[name])
+        return
+    with exclusive(workspace):
+        if name in KIND_OF_STAGE:
+            _run_in_flow(workspace, name)
+        elif name == "ingest" and params.compute.engine == "ray":
+            ingest_on_ray(workspace, params)
+        else:
+            with stage_output(workspace, name) as out:
+                PLAIN_STAGES[name](workspace, params, out)

@@ -1,7 +1,6 @@
 """What `mlflow.pyfunc.load_model` imports for a registered model."""
 
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,31 +10,12 @@ from mlflow.exceptions import MlflowException
 
 from fewword.errors import InputError
 from fewword.formats.model_folder import kind_of
-from fewword.kinds import open_public
+from fewword.kinds import open_any
+from fewword.registry.interfaces import INTERFACES
 
-MOST_ROWS, MOST_CHARACTERS = 20_000, 5_000_000  # in one HTTP request
-SERVING = "_MLFLOW_IS_IN_SERVING_ENVIRONMENT"  # set by `mlflow models serve`
-
-
-def _texts(rows: pd.DataFrame) -> list[str]:
-    if rows.shape[1] != 1:
-        raise InputError(f"expected a list of texts, or one column of them; found {rows.shape[1]} columns.")
-    return rows.iloc[:, 0].tolist()
-
-
-def _words(model: Any, rows: pd.DataFrame, _: dict[str, Any]) -> list[dict[str, Any]]:
-    return [result.as_json() for result in model.infer_many(zip(rows["word"], rows["contexts"], strict=True))]
-
-
-def _tagger(model: Any, rows: pd.DataFrame, params: dict[str, Any]) -> list[dict[str, Any]]:
-    return model.tag(_texts(rows), **params)
-
-
-def _sentences(model: Any, rows: pd.DataFrame, _: dict[str, Any]) -> list[dict[str, Any]]:
-    return [{"vector": vector} for vector in model.encode(_texts(rows)).tolist()]
-
-
-ANSWERS: dict[str, Callable[..., Any]] = {"words": _words, "tagger": _tagger, "sentences": _sentences}
+MOST_ROWS = 20_000  # This and the next are the limits on one HTTP request.
+MOST_CHARACTERS = 5_000_000
+SERVING = "MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT"  # `mlflow models serve` sets this variable.
 
 
 def _characters(cell: Any) -> int:
@@ -54,7 +34,8 @@ def _check_size(rows: pd.DataFrame) -> None:
 
 class Pyfunc:
     def __init__(self, folder: Path) -> None:
-        self._model, self._answer = open_public(folder), ANSWERS[kind_of(folder)]
+        self._model = open_any(folder)
+        self._answer = INTERFACES[kind_of(folder)].answer
         self._origin = {"model_version": self._model.version, "space_id": self._model.space_id}
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:

@@ -2,6 +2,9 @@
 
 import logging
 import sqlite3
+import subprocess
+import sys
+import tempfile
 from contextlib import closing
 from itertools import count
 from pathlib import Path
@@ -35,42 +38,43 @@ def _copy(database: Path, copy: Path) -> None:
 
 
 def _back_up(database: Path) -> Path:
-    backup = next(path for n in count(1) if not (path := database.with_name(f"{DATABASE}.backup-{n}")).exists())
+    names = (database.with_name(f"{DATABASE}.backup-{number}") for number in count(1))
+    backup = next(name for name in names if not name.exists())
     with atomic_write(backup) as draft:
         _copy(database, draft)
     return backup
 
 
-def _upgrade(database: Path) -> None:
-    """On a copy, because MLflow's migrations are not one transaction."""
-    from mlflow.db import upgrade
-
+def _upgrade_if_outdated(database: Path) -> None:
+    """The upgrade works on a copy, because MLflow's migrations are not one transaction."""
+    try:
+        mlflow.MlflowClient(uri_of(database)).get_experiment_by_name(EXPERIMENT)
+        return
+    except MlflowException as error:
+        if "mlflow db upgrade" not in str(error):
+            raise
     backup = _back_up(database)
-    with atomic_write(database) as draft:
+    with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
+        draft = Path(scratch, DATABASE)
         _copy(database, draft)
-        try:
-            upgrade.main([uri_of(draft)], standalone_mode=False)
-        except Exception as error:
+        command = [sys.executable, "-m", "mlflow", "db", "upgrade", uri_of(draft)]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode:
             raise InputError(
-                f"{database}: MLflow {mlflow.__version__} cannot upgrade this database ({error}). "
-                "If a later MLflow wrote it, install that one."
-            ) from None
+                f"{database}: MLflow {mlflow.__version__} cannot upgrade this database "
+                f"({done.stderr.strip().splitlines()[-1]}). If a later MLflow wrote it, install that one."
+            )
+        _copy(draft, database)
     log.info("Upgraded %s for MLflow %s; the old one is %s.", database, mlflow.__version__, backup.name)
 
 
-def _schema_is_current(database: Path) -> bool:
-    from mlflow.store.db.utils import _get_latest_schema_revision
-
-    with closing(sqlite3.connect(database)) as connection:
-        (revision,) = connection.execute("SELECT version_num FROM alembic_version").fetchone()
-    return revision == _get_latest_schema_revision()
-
-
 def _follow_move(database: Path) -> None:
+    """MLflow has no call that moves the artifacts of a run or a version, so this writes to its tables."""
     here = (database.parent / "artifacts").as_uri()
     with closing(sqlite3.connect(database)) as connection, connection:
         found = connection.execute("SELECT artifact_location FROM experiments WHERE name = ?", [EXPERIMENT]).fetchone()
-        if not found or (old := found[0]) == here or not old.endswith("/.fewword/artifacts"):
+        old = found[0] if found else here
+        if old == here or not old.endswith("/.fewword/artifacts"):
             return
         backup = _back_up(database)
         for table, columns in PLACES.items():
@@ -92,8 +96,7 @@ def prepare(database: Path) -> None:
                     artifacts = (database.parent / "artifacts").as_uri()
                     mlflow.MlflowClient(uri_of(draft)).create_experiment(EXPERIMENT, artifacts)
                 return
-            if not _schema_is_current(database):
-                _upgrade(database)
+            _upgrade_if_outdated(database)
             _follow_move(database)
         except (sqlite3.Error, MlflowException) as error:
             raise InputError(f"{database}: cannot be used ({str(error).splitlines()[0]}).") from None

@@ -14,18 +14,18 @@ from mlflow.exceptions import MlflowException
 from fewword.errors import InputError
 from fewword.formats.model_folder import STAMP, kind_of
 from fewword.formats.output import write_json
+from fewword.kinds import open_any
 from fewword.registry import local_store
-from fewword.registry.signatures import INTERFACES
+from fewword.registry.interfaces import INTERFACES
 
 PACKAGE = Path(__file__).parents[1]
-REQUIREMENTS = ("numpy", "polars", "pydantic", "pystemmer", "safetensors", "scipy", "sentencex", "torch", "tqdm")
 LOGGED_AS = "logged_model"
 
 
 def add_version(name: str, folder: Path, tags: dict[str, str], provenance: Iterable[Path] = ()) -> ModelVersion:
     """Log the model folder in the active run and register it. fewword's code goes along, since it is not on PyPI."""
     kind = kind_of(folder)
-    packages = (*REQUIREMENTS, *(["transformers"] if (folder / "encoder").is_dir() else []))
+    packages = open_any(folder).requirements
     logged = mlflow.pyfunc.log_model(
         name=kind,
         loader_module="fewword.registry.loader",
@@ -53,7 +53,8 @@ def download(uri: str, own_database: Path | None, into: Path) -> Path:
     """The files of a logged model. None of the logged code is run."""
     before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
     own = local_store.uri_of(own_database) if own_database else None
-    if not (store := before or own):
+    store = before or own
+    if not store:
         raise InputError(
             f"{uri}: no registry to look in. Set MLFLOW_TRACKING_URI to the URI that `fewword run` prints."
         )

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import mlflow
 
@@ -14,8 +14,15 @@ from fewword.registry.local_store import EXPERIMENT
 
 log = logging.getLogger(__name__)
 
-DIGEST, WORKSPACE = "model_digest", "workspace"
+DIGEST = "model_digest"
+WORKSPACE = "workspace"
+PUBLISHING = "publish"  # The runs of this name hold a published file.
 ABANDONED_SECONDS = 7 * 24 * 3600
+
+
+class Run(NamedTuple):
+    id: str
+    is_new: bool
 
 
 def flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -56,16 +63,14 @@ def run_link(run_id: str) -> str:
 
 
 @contextmanager
-def tracked_run(
-    name: str, tags: dict[str, str], params: Mapping[str, Any], digest: str | None = None
-) -> Iterator[bool]:
-    """Continue the run of the model with this digest, or start one. Yields whether the run is new."""
+def tracked_run(name: str, tags: dict[str, str], params: Mapping[str, Any], digest: str | None = None) -> Iterator[Run]:
+    """Continue the run of the model with this digest, or start one."""
     query = f"tags.{DIGEST} = '{digest}'"
     found = mlflow.search_runs(filter_string=query, max_results=1, output_format="list") if digest else []
     if found:
-        with mlflow.start_run(found[0].info.run_id, tags={WORKSPACE: tags[WORKSPACE]}):
-            yield False
+        with mlflow.start_run(found[0].info.run_id, tags={WORKSPACE: tags[WORKSPACE]}) as run:
+            yield Run(run.info.run_id, is_new=False)
     else:
-        with mlflow.start_run(run_name=name, tags=tags | ({DIGEST: digest} if digest else {})):
+        with mlflow.start_run(run_name=name, tags=tags | ({DIGEST: digest} if digest else {})) as run:
             mlflow.log_params(flatten(params))
-            yield True
+            yield Run(run.info.run_id, is_new=True)

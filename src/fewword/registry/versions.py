@@ -12,13 +12,21 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from fewword.errors import InputError
 from fewword.registry.tracking import DIGEST
 
-CHAMPION, CHALLENGER = "champion", "challenger"
-OUTCOME, REASON = "gate.outcome", "gate.reason"
-SINCE, ROLLED_BACK, SPACE = "champion_since", "rolled_back", "space_id"
+CHAMPION = "champion"
+CHALLENGER = "challenger"
+OUTCOME = "gate.outcome"
+REASON = "gate.reason"
+SINCE = "champion_since"
+ROLLED_BACK = "rolled_back"
+SPACE = "space_id"
 
 
 def number_of(version: ModelVersion) -> int:
     return int(version.version)
+
+
+def uri_of(version: ModelVersion) -> str:
+    return f"models:/{version.name}/{version.version}"
 
 
 def _reigned_from(version: ModelVersion) -> float:
@@ -28,7 +36,8 @@ def _reigned_from(version: ModelVersion) -> float:
 
 class Versions:
     def __init__(self, name: str) -> None:
-        self.name, self._client = name, mlflow.MlflowClient()
+        self.name = name
+        self._client = mlflow.MlflowClient()
 
     def _model(self) -> RegisteredModel | None:
         try:
@@ -84,13 +93,15 @@ class Versions:
 
     def predecessor(self) -> ModelVersion | None:
         """The last champion before this one that was not rolled back."""
-        current, barred = self.aliases().get(CHAMPION), self.rolled_back()
+        current = self.aliases().get(CHAMPION)
+        barred = self.rolled_back()
         former = [each for each in self.all() if number_of(each) != current and each.tags.get(DIGEST) not in barred]
         return max(filter(_reigned_from, former), key=_reigned_from, default=None)
 
     def roll_back(self, to: int | None = None) -> tuple[ModelVersion, ModelVersion]:
         """The old champion and the new."""
-        champion, target = self.holder(CHAMPION), self.predecessor() if to is None else self.numbered(to)
+        champion = self.holder(CHAMPION)
+        target = self.predecessor() if to is None else self.numbered(to)
         if champion is None or target is None:
             raise InputError(f"{self.name} has no earlier champion to go back to. `fewword models list` shows all.")
         if number_of(target) == number_of(champion):
@@ -104,7 +115,8 @@ class Versions:
 
     def prunable(self, keep: int, spared: Collection[int] = ()) -> list[ModelVersion]:
         """All but the newest `keep`, those with an alias, the one that a rollback would restore, and `spared`."""
-        versions, before = self.all(), self.predecessor()
+        versions = self.all()
+        before = self.predecessor()
         needed = {*self.aliases().values(), *spared, *([number_of(before)] if before else [])}
         return [each for each in versions[: max(len(versions) - keep, 0)] if number_of(each) not in needed]
 

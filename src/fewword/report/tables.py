@@ -5,8 +5,6 @@ from typing import Any
 
 from fewword.training.statistics import Interval
 
-SAMPLE_NOTE = "This is the sample: it shows that the pipeline runs, and its scores mean little."
-
 Row = Mapping[str, Any]
 Table = list[dict[str, str]]
 

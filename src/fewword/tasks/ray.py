@@ -1,29 +1,24 @@
-"""The tasks that run on Ray's workers."""
+"""The tasks that run on Ray's workers. Those that train import torch late, so that ingesting need not."""
 
 from pathlib import Path
 
-from fewword.errors import Tally
 from fewword.tasks.retries import stage_task
 from fewword.text import shards
-from fewword.text.ingest import IngestSettings
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
 
-
-@stage_task
-def ingest_shard(files: list[Path], settings: IngestSettings, out: Path) -> Tally:
-    return shards.ingest_shard(files, settings, out)
+ingest_shard = stage_task(shards.ingest_shard)
 
 
 @stage_task
-def train_ahead(root: Path, stage: str) -> None:
-    from fewword.workspace.stages import parallel as trainings
+def train_ahead(root: Path, kind: str) -> None:
+    from fewword.workspace.train_ahead import run_training_loop
 
-    trainings.train_ahead(Workspace(root), load_params(Workspace(root)), stage)
+    run_training_loop(Workspace(root), load_params(Workspace(root)), kind)
 
 
 @stage_task
-def train_replica(root: Path, kind: str, digest: str, number: int) -> None:
-    from fewword.workspace.stages import parallel as trainings
+def train_replica(root: Path, kind: str, number: int) -> None:
+    from fewword.workspace.promotion import replicas
 
-    trainings.train_replica(Workspace(root), load_params(Workspace(root)), kind, digest, number)
+    replicas.train_replica(Workspace(root), load_params(Workspace(root)), kind, number)

@@ -14,4 +14,5 @@ def is_transient(_task: Any, _run: Any, state: State[Any]) -> bool:
     return busy or isinstance(error, ConnectionError | TimeoutError)
 
 
-stage_task = task(cache_policy=NO_CACHE, retries=2, retry_delay_seconds=5, retry_condition_fn=is_transient)  # DVC skips
+# Prefect's cache is off, because DVC decides what to skip.
+stage_task = task(cache_policy=NO_CACHE, retries=2, retry_delay_seconds=5, retry_condition_fn=is_transient)

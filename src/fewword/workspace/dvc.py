@@ -1,10 +1,11 @@
-"""Git and DVC, called as a user would call them."""
+"""Everything that fewword asks of DVC, and the Git commands that go with it."""
 
+import io
 import json
+import logging
 import os
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,61 +15,78 @@ from fewword.errors import InputError, passing_fault
 from fewword.formats.output import atomic_write
 from fewword.workspace.layout import NO_TELEMETRY, Workspace
 from fewword.workspace.params import read_yaml
-from fewword.workspace.processes import tethered
+from fewword.workspace.processes import child_process
+
+log = logging.getLogger(__name__)
 
 DVC = (sys.executable, "-m", "dvc")
-RETRAINING = "FEWWORD_RETRAINING_RUN"  # the id of the Prefect run that the stages belong to
+PINS = ("data.dvc", "dvc.lock")
 
 
-def attempt(workspace: Workspace, *command: str) -> subprocess.CompletedProcess[str]:
+def _failure(message: str) -> InputError:
+    return InputError(passing_fault(OSError(message)) or message)
+
+
+def call(workspace: Workspace, *command: str, may_fail: bool = False) -> str:
+    """What a command prints when it is run in the workspace."""
+    variables = os.environ | NO_TELEMETRY
     try:
-        return subprocess.run(
-            command, cwd=workspace.root, env=os.environ | NO_TELEMETRY, capture_output=True, text=True
-        )
+        done = subprocess.run(command, cwd=workspace.root, env=variables, capture_output=True, text=True)
     except FileNotFoundError:
         raise InputError(f"{command[0]} is not installed, and a workspace needs it.") from None
-
-
-def _failure(said: str) -> InputError:
-    return InputError(passing_fault(OSError(said)) or said)
-
-
-def call(workspace: Workspace, *command: str) -> str:
-    done = attempt(workspace, *command)
-    if done.returncode:
+    if done.returncode and not may_fail:
         raise _failure(f"{workspace.root}: `{' '.join(command)}` failed: {' '.join(done.stderr.split())}")
     return done.stdout
 
 
-def _is_whole(path: Path) -> bool:
+def _is_complete(pin: Path) -> bool:
     try:
-        return path.read_bytes().endswith(b"\n") and isinstance(read_yaml(path), dict)
-    except (InputError, FileNotFoundError):
+        return pin.read_bytes().endswith(b"\n") and isinstance(read_yaml(pin), dict)
+    except InputError:
         return False
 
 
-def _pins_and_copies(workspace: Workspace) -> list[tuple[Path, Path]]:
-    return [(workspace.root / name, workspace.scratch / f"{name}.copy") for name in ("data.dvc", "dvc.lock")]
-
-
 def mend_pins(workspace: Workspace) -> None:
-    """DVC rewrites these files in place, so a full disk or a kill can cut them off. Their copies outlast that."""
-    for pin, copy in _pins_and_copies(workspace):
-        if copy.exists() and pin.exists() and not _is_whole(pin):
-            copy.replace(pin) if copy.stat().st_size else pin.unlink()
+    """DVC rewrites its pins in place, so a full disk or a kill can cut them off. Their copies outlast that."""
+    for name in PINS:
+        pin = workspace.root / name
+        copy = workspace.scratch / f"{name}.copy"
+        if copy.exists() and pin.exists() and not _is_complete(pin):
+            if copy.stat().st_size:
+                copy.replace(pin)
+            else:
+                pin.unlink()  # An empty copy means that there was no such file before.
         copy.unlink(missing_ok=True)
 
 
 @contextmanager
 def _guarding_pins(workspace: Workspace) -> Iterator[None]:
     mend_pins(workspace)
-    for pin, copy in _pins_and_copies(workspace):
-        with atomic_write(copy) as draft:
+    for name in PINS:
+        pin = workspace.root / name
+        with atomic_write(workspace.scratch / f"{name}.copy") as draft:
             draft.write_bytes(pin.read_bytes() if pin.exists() else b"")
     try:
         yield
-    finally:
+    except BaseException:
         mend_pins(workspace)
+        raise
+    for name in PINS:
+        (workspace.scratch / f"{name}.copy").unlink(missing_ok=True)
+
+
+@contextmanager
+def _repository(workspace: Workspace) -> Iterator[Any]:
+    """DVC in this process, for the questions that are asked too often to start a command for each."""
+    from dvc.exceptions import DvcException
+    from dvc.repo import Repo
+
+    logging.getLogger("dvc").setLevel(logging.WARNING)  # Its other messages would go to standard output.
+    try:
+        with Repo(str(workspace.root)) as repository:
+            yield repository
+    except DvcException as error:
+        raise _failure(f"{workspace.root}: DVC: {error}") from error
 
 
 def pin_data(workspace: Workspace) -> None:
@@ -78,55 +96,72 @@ def pin_data(workspace: Workspace) -> None:
 
 
 def pinned_data(workspace: Workspace) -> dict[str, Any]:
+    """The hash, the size and the number of files that data.dvc holds."""
     pin = workspace.root / "data.dvc"
-    if pin.exists() and not _is_whole(pin):
+    if not pin.exists():
+        return {}
+    if not _is_complete(pin):
         raise InputError(f"{pin}: damaged. Restore it from Git, or delete it to pin data/ as it is.")
-    return read_yaml(pin)["outs"][0] if pin.exists() else {}
+    return read_yaml(pin)["outs"][0]
 
 
-def reproduce(workspace: Workspace, *stages: str) -> int:
-    """`dvc repro`, with its talk on standard error. Returns its exit code."""
-    with (
-        _guarding_pins(workspace),
-        tethered([*DVC, "repro", *stages], cwd=workspace.root, stdout=sys.stderr) as process,
-    ):
-        return process.wait()
+def pinned_files(workspace: Workspace) -> list[dict[str, Any]]:
+    """The `path`, `md5` and `size` of each file in data.dvc. A clone that has not pulled may know of none."""
+    listing = ("list", ".", "data", "--recursive", "--dvc-only", "--json")
+    return json.loads(call(workspace, *DVC, *listing, may_fail=True) or "[]")
 
 
-def bring_up_to_date(workspace: Workspace, *stages: str) -> None:
-    """`dvc repro` with nobody watching: a failure is raised with its cause."""
-    errors = deque[str](maxlen=2)
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "errors": "replace"}
-    with _guarding_pins(workspace), tethered([*DVC, "repro", *stages], cwd=workspace.root, **streams) as process:
-        for line in process.stdout or ():
-            print(line, end="", file=sys.stderr)
-            errors += (
-                [line.strip().removeprefix("fewword: ").removeprefix("ERROR: ")]
-                if line.startswith(("fewword: ", "ERROR"))
-                else []
-            )
+def reproduce(workspace: Workspace, *stages: str) -> None:
+    """Run `dvc repro`, with its talk on standard error. A failure is raised with its cause."""
+    errors = []
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with _guarding_pins(workspace), child_process([*DVC, "repro", *stages], cwd=workspace.root, **streams) as process:
+        assert process.stdout is not None
+        for line in io.TextIOWrapper(process.stdout, errors="replace", newline=""):
+            print(line, end="", file=sys.stderr, flush=True)
+            if line.startswith(("fewword: ", "ERROR: ")):
+                errors.append(line.partition(": ")[2].strip())
         if code := process.wait():
-            raise _failure(" DVC: ".join(errors) or f"{workspace.root}: `dvc repro` ended with the code {code}.")
+            raise _failure(" DVC: ".join(errors[-2:]) or f"{workspace.root}: `dvc repro` ended with the code {code}.")
+
+
+def must_run(workspace: Workspace, name: str) -> bool:
+    """Whether the caller has to do a stage's work, and then `record` it.
+
+    It need not if the stage is up to date, if DVC has its outputs from an earlier run, or if the user has given the
+    stage another command, which DVC then runs.
+    """
+    from dvc.stage.cache import RunCacheNotFoundError
+
+    with _repository(workspace) as repository, repository.lock:
+        stage = repository.stage.get_target(f"{workspace.root / 'dvc.yaml'}:{name}")
+        if not stage.changed():
+            log.info("Stage '%s' didn't change, skipping", name)
+            return False
+        if stage.cmd == f"fewword stage {name}":
+            try:
+                repository.stage_cache.restore(stage)
+            except RunCacheNotFoundError:
+                log.info("Running stage '%s':", name)
+                return True
+    reproduce(workspace, "--single-item", name)
+    return False
+
+
+def record(workspace: Workspace, name: str) -> None:
+    """Put the outputs of a stage that has just run into DVC's cache and into dvc.lock."""
+    with _guarding_pins(workspace), _repository(workspace) as repository:
+        repository.commit(f"{workspace.root / 'dvc.yaml'}:{name}", force=True)
 
 
 def push(workspace: Workspace) -> bool:
-    """To the default DVC remote, if there is one."""
-    if not attempt(workspace, *DVC, "config", "core.remote").stdout.strip():
+    """Push to the default DVC remote. Returns whether there is one."""
+    if not call(workspace, *DVC, "config", "core.remote", may_fail=True).strip():
         return False
     call(workspace, *DVC, "push")
     return True
 
 
-def provenance(workspace: Workspace, kind: str) -> dict[str, str]:
-    """The Git commit and the hash of the raw data, as tags for MLflow."""
-    commit = attempt(workspace, "git", "rev-parse", "--verify", "--quiet", "HEAD").stdout.strip() or "none"
-    return {
-        "mlflow.source.git.commit": commit,
-        "data_hash": pinned_data(workspace).get("md5", "none"),
-        **({"prefect_flow_run": os.environ[RETRAINING]} if RETRAINING in os.environ else {}),
-        "sample": str(workspace.is_sample(kind)).lower(),
-    }
-
-
-def out_of_date(workspace: Workspace, *stages: str, upstream: bool = False) -> list[str]:
-    return list(json.loads(call(workspace, *DVC, "status", "--json", *["--with-deps"] * upstream, *stages)))
+def out_of_date(workspace: Workspace, *stages: str) -> list[str]:
+    """Those of the stages, and of the stages that they depend on, which DVC would run."""
+    return list(json.loads(call(workspace, *DVC, "status", "--json", "--with-deps", *stages)))

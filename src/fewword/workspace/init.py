@@ -11,9 +11,9 @@ from ruamel.yaml import YAML
 from fewword.datasets.sample import write_labelled, write_sample
 from fewword.errors import InputError
 from fewword.formats.output import atomic_folder, atomic_write
-from fewword.workspace.dvc import attempt, call, pin_data
+from fewword.workspace.dvc import call, pin_data
 from fewword.workspace.layout import DATA_FOLDERS, Workspace
-from fewword.workspace.params import TEMPLATE, read_yaml
+from fewword.workspace.params import TEMPLATE, outdated_stages, read_yaml
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +37,34 @@ def _add_missing(ours: Any, theirs: Any) -> None:
             _add_missing(ours[key], value)
 
 
+def _back_up_stages(root: Path) -> Path:
+    names = (root / f"dvc.yaml.before-upgrade-{number}" for number in count(1))
+    return shutil.copyfile(root / "dvc.yaml", next(name for name in names if not name.exists()))
+
+
+def catch_up(workspace: Workspace) -> None:
+    """Bring the stages that this version has changed up to date, so that an upgrade needs no step by hand.
+
+    The user's parameters, stages and comments stay. Call with the workspace's lock held, and outside `dvc repro`.
+    """
+    outdated = outdated_stages(workspace)
+    if not outdated:
+        return
+    backup = _back_up_stages(workspace.root)
+    yaml = YAML()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    pipeline = yaml.load(workspace.root / "dvc.yaml")
+    revisions = yaml.load(workspace.root / "revisions.yaml")
+    for stage in outdated:
+        template = yaml.load(TEMPLATE / "dvc.yaml")["stages"][stage]
+        pipeline["stages"].get(stage, {}).update({key: template[key] for key in ("deps", "params", "outs")})
+        revisions[stage] = read_yaml(TEMPLATE / "revisions.yaml")[stage]
+    for name, content in (("dvc.yaml", pipeline), ("revisions.yaml", revisions)):
+        with atomic_write(workspace.root / name) as draft:
+            yaml.dump(content, draft)
+    log.info("Upgraded the stages %s; the old dvc.yaml is %s.", ", ".join(outdated), backup)
+
+
 def _upgrade(root: Path) -> None:
     """New stages, with the old file kept beside them; new parameters, with the user's values and comments kept."""
     read_yaml(root / "params.yaml")
@@ -46,9 +74,7 @@ def _upgrade(root: Path) -> None:
     with atomic_write(root / "params.yaml") as draft:
         yaml.dump(params, draft)
     if (root / "dvc.yaml").read_bytes() != (TEMPLATE / "dvc.yaml").read_bytes():
-        backup = next(path for n in count(1) if not (path := root / f"dvc.yaml.before-upgrade-{n}").exists())
-        shutil.copyfile(root / "dvc.yaml", backup)
-        log.info("Replaced dvc.yaml; the old one is %s.", backup)
+        log.info("Replaced dvc.yaml; the old one is %s.", _back_up_stages(root))
     for name in ("dvc.yaml", "revisions.yaml"):
         shutil.copyfile(TEMPLATE / name, root / name)
 
@@ -68,8 +94,8 @@ def _write_data(data: Path) -> None:
 
 def _first_commit(workspace: Workspace) -> None:
     """`dvc exp run` needs a commit to start from."""
-    nameless = attempt(workspace, "git", "var", "GIT_AUTHOR_IDENT").returncode != 0
-    identity = ("-c", "user.name=fewword", "-c", "user.email=fewword@localhost") if nameless else ()
+    has_author = call(workspace, "git", "var", "GIT_AUTHOR_IDENT", may_fail=True)
+    identity = () if has_author else ("-c", "user.name=fewword", "-c", "user.email=fewword@localhost")
     call(workspace, "git", "add", ".gitignore", "data.dvc", *FILES.values())
     call(workspace, "git", *identity, "commit", "--quiet", "--message", "Start a fewword workspace")
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from fewword.errors import InputError
 from fewword.formats.opening import list_files
 from fewword.formats.output import atomic_write, read_json, write_json
+from fewword.kinds import KINDS
 
 DATA_FOLDERS = ("text", "vectors", "labelled", "domain", "benchmarks")
-MODEL_STAGES = {"words": "adapt-words", "tagger": "train-tagger", "sentences": "train-sentences"}  # hold the models
 SKIPPED = "skipped.json"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -44,16 +44,12 @@ class Workspace:
     root: Path
 
     @classmethod
-    def around(cls, folder: Path) -> Self | None:
-        folder = folder.resolve()
-        return next((cls(root) for root in (folder, *folder.parents) if (root / "revisions.yaml").is_file()), None)
-
-    @classmethod
     def at(cls, folder: Path) -> Self:
-        workspace = cls.around(folder)
-        if workspace is None:
-            raise InputError(f"{folder}: not inside a fewword workspace. Make one with `fewword init DIR`.")
-        return workspace
+        """The workspace that is this folder, or lies around it."""
+        for root in (folder.resolve(), *folder.resolve().parents):
+            if (root / "revisions.yaml").is_file():
+                return cls(root)
+        raise InputError(f"{folder}: not inside a fewword workspace. Make one with `fewword init DIR`.")
 
     @classmethod
     def here(cls) -> Self:
@@ -101,8 +97,8 @@ class Workspace:
 
     @property
     def open_pin(self) -> Path:
-        """What data.dvc held before a retraining run that has not yet succeeded."""
-        return self.scratch / "open-pin.json"
+        """The files that were pinned before a retraining run that has not yet succeeded."""
+        return self.scratch / "pinned-before.json"
 
     @property
     def tracking_uri(self) -> str:
@@ -113,7 +109,13 @@ class Workspace:
 
     def model(self, kind: str) -> Path:
         """The model that is evaluated, used and registered."""
-        return self.output(MODEL_STAGES[kind]) / "model"
+        return self.output(KINDS[kind].final_stage) / "model"
+
+    def results(self, kind: str) -> dict[str, Any]:
+        return read_json(self.output(f"evaluate-{kind}") / "results.json")
+
+    def report(self, kind: str) -> Path:
+        return self.output(f"report-{kind}") / "report.html"
 
     def skipped(self, kind: str) -> str | None:
         """Why training made no such model."""
@@ -149,7 +151,7 @@ class Workspace:
 
     def is_sample(self, kind: str) -> bool:
         """Whether this model learns from the sample."""
-        return not self.files("labelled") if kind == "tagger" else self.uses_sample
+        return not self.files(KINDS[kind].learns_from)
 
     @property
     def vector_file(self) -> Path | None:

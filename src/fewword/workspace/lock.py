@@ -10,11 +10,16 @@ from filelock import FileLock, Timeout
 from fewword.errors import InputError
 from fewword.workspace.layout import Workspace, environment
 
-HELD = "FEWWORD_LOCKED"  # tells the stages that the run which started them has the lock
+HELD = "FEWWORD_LOCKED"  # This tells the stages that the run which started them has the lock.
+_taken_here: set[Workspace] = set()
 
 
 class Busy(InputError):
     """Another run has the workspace."""
+
+
+def is_locked_by_this_process(workspace: Workspace) -> bool:
+    return workspace in _taken_here
 
 
 @contextmanager
@@ -28,11 +33,13 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
         lock.acquire(blocking=False)
     except Timeout:
         raise Busy(f"{workspace.root}: another run is using this workspace. Wait for it to end.") from None
+    _taken_here.add(workspace)
     try:
         for pattern in ("outputs/.*.partial", "data/.*.partial", "data/vectors/.*.partial"):
-            for draft in workspace.root.glob(pattern):  # left by a run that was killed
+            for draft in workspace.root.glob(pattern):  # A run that was killed left it.
                 shutil.rmtree(draft, ignore_errors=True)
         with environment(**{HELD: str(workspace.root)}):
             yield
     finally:
+        _taken_here.remove(workspace)
         lock.release()

@@ -1,5 +1,6 @@
 """What a workspace tells MLflow's tracking: a model's run, its evaluation, and the sentences that it has seen."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,17 +13,14 @@ from mlflow.exceptions import MlflowException
 
 from fewword.errors import InputError, passing_fault
 from fewword.formats.output import read_json
+from fewword.kinds import KINDS
 from fewword.registry import tracking
-from fewword.workspace.dvc import provenance
+from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 from fewword.workspace.services import require_mlflow
 
-SECTIONS = {  # the parameters that shape each model
-    "words": {"ingest", "vectors", "episodes", "contexts", "train_words", "adapt_words"},
-    "tagger": {"ingest", "vectors", "train_tagger"},
-    "sentences": {"ingest", "vectors", "train_sentences"},
-}
+RETRAINING_RUN = "FEWWORD_RETRAINING_RUN"  # It holds the id of the Prefect run that the stages belong to.
 SEEN = "seen.npy"
 
 
@@ -35,23 +33,36 @@ def connect(workspace: Workspace) -> None:
         raise InputError(f"MLflow at {workspace.tracking_uri.rpartition('@')[2]}: {said}") from None
 
 
+def provenance(workspace: Workspace, kind: str) -> dict[str, str]:
+    """The Git commit and the hash of the raw data, as tags."""
+    commit = dvc.call(workspace, "git", "rev-parse", "--verify", "--quiet", "HEAD", may_fail=True)
+    tags = {
+        "mlflow.source.git.commit": commit.strip() or "none",
+        "data_hash": dvc.pinned_data(workspace).get("md5", "none"),
+        "sample": str(workspace.is_sample(kind)).lower(),
+    }
+    if RETRAINING_RUN in os.environ:
+        tags["prefect_flow_run"] = os.environ[RETRAINING_RUN]
+    return tags
+
+
 @contextmanager
 def workspace_run(
     workspace: Workspace, name: str, tags: dict[str, str], values: dict[str, object], digest: str | None = None
-) -> Iterator[bool]:
+) -> Iterator[tracking.Run]:
     """Call with the workspace's lock held."""
     connect(workspace)
     tracking.end_killed_runs(workspace.identity)
-    with tracking.tracked_run(name, tags | {tracking.WORKSPACE: workspace.identity}, values, digest) as is_new:
-        yield is_new
+    with tracking.tracked_run(name, tags | {tracking.WORKSPACE: workspace.identity}, values, digest) as run:
+        yield run
 
 
 @contextmanager
 def model_run(workspace: Workspace, params: Params, kind: str, digest: str | None = None) -> Iterator[None]:
     """The run of the final model. If the store lacks it, as after `dvc pull`, its curves come from the files."""
-    values = params.model_dump(by_alias=True, include=SECTIONS[kind])
-    with workspace_run(workspace, kind, provenance(workspace, kind), values, digest) as is_new:
-        if is_new and digest:
+    values = params.model_dump(by_alias=True, include=set(KINDS[kind].sections))
+    with workspace_run(workspace, kind, provenance(workspace, kind), values, digest) as run:
+        if run.is_new and digest:
             for point in read_json(workspace.model(kind) / "model.json")["facts"]["curve"]:
                 mlflow.log_metrics({name: value for name, value in point.items() if name != "step"}, step=point["step"])
         yield
@@ -59,7 +70,7 @@ def model_run(workspace: Workspace, params: Params, kind: str, digest: str | Non
 
 def log_evaluation(workspace: Workspace, kind: str) -> None:
     folder = workspace.output(f"evaluate-{kind}")
-    mlflow.set_tag("split", read_json(folder / "results.json")["split"])
+    mlflow.set_tag("split", workspace.results(kind)["split"])
     mlflow.log_metrics(tracking.flatten(read_json(folder / "metrics.json")))
     mlflow.log_artifacts(str(folder), "evaluation")
 

@@ -1,13 +1,14 @@
-"""`params.yaml`, validated whole before any work, and the check that a workspace matches this version's stages."""
+"""`params.yaml`, validated whole before any work, and what the other YAML files of a workspace say."""
 
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 from ruamel.yaml import YAML, YAMLError
 
 from fewword.errors import InputError
+from fewword.kinds import KINDS
 from fewword.sentences.settings import EncoderParams, EvaluateEncoderSettings
 from fewword.settings import Settings
 from fewword.tagger.settings import EvaluateTaggerSettings, TaggerParams
@@ -15,16 +16,40 @@ from fewword.text.ingest import IngestSettings
 from fewword.vectors.base_vectors import VectorSettings
 from fewword.words.data.episodes import ContextSettings, EpisodeSettings
 from fewword.words.settings import AdaptSettings, EvaluateSettings, ExtendSettings, TrainSettings
-from fewword.workspace.layout import MODEL_STAGES, Workspace
-from fewword.workspace.settings import (
-    ComputeSettings,
-    EncoderGateSettings,
-    GateSettings,
-    RegistrySettings,
-    RetrainSettings,
-)
+from fewword.workspace.layout import Workspace
 
 TEMPLATE = Path(str(resources.files(__package__))) / "template"
+
+
+class GateSettings(Settings):
+    promote: Literal["auto", "manual"] = "auto"
+    seed_noise: float | None = Field(default=None, ge=0)
+    noise_seeds: int = Field(default=2, ge=1)
+
+
+class EncoderGateSettings(GateSettings):
+    promote: Literal["auto", "manual"] = "manual"
+
+
+class RegistrySettings(Settings):
+    prefix: str = Field(default="", pattern=r"^[A-Za-z0-9_.-]*$")
+
+
+class RetrainSettings(Settings):
+    settle_seconds: float = Field(default=30.0, ge=0)
+    patience_minutes: float = Field(default=60.0, gt=0)
+    publish_to: str = Field(default="published", min_length=1)
+    keep_published: bool = True
+    push: bool = True
+
+
+class ComputeSettings(Settings):
+    checkpoint_seconds: float = Field(default=60.0, ge=0)
+    engine: Literal["local", "ray"] = "local"
+    ray_address: str | None = None
+    ray_workers: int = Field(default=2, ge=1)
+    processes: int = Field(default=1, ge=1)
+    torchrun_options: list[str] = Field(default_factory=list)
 
 
 class Params(Settings):
@@ -54,8 +79,11 @@ class Params(Settings):
     def gate(self, kind: str) -> GateSettings:
         return getattr(self, f"register_{kind}")
 
+    def training(self, kind: str) -> TrainSettings | TaggerParams | EncoderParams:
+        return getattr(self, f"train_{kind}")
+
     def name_of(self, kind: str) -> str:
-        """In the registry."""
+        """The name under which a model is registered."""
         return self.registry.prefix + kind
 
 
@@ -73,12 +101,15 @@ def read_yaml(path: Path) -> Any:
 
 def models_in(workspace: Workspace) -> list[str]:
     """The models that it has stages for. A workspace from an earlier version lacks the later ones, and still runs."""
-    return [kind for kind in MODEL_STAGES if f"train-{kind}" in read_yaml(workspace.root / "revisions.yaml")]
+    return [kind for kind in KINDS if f"train-{kind}" in read_yaml(workspace.root / "revisions.yaml")]
+
+
+def stages_in(workspace: Workspace) -> dict[str, Any]:
+    return read_yaml(workspace.root / "dvc.yaml")["stages"]
 
 
 def dependencies(workspace: Workspace, stage: str) -> list[Path]:
-    stages = read_yaml(workspace.root / "dvc.yaml")["stages"]
-    return [workspace.root / path for path in stages.get(stage, {}).get("deps", [])]
+    return [workspace.root / path for path in stages_in(workspace).get(stage, {}).get("deps", [])]
 
 
 def publish_folder(workspace: Workspace, params: Params) -> Path:
@@ -89,11 +120,26 @@ def publish_folder(workspace: Workspace, params: Params) -> Path:
     return folder
 
 
-def load_params(workspace: Workspace) -> Params:
+def outdated_stages(workspace: Workspace) -> list[str]:
+    """The stages that an earlier fewword wrote and this one has changed. Those of a later fewword are refused."""
     path = workspace.root / "revisions.yaml"
-    theirs, ours = read_yaml(path), read_yaml(TEMPLATE / "revisions.yaml")
-    if not isinstance(theirs, dict) or any(ours.get(stage) != number for stage, number in theirs.items()):
-        raise InputError(
-            f"{path}: these stages are from another version of fewword. Run `fewword init {workspace.root} --upgrade`."
-        )
+    theirs = read_yaml(path)
+    ours = read_yaml(TEMPLATE / "revisions.yaml")
+    if not isinstance(theirs, dict) or not all(isinstance(number, int) for number in theirs.values()):
+        raise InputError(f"{path}: damaged. Run `fewword init {workspace.root} --upgrade`.")
+    if any(number > ours.get(stage, -1) for stage, number in theirs.items()):
+        raise InputError(f"{path}: these stages are from a later version of fewword. Upgrade fewword.")
+    return [stage for stage, number in theirs.items() if number < ours[stage]]
+
+
+def load_params(workspace: Workspace) -> Params:
+    outdated_stages(workspace)
     return Params.parse(read_yaml(workspace.root / "params.yaml"), str(workspace.root / "params.yaml"))
+
+
+def open_workspace() -> tuple[Workspace, Params]:
+    """The workspace around the current folder, ready for work. Call this before importing MLflow or Prefect."""
+    workspace = Workspace.here()
+    params = load_params(workspace)
+    workspace.activate()
+    return workspace, params

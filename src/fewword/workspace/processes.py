@@ -1,6 +1,6 @@
 """Run a command that cannot outlive its caller, even one that is killed outright.
 
-This file is the go-between. Its standard input is a pipe from the caller, which closes when the caller ends.
+This file also runs as the go-between. Its standard input is a pipe from the caller, which closes when the caller ends.
 """
 
 import os
@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -18,7 +18,7 @@ GRACE_SECONDS = 5
 
 
 @contextmanager
-def tethered(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[Any]]:
+def child_process(command: Sequence[str], **options: Any) -> Iterator[subprocess.Popen[Any]]:
     """At the end of the block, the command and all that it started are stopped."""
     with subprocess.Popen([sys.executable, "-P", __file__, *command], stdin=subprocess.PIPE, **options) as process:
         try:
@@ -29,35 +29,41 @@ def tethered(command: Sequence[str], **options: Any) -> Iterator[subprocess.Pope
             process.wait()
 
 
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 def _watch(command: Sequence[str]) -> int:
-    over, family = threading.Event(), set[psutil.Process]()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: over.set())
+    """Run the command until it ends, or the caller does. Returns its exit code, as a shell would give it."""
+    ended = threading.Event()
+    signal.signal(signal.SIGINT, lambda *_: ended.set())
+    signal.signal(signal.SIGTERM, lambda *_: ended.set())
     child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
 
-    def end_after(wait: Callable[[], object]) -> None:
-        wait()
-        over.set()
+    def wait_for_caller() -> None:
+        os.read(0, 1)
+        ended.set()
 
-    for wait in (lambda: os.read(0, 1), child.wait):
-        threading.Thread(target=end_after, args=[wait], daemon=True).start()
-    ending = False
-    while not ending:
-        ending = over.wait(1)  # the family is noted as it grows: the children of a killed command are no longer ours
-        family = {each for each in family if each.is_running()} | set(psutil.Process().children(recursive=True))
+    def wait_for_child() -> None:
+        child.wait()
+        ended.set()
+
+    threading.Thread(target=wait_for_caller, daemon=True).start()
+    threading.Thread(target=wait_for_child, daemon=True).start()
+    family: set[psutil.Process] = set()
+    is_over = False
+    while not is_over:  # The family is noted as it grows, because the children of a killed command are no longer ours.
+        is_over = ended.wait(1)
+        family = set(filter(_is_alive, family)) | set(psutil.Process().children(recursive=True))
     code = -signal.SIGTERM if child.returncode is None else child.returncode
     for stop in (psutil.Process.terminate, psutil.Process.kill):
         for member in family:
             with suppress(psutil.NoSuchProcess):
                 stop(member)
-        family = set(psutil.wait_procs([each for each in family if _alive(each)], GRACE_SECONDS)[1])
+        psutil.wait_procs(list(filter(_is_alive, family)), GRACE_SECONDS)
     return 128 - code if code < 0 else code
-
-
-def _alive(process: psutil.Process) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return process.status() != psutil.STATUS_ZOMBIE
-    return False
 
 
 if __name__ == "__main__":

@@ -1,12 +1,18 @@
 """Whether a server is there, asked before any work: DVC deletes a stage's outputs as it starts the stage."""
 
 import os
+import socket
 from contextlib import suppress
 
 import httpx
 
 from fewword.errors import InputError
 from fewword.workspace.layout import Workspace
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def answers(url: str) -> bool:

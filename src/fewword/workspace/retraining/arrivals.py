@@ -3,57 +3,43 @@
 import hashlib
 import logging
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fewword.errors import InputError
-from fewword.formats.output import read_json
-from fewword.workspace.dvc import DVC, call, pinned_data
+from fewword.formats.output import atomic_write, read_json, write_json
+from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace
-from fewword.workspace.params import dependencies
-from fewword.workspace.settings import RetrainSettings
+from fewword.workspace.params import RetrainSettings
+from fewword.workspace.stages.common import Snapshot, first_change, snapshot
 
 log = logging.getLogger(__name__)
 
-SHRUNK = 0.9  # a file that is left with less than this share of its size has lost data
-
-Snapshot = dict[Path, tuple[int, int]]  # each file's size, and the time of its last change
-
-
-def snapshot(folders: Iterable[Path]) -> Snapshot:
-    found: Snapshot = {}
-    for path in (path for folder in folders for path in folder.rglob("*")):
-        with suppress(FileNotFoundError):
-            if path.is_file() and path.name != ".DS_Store":
-                found[path] = (path.stat().st_size, path.stat().st_mtime_ns)
-    return found
+SHRUNK = 0.9  # A file that is left with less than this share of its size has lost data.
 
 
 def sizes(files: Snapshot) -> dict[Path, int]:
     return {path: size for path, (size, _) in files.items()}
 
 
-def _differing(before: Snapshot, after: Snapshot) -> Path | None:
-    return min((path for path, _ in before.items() ^ after.items()), default=None)
-
-
-def _age(files: Snapshot) -> float:
+def _seconds_unchanged(files: Snapshot) -> float:
     """Copying tools set a file's modification time back, but cannot do that to its change time."""
     try:
-        return time.time() - max((path.stat().st_ctime for path in files), default=0)
+        return max(time.time() - max((path.stat().st_ctime for path in files), default=0), 0)
     except FileNotFoundError:
         return 0.0
 
 
 def wait_until_settled(workspace: Workspace, settings: RetrainSettings) -> Snapshot:
-    files, started = snapshot([workspace.data]), time.monotonic()
-    still_since = started - max(_age(files), 0)
+    files = snapshot([workspace.data])
+    started = time.monotonic()
+    still_since = started - _seconds_unchanged(files)
     if started - still_since < settings.settle_seconds:
         log.info("Waiting until nothing in data/ has changed for %g seconds.", settings.settle_seconds)
     while time.monotonic() - still_since < settings.settle_seconds:
         time.sleep(min(settings.settle_seconds / 4, 2))
-        if changed := _differing(files, files := snapshot([workspace.data])):
+        before = files
+        files = snapshot([workspace.data])
+        if changed := first_change(before, files):
             still_since = time.monotonic()
             if still_since - started > 60 * settings.patience_minutes:
                 raise InputError(
@@ -63,54 +49,57 @@ def wait_until_settled(workspace: Workspace, settings: RetrainSettings) -> Snaps
     return files
 
 
-@contextmanager
-def unchanged_inputs(workspace: Workspace, stage: str) -> Iterator[None]:
-    """DVC records a stage's inputs after it has run, so a file that came in between would pass for read."""
-    folders = [path for path in dependencies(workspace, stage) if path.is_relative_to(workspace.data)]
-    before = snapshot(folders)
-    yield
-    if changed := _differing(before, snapshot(folders)):
-        raise InputError(f"{changed}: changed while the stage {stage} was running. Run again.")
-
-
 def _md5(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
 
 
+def _note_pinned_files(workspace: Workspace) -> None:
+    with atomic_write(workspace.open_pin) as draft:
+        write_json(draft, dvc.pinned_files(workspace))
+
+
 def removed_data(workspace: Workspace) -> list[str]:
     """What was pinned and data/ has lost. A renamed file is not lost, nor is one that only a failed run pinned."""
-    pinned = read_json(workspace.open_pin) if workspace.open_pin.exists() else pinned_data(workspace)
-    present = snapshot([workspace.data])
-    if "md5" not in pinned:
-        return []
-    cache = workspace.root / call(workspace, *DVC, "cache", "dir").strip()
-
-    def cached(md5: str) -> Path:
-        return cache / "files/md5" / md5[:2] / md5[2:]
-
-    if not cached(pinned["md5"]).exists():  # a clone that has not pulled: only the count is known
-        lost = pinned.get("nfiles", 0) - len(present)
-        return [f"{lost} of the {pinned['nfiles']} files in data.dvc"] if lost > 0 else []
-    files = {workspace.data / entry["relpath"]: entry["md5"] for entry in read_json(cached(pinned["md5"]))}
-    files = {path: md5 for path, md5 in files.items() if "/." not in f"/{path.relative_to(workspace.data).as_posix()}"}
-    missing = [path for path in files if path not in present]
-    renamed = {_md5(path) for path in present.keys() - files.keys()} if missing else set()
-    losses = [f"{path.relative_to(workspace.root)}" for path in missing if files[path] not in renamed]
-    refreshed = workspace.data / "vectors" if workspace.open_refresh.exists() else None
-    for path in sorted(path for path in files.keys() & present.keys() if path.parent != refreshed):
-        if (old := cached(files[path])).exists() and present[path][0] < SHRUNK * old.stat().st_size:
-            losses.append(f"{path.relative_to(workspace.root)} ({old.stat().st_size:,} to {present[path][0]:,} bytes)")
+    is_noted = workspace.open_pin.exists()
+    listing = read_json(workspace.open_pin) if is_noted else dvc.pinned_files(workspace)
+    present = sizes(snapshot([workspace.data]))
+    if not listing and not is_noted:  # In a clone that has not pulled, only the number of files is known.
+        expected = dvc.pinned_data(workspace).get("nfiles", 0)
+        return [f"{expected - len(present)} of the {expected} files in data.dvc"] if expected > len(present) else []
+    pinned = {workspace.data / file["path"]: file for file in listing if "/." not in f"/{file['path']}"}
+    arrived = {_md5(path) for path in present.keys() - pinned.keys()} if pinned.keys() - present.keys() else set()
+    losses = []
+    for path, file in sorted(pinned.items()):
+        is_refreshed = path.parent == workspace.data / "vectors" and workspace.open_refresh.exists()
+        if path not in present:
+            if file["md5"] not in arrived:
+                losses.append(f"data/{file['path']}")
+        elif present[path] < SHRUNK * (file["size"] or 0) and not is_refreshed:
+            losses.append(f"data/{file['path']} ({file['size']:,} to {present[path]:,} bytes)")
     return losses
 
 
-def some(losses: list[str]) -> str:
-    return ", ".join(losses[:3]) + (f" and {len(losses) - 3:,} more" if len(losses) > 3 else "")
+def first_few(losses: list[str]) -> str:
+    named = ", ".join(losses[:3])
+    return f"{named} and {len(losses) - 3:,} more" if len(losses) > 3 else named
 
 
-def refuse_removed(workspace: Workspace, losses: list[str]) -> None:
-    if losses:
-        raise InputError(
-            f"{workspace.root}: data was removed: {some(losses)}. Put it back (`dvc pull`, in a new clone), "
-            "or go on without it: `fewword retrain --allow-removed`."
-        )
+def pin_when_settled(workspace: Workspace, settings: RetrainSettings, allow_removed: bool) -> list[str]:
+    """Pin data/ once it is still. Returns what it has lost."""
+    while True:
+        settled = wait_until_settled(workspace, settings)
+        removed = removed_data(workspace)
+        if removed and not allow_removed:
+            raise InputError(
+                f"{workspace.root}: data was removed: {first_few(removed)}. Put it back (`dvc pull`, in a new clone), "
+                "or go on without it: `fewword retrain --allow-removed`."
+            )
+        if not workspace.open_pin.exists():
+            _note_pinned_files(workspace)
+        dvc.pin_data(workspace)
+        if sizes(settled) == sizes(snapshot([workspace.data])):  # Otherwise a copy began in the meantime.
+            break
+    if removed:
+        _note_pinned_files(workspace)
+    return removed

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,66 +11,64 @@ import polars as pl
 
 from fewword.errors import Tally
 from fewword.formats.output import atomic_write, read_json, write_json
-from fewword.loading import model_folder
-from fewword.registry.tracking import DIGEST, run_link
-from fewword.registry.versions import CHAMPION, Versions, number_of
+from fewword.loading import load
+from fewword.registry.tracking import DIGEST, PUBLISHING, run_link
+from fewword.registry.versions import CHAMPION, Versions, number_of, uri_of
 from fewword.text.reading import read_corpus
 from fewword.vectors.files import read_vectors
 from fewword.vectors.pinned import VECTOR_FILE
 from fewword.vectors.word_vectors import Vectors
-from fewword.words.extend import Extension, find_extension, table_path, write_extension
-from fewword.words.folder import open_model
-from fewword.words.predictor import Predictor
-from fewword.workspace.dvc import provenance
+from fewword.words.api import WordModel
+from fewword.words.extend import Extension, table_path, write_extension
 from fewword.workspace.layout import Workspace
-from fewword.workspace.mlflow_runs import connect, workspace_run
+from fewword.workspace.mlflow_runs import connect, provenance, workspace_run
 from fewword.workspace.params import Params, publish_folder
-from fewword.workspace.promotion.housekeeping import PUBLISHING
 
 RECORD = "published.json"
 
 
-def _published_before(out: Path, base: Vectors) -> Extension | None:
-    """The new words in the file, if it is in this space."""
-    if not (out.exists() and table_path(out).exists()):
+def _published_before(file: Path, base: Vectors) -> Extension | None:
+    """The new words in an earlier publication, if there is one in this space."""
+    if not (file.exists() and table_path(file).exists()):
         return None
-    file = read_vectors(out)
-    if Vectors(file.words[: len(base)], file.matrix[: len(base)]).space_id != base.space_id:
+    vectors = read_vectors(file)
+    if Vectors(vectors.words[: len(base)], vectors.matrix[: len(base)]).space_id != base.space_id:
         return None
-    words = pl.Series(file.words[len(base) :], dtype=pl.String)
-    table = words.to_frame("word").join(pl.read_parquet(table_path(out)), "word", maintain_order="left")
-    return Extension(
-        table, Vectors(table["word"].to_list(), file.matrix[[file.index[w] for w in table["word"]]]), Tally()
-    )
+    words = pl.Series("word", vectors.words[len(base) :], pl.String)
+    table = words.to_frame().join(pl.read_parquet(table_path(file)), "word", maintain_order="left")
+    rows = [vectors.index[word] for word in table["word"]]
+    return Extension(table, Vectors(table["word"].to_list(), vectors.matrix[rows]), Tally())
 
 
-def _joined(*parts: Vectors) -> Vectors:
-    return Vectors(list(chain(*(part.words for part in parts))), np.concatenate([part.matrix for part in parts]))
+def _joined(first: Vectors, second: Vectors) -> Vectors:
+    return Vectors(first.words + second.words, np.concatenate([first.matrix, second.matrix]))
 
 
-def _extend(
-    workspace: Workspace, params: Params, model: Predictor, version: int, old: Path, out: Path, withdrawn: list[int]
+def _write_publication(
+    workspace: Workspace, params: Params, model: WordModel, old: Path, out: Path, withdrawn: list[int]
 ) -> dict[str, int]:
-    base, settings = model.vectors, params.extend
+    """Keep the words of `old`, except those made by a `withdrawn` version, and add the new ones. Returns the counts."""
+    base = model.vectors
     before = _published_before(old, base)
-    tables, kept = [], Vectors([], base.matrix[:0])
+    tables = []
+    kept = Vectors([], base.matrix[:0])
     if before and params.retrain.keep_published:
         stays = ~before.table["version"].is_in(withdrawn)
         tables.append(before.table.filter(stays))
         kept = Vectors(tables[0]["word"].to_list(), before.vectors.matrix[stays.to_numpy()])
-    parts, room = [kept], None if settings.max_words is None else settings.max_words - len(kept)
+    new = kept
+    room = None if params.extend.max_words is None else params.extend.max_words - len(kept)
     if room is None or room > 0:
+        settings = params.extend.model_copy(update={"max_words": room})
         with read_corpus([workspace.text, *filter(None, [workspace.domain])], params.ingest) as (store, name):
-            found = find_extension(
-                model, store, _joined(base, kept), settings.model_copy(update={"max_words": room}), name
-            )
-        tables.append(found.table.with_columns(version=pl.lit(version, pl.Int64)))
-        parts.append(found.vectors)
-    new, source = _joined(*parts), workspace.vector_file
+            found = model.find_new_words(store, _joined(base, kept), settings, name)
+        tables.append(found.table.with_columns(version=pl.lit(model.version).cast(pl.Int64)))
+        new = _joined(kept, found.vectors)
     same_space = Vectors.load(workspace.output("vectors")).space_id == base.space_id
+    source = workspace.vector_file if same_space else None
     tally = Tally()
     tally.kept["new words"] = len(new)
-    write_extension(Extension(pl.concat(tables), new, tally), base, source if same_space else None, out, False, source)
+    write_extension(Extension(pl.concat(tables), new, tally), base, source, out, False, workspace.vector_file)
     earlier = before.vectors.words if before else []
     return {
         "words": len(base) + len(new),
@@ -85,36 +82,40 @@ def _extend(
 def publish(workspace: Workspace, params: Params) -> dict[str, Any]:
     """The files are swapped in once all is done, the record last; so a run that is killed publishes again."""
     connect(workspace)
-    versions, folder = Versions(params.name_of("words")), publish_folder(workspace, params)
-    if (champion := versions.holder(CHAMPION)) is None:
+    versions = Versions(params.name_of("words"))
+    champion = versions.holder(CHAMPION)
+    if champion is None:
         return {"message": f"Nothing was published: {versions.name} has no champion."}
-    tags, withdrawn = provenance(workspace, "words"), sorted(versions.rolled_back().values())
     if workspace.uses_sample and champion.tags.get("sample") != "true" and not workspace.files("domain"):
         return {"message": "Nothing was published: data/ has no text but the sample."}
+    folder = publish_folder(workspace, params)
     out = folder / (workspace.vector_file.name if workspace.vector_file else VECTOR_FILE)
+    tags = provenance(workspace, "words")
+    withdrawn = sorted(versions.rolled_back().values())
     values = params.model_dump(include={"ingest", "extend"}) | {"keep_published": params.retrain.keep_published}
     made_from = json.dumps([champion.tags.get(DIGEST), tags["data_hash"], withdrawn, values])
     last = read_json(folder / RECORD) if (folder / RECORD).exists() else {}
     if last.get("made_from") == made_from and out.exists():
         return last | {"file": str(out), "changed": False, "message": f"{out} is up to date."}
+
     for draft in folder.glob(".*.partial"):
         shutil.rmtree(draft, ignore_errors=True)
-    model = open_model(model_folder(f"models:/{champion.name}/{champion.version}"))
-    record = {"model": champion.name, "version": number_of(champion), "space_id": model.vectors.space_id}
+    model = load(uri_of(champion))
+    model.version = str(champion.version)
+    record = {"model": champion.name, "version": number_of(champion), "space_id": model.space_id}
+    tags |= {key: str(value) for key, value in record.items()}
     with atomic_write(folder / RECORD) as record_draft, atomic_write(out) as draft:
-        with workspace_run(workspace, PUBLISHING, tags | {key: str(value) for key, value in record.items()}, values):
-            old = folder / last.get("file", out.name)
-            counts = _extend(workspace, params, model, number_of(champion), old, draft, withdrawn)
+        with workspace_run(workspace, PUBLISHING, tags, values) as run:
+            counts = _write_publication(workspace, params, model, folder / last.get("file", out.name), draft, withdrawn)
             mlflow.log_metrics(dict(counts))
-            for path in (draft, table_path(draft)):
-                mlflow.log_artifact(str(path))
-            run = mlflow.active_run()
-            assert run is not None
-        record |= {"file": out.name, **counts, "run": run_link(run.info.run_id), "made_from": made_from}
+            mlflow.log_artifact(str(draft))
+            mlflow.log_artifact(str(table_path(draft)))
+        record |= {"file": out.name, **counts, "run": run_link(run.id), "made_from": made_from}
         write_json(record_draft, record)
         table_path(draft).replace(table_path(out))
-    changes = [f"{counts[key]:,} words {key.replace('_', ' ')}" for key in ("added", "made_again", "withdrawn")]
-    message = f"Published {out} from version {champion.version}, in space {record['space_id']}: {', '.join(changes)}."
-    if last.get("space_id", record["space_id"]) != record["space_id"]:
+
+    changes = "{added:,} words added, {made_again:,} words made again, {withdrawn:,} words withdrawn".format(**counts)
+    message = f"Published {out} from version {champion.version}, in space {model.space_id}: {changes}."
+    if last.get("space_id", model.space_id) != model.space_id:
         message += f" The space was {last['space_id']}, so every vector has moved: index them again."
     return record | {"file": str(out), "changed": True, "message": message}

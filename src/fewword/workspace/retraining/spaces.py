@@ -7,29 +7,31 @@ from fewword.errors import InputError
 from fewword.formats.model_folder import MANIFEST
 from fewword.formats.output import atomic_folder, atomic_write, read_json, write_json
 from fewword.loading import model_folder
-from fewword.registry.versions import CHAMPION, Versions
+from fewword.registry.versions import CHAMPION, Versions, uri_of
 from fewword.text.store import TokenStore
 from fewword.vectors.base_vectors import BaseVectors, set_aside, train_skipgram
 from fewword.vectors.drift import drift, in_common, rotation_onto
 from fewword.vectors.files import read_vectors
 from fewword.vectors.pinned import Pinned
 from fewword.vectors.word_vectors import Vectors
-from fewword.workspace.dvc import bring_up_to_date
+from fewword.workspace.dvc import reproduce
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import connect, seen_by
 from fewword.workspace.params import Params
 
 
-def _of_champion(workspace: Workspace, params: Params) -> Pinned | None:
+def _champions_vectors(workspace: Workspace, params: Params) -> Pinned | None:
     """Its vectors are those that consumers have, whatever has been trained here since."""
     connect(workspace)
     champion = Versions(params.name_of("words")).holder(CHAMPION)
     if champion is None or champion.tags.get("sample") == "true":
         return None
-    folder = model_folder(f"models:/{champion.name}/{champion.version}")
-    vectors, origin = Vectors.load(folder), read_json(folder / MANIFEST)["facts"]["vectors"]
-    if (seen := seen_by(champion)) is None:  # the rule that set its text aside gives the nearest answer
-        bring_up_to_date(workspace, "corpus")
+    folder = model_folder(uri_of(champion))
+    vectors = Vectors.load(folder)
+    origin = read_json(folder / MANIFEST)["facts"]["vectors"]
+    seen = seen_by(champion)
+    if seen is None:  # The rule that set its text aside gives the nearest answer.
+        reproduce(workspace, "corpus")
         store = TokenStore.open(workspace.output("corpus"))
         trained = set_aside(store, origin["fresh_share"])[0] if "fresh_share" in origin else slice(0)
         seen = store.sentence_hashes()[trained]
@@ -44,8 +46,9 @@ def pin_vectors(workspace: Workspace, params: Params) -> str | None:
     """Returns the space id if it pinned any. The sample's are never pinned: real text must not inherit them."""
     if workspace.vector_file or workspace.uses_sample:
         return None
-    if (pinned := _of_champion(workspace, params)) is None:
-        bring_up_to_date(workspace, "train-words")  # vectors from too little text for a model must not be kept
+    pinned = _champions_vectors(workspace, params)
+    if pinned is None:
+        reproduce(workspace, "train-words")  # Vectors from too little text for a model must not be kept.
         pinned = Pinned.of(BaseVectors.load(workspace.output("vectors")), TokenStore.open(workspace.output("corpus")))
     pinned.save(workspace.data / "vectors")
     return pinned.vectors.space_id
@@ -53,7 +56,8 @@ def pin_vectors(workspace: Workspace, params: Params) -> str | None:
 
 def refresh_vectors(workspace: Workspace, params: Params) -> dict[str, Any]:
     """Train skip-gram on today's text, rotate it onto the champion's vectors, and pin that. Returns the drift."""
-    folder, file = workspace.data / "vectors", workspace.vector_file
+    folder = workspace.data / "vectors"
+    file = workspace.vector_file
     if file is None:
         raise InputError(f"{folder}: nothing is pinned while the sample stands in for data/text/.")
     old = Pinned.load(folder, read_vectors(file))
@@ -61,13 +65,13 @@ def refresh_vectors(workspace: Workspace, params: Params) -> dict[str, Any]:
         raise InputError(f"{file}: these are your own vectors, which fewword never retrains. Replace the file instead.")
     if workspace.open_refresh.exists() and read_json(workspace.open_refresh)["new_space"] == old.vectors.space_id:
         return read_json(workspace.open_refresh)
-    old = _of_champion(workspace, params) or old
+    old = _champions_vectors(workspace, params) or old
     if params.vectors.dimensions not in (None, old.vectors.dimensions):
         raise InputError(
             f"{workspace.root / 'params.yaml'}: vectors.dimensions: {params.vectors.dimensions} cannot be rotated onto "
             f"the pinned {old.vectors.dimensions}. To start a new space, use a new registry.prefix and empty {folder}."
         )
-    bring_up_to_date(workspace, "corpus")
+    reproduce(workspace, "corpus")
     store = TokenStore.open(workspace.output("corpus"))
     settings = params.vectors.model_copy(update={"dimensions": old.vectors.dimensions})
     new = Pinned.of(train_skipgram(store, settings, str(workspace.text)), store)
@@ -81,8 +85,9 @@ def refresh_vectors(workspace: Workspace, params: Params) -> dict[str, Any]:
         output_matrix=new.output_matrix @ rotation,
         origin=new.origin | {"rotated_from": old.vectors.space_id},
     )
+    report = drift(old.vectors, new.vectors)
     with atomic_write(workspace.open_refresh) as draft:
-        write_json(draft, report := drift(old.vectors, new.vectors))
+        write_json(draft, report)
     with atomic_folder(folder) as draft:
         (draft / ".keep").touch()
         new.save(draft)

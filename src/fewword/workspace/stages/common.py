@@ -1,19 +1,63 @@
-"""What the stages of the tagger and the sentence encoder have in common."""
+"""What the stages have in common."""
 
 import logging
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from fewword.errors import InputError
-from fewword.formats.output import write_json
+from fewword.formats.output import atomic_folder, write_json
 from fewword.loading import model_folder
-from fewword.lookup import Lookup
 from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import SKIPPED, Workspace
+from fewword.workspace.params import dependencies
+
+if TYPE_CHECKING:
+    from fewword.lookup import Lookup
 
 log = logging.getLogger(__name__)
+
+Snapshot = dict[Path, tuple[int, int]]  # It holds each file's size, and the time of its last change.
+
+
+def snapshot(folders: Iterable[Path]) -> Snapshot:
+    files = Snapshot()
+    for folder in folders:
+        for path in folder.rglob("*"):
+            with suppress(FileNotFoundError):
+                if path.is_file() and path.name != ".DS_Store":
+                    files[path] = (path.stat().st_size, path.stat().st_mtime_ns)
+    return files
+
+
+def first_change(before: Snapshot, after: Snapshot) -> Path | None:
+    return min((path for path, _ in before.items() ^ after.items()), default=None)
+
+
+@contextmanager
+def stage_output(workspace: Workspace, stage: str) -> Iterator[Path]:
+    """Yield the folder that a stage fills, which then replaces its output.
+
+    DVC records a stage's inputs after it has run, so a file that came in between would pass for read. That is refused.
+    """
+    inputs = [path for path in dependencies(workspace, stage) if path.is_relative_to(workspace.data)]
+    before = snapshot(inputs)
+    with atomic_folder(workspace.output(stage)) as out:
+        yield out
+        if changed := first_change(before, snapshot(inputs)):
+            raise InputError(f"{changed}: changed while the stage {stage} was running. Run again.")
+
+
+@contextmanager
+def timed(stage: str) -> Iterator[None]:
+    """Say how long the work itself took, without DVC, Prefect and MLflow around it."""
+    started = time.perf_counter()
+    yield
+    log.info("The work of %s took %.1f s.", stage, time.perf_counter() - started)
 
 
 def write_curve(out: Path, curve: Sequence[dict[str, float]]) -> None:
@@ -32,19 +76,21 @@ def skip_evaluation(out: Path, reason: str) -> None:
     write_json(out / "metrics.json", {"skipped": True})
 
 
-def lookup_for(workspace: Workspace, words_model: str | None, key: str, base: bool = True) -> Lookup | None:
+def lookup_for(workspace: Workspace, words_model: str | None, key: str, base: bool = True) -> "Lookup | None":
     """A pinned words model with its own base vectors; or else, with `base`, the workspace's."""
+    from fewword.lookup import Lookup  # It brings in torch, which the data stages do without.
+
     if words_model is None:
         return Lookup(Vectors.load(workspace.output("vectors"))) if base else None
-    is_uri, path = words_model.startswith(("models:/", "runs:/")), workspace.root / words_model
-    moving = (
-        "@" in words_model or words_model.endswith("/latest")
-        if is_uri
-        else path.resolve().is_relative_to(workspace.root / "outputs")
-    )
-    if moving:
+    if words_model.startswith(("models:/", "runs:/")):
+        may_change = "@" in words_model or words_model.endswith("/latest")
+        place: str | Path = words_model
+    else:
+        place = workspace.root / words_model
+        may_change = place.resolve().is_relative_to(workspace.root / "outputs")
+    if may_change:
         raise InputError(
             f"{workspace.root / 'params.yaml'}: {key}.words_model: {words_model} may change without DVC noticing. "
             "Pin a version, such as models:/words/1."
         )
-    return Lookup.of(None, model_folder(words_model if is_uri else path))
+    return Lookup.of(None, model_folder(place))

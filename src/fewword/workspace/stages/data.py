@@ -1,7 +1,7 @@
 """The stages that prepare data. Each reads its inputs from the workspace and fills the folder `out`."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.errors import Tally
 from fewword.formats.output import write_json
-from fewword.text.ingest import IngestSettings, read_sentences, stored_sentences, write_sentences
+from fewword.text.ingest import conclude, read_sentences, stored_sentences, write_sentences
 from fewword.text.store import TokenStore
 from fewword.vectors.base_vectors import BaseVectors, train_skipgram
 from fewword.vectors.files import read_vectors
@@ -20,22 +20,30 @@ from fewword.words.data.episodes import Targets, choose_targets, freeze_contexts
 from fewword.words.data.training_data import TrainingData, read_through
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.stages.names import timed
+from fewword.workspace.stages.common import timed
 
 log = logging.getLogger(__name__)
 
 
-Read = Callable[[Sequence[Path], IngestSettings, Tally], Iterator[pl.DataFrame]]
+def ingest(workspace: Workspace, params: Params, out: Path) -> None:
+    tally = Tally()
+    write_sentences(read_sentences([workspace.text], params.ingest, tally), out / "text.parquet")
+    write_json(out / "tally.json", {"text": tally.as_dict()})
 
 
-def ingest(workspace: Workspace, params: Params, out: Path, read: Read = read_sentences) -> None:
-    folders = {"text": workspace.text}
-    if workspace.files("labelled"):
-        folders["labelled"] = workspace.data / "labelled"
-    tallies = {name: Tally() for name in folders}
-    for name, folder in folders.items():
-        write_sentences(read([folder], params.ingest, tallies[name]), out / f"{name}.parquet")
-    write_json(out / "tally.json", {name: tally.as_dict() for name, tally in tallies.items()})
+def ingest_from_shards(workspace: Workspace, parts: list[Path], tallies: list[Tally], out: Path) -> None:
+    """Join shards that were read elsewhere, to the very output that `ingest` gives."""
+    tally = Tally()
+
+    def renumbered() -> Iterator[pl.DataFrame]:
+        for part, counted in zip(parts, tallies, strict=True):
+            for batch in stored_sentences(part):
+                yield batch.with_columns(pl.col("document") + tally.kept["documents"])
+            tally.add(counted)
+
+    write_sentences(renumbered(), out / "text.parquet")
+    conclude([workspace.text], tally)
+    write_json(out / "tally.json", {"text": tally.as_dict()})
 
 
 def corpus(workspace: Workspace, params: Params, out: Path) -> None:
@@ -43,16 +51,17 @@ def corpus(workspace: Workspace, params: Params, out: Path) -> None:
     log.info("Stored %s tokens of %s spellings.", f"{len(store.tokens):,}", f"{len(store.words):,}")
 
 
-@timed
 def vectors(workspace: Workspace, params: Params, out: Path) -> None:
     store = TokenStore.open(workspace.output("corpus"))
     if workspace.vector_file:
         given = read_vectors(workspace.vector_file)
         pinned = Pinned.load(workspace.data / "vectors", given)
-        (pinned.for_corpus(store) if pinned else BaseVectors.given(given, store)).save(out)
+        base = pinned.for_corpus(store) if pinned else BaseVectors.given(given, store)
+        base.save(out)
         log.info("Using %s as it is: space %s.", workspace.vector_file.relative_to(workspace.root), given.space_id)
     else:
-        train_skipgram(store, params.vectors, str(workspace.text)).save(out)
+        with timed("vectors"):
+            train_skipgram(store, params.vectors, str(workspace.text)).save(out)
 
 
 def episodes(workspace: Workspace, params: Params, out: Path) -> None:
@@ -74,3 +83,6 @@ def contexts(workspace: Workspace, params: Params, out: Path) -> None:
 def open_training_data(workspace: Workspace) -> TrainingData:
     frozen = pl.read_parquet(workspace.output("contexts") / "contexts.parquet")
     return TrainingData(open_text(workspace), Targets.load(workspace.output("episodes")), frozen)
+
+
+DATA_STAGES = {"ingest": ingest, "corpus": corpus, "vectors": vectors, "episodes": episodes, "contexts": contexts}

@@ -21,12 +21,10 @@ from fewword.training.loop import OnMetrics
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 from fewword.workspace.stages import common as shared_stages
-from fewword.workspace.stages.names import timed
 
 EXAMPLES = 8
 
 
-@timed
 def train_sentences(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
     store, given = TokenStore.open(workspace.output("corpus")), params.train_sentences
     if given.steps == 0:
@@ -50,7 +48,6 @@ def _examples(model: Predictor, store: TokenStore, held_out: np.ndarray) -> list
     return [{"sentence": texts[at], "nearest": texts[cosines[at].argmax()]} for at in shown]
 
 
-@timed
 def evaluate_sentences(workspace: Workspace, params: Params, out: Path) -> None:
     if reason := workspace.skipped("sentences"):
         return shared_stages.skip_evaluation(out, reason)

@@ -22,7 +22,6 @@ from fewword.training.loop import OnMetrics
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 from fewword.workspace.stages import common as shared_stages
-from fewword.workspace.stages.names import timed
 
 EXAMPLES = 12
 
@@ -34,7 +33,6 @@ def labelled_rows(workspace: Workspace, params: Params) -> Labelled:
     )
 
 
-@timed
 def train_tagger(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
     if workspace.labelled is None:
         return shared_stages.skip_training(out, "data/labelled/ is empty.")
@@ -55,7 +53,6 @@ def _headline(rows: list[dict[str, Any]]) -> dict[str, Any]:
     return {row.pop("method").replace(" ", "_"): row for row in means.to_dicts()}
 
 
-@timed
 def evaluate_tagger(workspace: Workspace, params: Params, out: Path) -> None:
     if reason := workspace.skipped("tagger"):
         return shared_stages.skip_evaluation(out, reason)

@@ -24,7 +24,6 @@ from fewword.words.training import material_for
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 from fewword.workspace.stages.data import open_training_data
-from fewword.workspace.stages.names import timed
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +34,6 @@ def trained_model(workspace: Workspace) -> Path:
     return workspace.output("train-words") / "model"
 
 
-@timed
 def train_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> Progress:
     material = open_training_data(workspace)
     origin = read_json(workspace.output("vectors") / "origin.json")
@@ -53,7 +51,6 @@ def train_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnM
     return history
 
 
-@timed
 def adapt_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
     model, settings = open_model(trained_model(workspace)), params.adapt_words
     if workspace.domain and settings.steps:
@@ -83,7 +80,6 @@ def headline_metrics(results: dict[str, Any]) -> dict[str, Any]:
     return metrics
 
 
-@timed
 def evaluate_words(workspace: Workspace, params: Params, out: Path) -> None:
     model, material = open_model(workspace.model("words")), open_training_data(workspace)
     held_out = material.held_out(params.evaluate_words.split)

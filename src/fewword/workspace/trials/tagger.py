@@ -15,8 +15,8 @@ from fewword.tagger.training import learnable
 from fewword.training.statistics import Interval
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.promotion.trial import Trial
 from fewword.workspace.stages.tagger import labelled_rows
+from fewword.workspace.trials.trial import Trial
 
 
 class TaggerTrial(Trial):

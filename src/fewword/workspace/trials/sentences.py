@@ -12,7 +12,7 @@ from fewword.sentences.evaluate.next_sentence import reciprocal_ranks
 from fewword.text.store import TokenStore
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.promotion.trial import Trial
+from fewword.workspace.trials.trial import Trial
 
 
 class SentencesTrial(Trial):

@@ -16,8 +16,8 @@ from fewword.words.data.episodes import EpisodeSettings, HeldOut, freeze_context
 from fewword.words.predictor import TUNED, Predictor
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.promotion.trial import Trial
 from fewword.workspace.stages.data import open_training_data
+from fewword.workspace.trials.trial import Trial
 
 
 class WordsTrial(Trial):

@@ -1,15 +1,44 @@
 """Each model's gate split, and its scores there. An item's side follows from its own hash, never from other data."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from fewword.registry.gate import FEWEST_ITEMS, Evidence
 from fewword.training.statistics import Interval, paired_difference
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
+
+FEWEST_ITEMS = 20
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A challenger and its rival on the same items of the gate split."""
+
+    measure: str
+    items: int
+    rival: str
+    score: float = 0.0
+    rival_score: float = 0.0
+    gain: Interval | None = None  # None with too few items
+
+    def __str__(self) -> str:
+        if self.gain is None:
+            return f"the gate split has only {self.items} usable items, too few to compare it with {self.rival}"
+        return (
+            f"{self.measure} {self.score:.3f} against {self.rival_score:.3f} for {self.rival}, "
+            f"{self.gain} on {self.items:,} gate items"
+        )
+
+    def tags(self) -> dict[str, object]:
+        tags: dict[str, object] = {"measure": self.measure, "items": self.items, "rival": self.rival}
+        if self.gain is not None:
+            figures = {"score": self.score, "rival_score": self.rival_score, "gain": self.gain.value}
+            figures |= {"gain_low": self.gain.low, "gain_high": self.gain.high}
+            tags |= {name: round(value, 6) for name, value in figures.items()}
+        return {f"gate.{name}": value for name, value in tags.items()}
 
 
 class Trial:
@@ -46,5 +75,6 @@ class Trial:
         found = Evidence(self.measure, len(self.clusters), name or self.baseline)
         if found.items < FEWEST_ITEMS:
             return found
-        ours, theirs = self.scores(challenger), self.scores(rival or challenger, baseline=rival is None)
+        ours = self.scores(challenger)
+        theirs = self.scores(rival or challenger, baseline=rival is None)
         return replace(found, score=self.overall(ours), rival_score=self.overall(theirs), gain=self.gain(ours, theirs))

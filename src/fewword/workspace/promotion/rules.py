@@ -1,46 +1,15 @@
-"""The promotion gate: what a challenger's scores say, and whether they make it the champion."""
+"""The gate's rules: whether a challenger's scores make it the champion."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from fewword.training.statistics import Interval
-
-FEWEST_ITEMS = 20
+from fewword.workspace.trials.trial import Evidence
 
 
 class Decision(NamedTuple):
     outcome: Literal["promoted", "held", "refused"]  # held: the gate does not object, but a person must promote it
     reason: str
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """A challenger and its rival on the same items of the gate split."""
-
-    measure: str
-    items: int
-    rival: str
-    score: float = 0.0
-    rival_score: float = 0.0
-    gain: Interval | None = None  # None with too few items
-
-    def __str__(self) -> str:
-        if self.gain is None:
-            return f"the gate split has only {self.items} usable items, too few to compare it with {self.rival}"
-        return (
-            f"{self.measure} {self.score:.3f} against {self.rival_score:.3f} for {self.rival}, "
-            f"{self.gain} on {self.items:,} gate items"
-        )
-
-    def tags(self) -> dict[str, object]:
-        tags: dict[str, object] = {"measure": self.measure, "items": self.items, "rival": self.rival}
-        if self.gain is not None:
-            figures = {"score": self.score, "rival_score": self.rival_score, "gain": self.gain.value}
-            figures |= {"gain_low": self.gain.low, "gain_high": self.gain.high}
-            tags |= {name: round(value, 6) for name, value in figures.items()}
-        return {f"gate.{name}": value for name, value in tags.items()}
 
 
 def seed_noise(scores: list[float]) -> float:

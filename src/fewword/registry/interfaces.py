@@ -1,17 +1,42 @@
-"""What each registered model takes and gives, with an example."""
+"""What each registered model takes and gives, with an example, and how it answers."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import Array, Map, Object, Property
 
-TEXT, NUMBER, WHOLE = DataType.string, DataType.double, DataType.long
+from fewword.errors import InputError
+
+TEXT = DataType.string
+NUMBER = DataType.double
+WHOLE = DataType.long
 
 
 class Interface(NamedTuple):
     signature: ModelSignature
     example: Any
+    answer: Callable[[Any, pd.DataFrame, dict[str, Any]], list[dict[str, Any]]]  # It takes the model, rows and params.
+
+
+def _texts(rows: pd.DataFrame) -> list[str]:
+    if rows.shape[1] != 1:
+        raise InputError(f"expected a list of texts, or one column of them; found {rows.shape[1]} columns.")
+    return rows.iloc[:, 0].tolist()
+
+
+def _infer(model: Any, rows: pd.DataFrame, _: dict[str, Any]) -> list[dict[str, Any]]:
+    return [result.as_json() for result in model.infer_many(zip(rows["word"], rows["contexts"], strict=True))]
+
+
+def _tag(model: Any, rows: pd.DataFrame, params: dict[str, Any]) -> list[dict[str, Any]]:
+    return model.tag(_texts(rows), **params)
+
+
+def _encode(model: Any, rows: pd.DataFrame, _: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{"vector": vector} for vector in model.encode(_texts(rows)).tolist()]
 
 
 def _objects(**fields: Any) -> Array:
@@ -50,7 +75,7 @@ _TAGGER = ModelSignature(
 _SENTENCES = ModelSignature(_TEXTS, Schema([ColSpec(Array(NUMBER), "vector"), *_ORIGIN]))
 
 INTERFACES = {
-    "words": Interface(_WORDS, [{"word": "cello", "contexts": ["She tuned the cello before the concert."]}]),
-    "tagger": Interface(_TAGGER, ["These results may suggest a link."]),
-    "sentences": Interface(_SENTENCES, ["She tuned the cello before the concert."]),
+    "words": Interface(_WORDS, [{"word": "cello", "contexts": ["She tuned the cello before the concert."]}], _infer),
+    "tagger": Interface(_TAGGER, ["These results may suggest a link."], _tag),
+    "sentences": Interface(_SENTENCES, ["She tuned the cello before the concert."], _encode),
 }

@@ -1,25 +1,26 @@
-"""The registry by hand: list, promote and prune."""
+"""The registry by hand: list, promote, roll back and prune."""
 
 import re
 from datetime import UTC, datetime
 from typing import Any
 
 import mlflow
+from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from fewword.errors import InputError
 from fewword.formats.output import folder_digest
+from fewword.kinds import KINDS
 from fewword.registry import packing
-from fewword.registry.tracking import DIGEST
+from fewword.registry.tracking import DIGEST, PUBLISHING
 from fewword.registry.versions import CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 
-PUBLISHING = "publish"  # the name of the MLflow runs that hold a published file
-
 
 def listing(versions: Versions) -> list[dict[str, Any]]:
-    aliases, rolled_back = versions.aliases(), versions.rolled_back()
+    aliases = versions.aliases()
+    rolled_back = versions.rolled_back()
     return [
         {
             "model": versions.name,
@@ -35,13 +36,17 @@ def listing(versions: Versions) -> list[dict[str, Any]]:
     ]
 
 
-def _space_note(old: str | None, new: str | None) -> str:
-    moved = old and new and old != new
-    return f" Its space is {new}, not {old}: index its vectors again." if moved else ""
+def _space_note(kind: str, old: ModelVersion | None, new: ModelVersion) -> str:
+    old_space = old.tags.get(SPACE) if old else None
+    new_space = new.tags.get(SPACE)
+    if KINDS[kind].gives_vectors and old_space and new_space and old_space != new_space:
+        return f" Its space is {new_space}, not {old_space}: index its vectors again."
+    return ""
 
 
 def promote(versions: Versions, kind: str, number: int | None, force: bool) -> str:
-    version, champion = versions.numbered(number) if number else versions.holder(CHALLENGER), versions.holder(CHAMPION)
+    version = versions.numbered(number) if number else versions.holder(CHALLENGER)
+    champion = versions.holder(CHAMPION)
     if version is None:
         raise InputError(f"{versions.name} has no challenger. Name a version; `fewword models list` shows them.")
     name = f"Version {version.version} of {versions.name}"
@@ -56,17 +61,16 @@ def promote(versions: Versions, kind: str, number: int | None, force: bool) -> s
     packing.stamp(version)
     versions.tag(version, {"promoted_by_hand": "true"})
     versions.promote(version)
-    note = _space_note(champion.tags.get(SPACE), version.tags.get(SPACE)) if champion and kind != "tagger" else ""
-    return f"{name} is now the champion.{note}"
+    return f"{name} is now the champion.{_space_note(kind, champion, version)}"
 
 
 def roll_back(versions: Versions, kind: str, to: int | None) -> str:
     old, new = versions.roll_back(to)
-    note = _space_note(old.tags.get(SPACE), new.tags.get(SPACE)) if kind != "tagger" else ""
-    return (
-        f"Version {new.version} of {versions.name} is the champion again; the gate will never promote version "
-        f"{old.version}.{note}" + " The next `fewword retrain` publishes from it." * (kind == "words")
-    )
+    message = f"Version {new.version} of {versions.name} is the champion again; "
+    message += f"the gate will never promote version {old.version}.{_space_note(kind, old, new)}"
+    if KINDS[kind].is_published:
+        message += " The next `fewword retrain` publishes from it."
+    return message
 
 
 def _in_use(workspace: Workspace, params: Params, kind: str, versions: Versions) -> list[int]:
@@ -90,5 +94,7 @@ def prune(workspace: Workspace, params: Params, kind: str, keep: int, dry_run: b
         for run in runs:
             get_artifact_repository(run.info.artifact_uri).delete_artifacts()
             mlflow.delete_run(run.info.run_id)
-    gone = [f"version {version.version}" for version in old] + [f"{len(runs)} old published files"] * bool(runs)
+    gone = [f"version {version.version}" for version in old]
+    if runs:
+        gone.append(f"{len(runs)} old published files")
     return f"{versions.name}: {'would delete' if dry_run else 'deleted'} {', '.join(gone) or 'nothing'}."

@@ -1,0 +1,1 @@
+"""Each model's gate items, and its scores on them."""
