@@ -2,9 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
+UV_VERSION := 0.13.15
 export PATH := $(BIN):$(PATH)
 
-.PHONY: run test test-all lint install imports types source-tree
+.PHONY: run test test-all lint install lock
 
 run: $(INSTALLED)  ## the whole pipeline; on the sample while data/ has nothing else
 	test -d data || $(BIN)/fewword init .
@@ -18,31 +19,21 @@ test: $(INSTALLED)
 test-all: $(INSTALLED)  ## also schedules, faults, Ray and the team set-up, which needs PostgreSQL installed
 	$(PYTEST)
 
-lint: imports types
+lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache --no-logo
+	$(BIN)/mypy
 
-install: $(INSTALLED)
+install: $(INSTALLED)  ## the versions that uv.lock names
 
-# Nearly a third of the libraries' source, of which fewword imports next to nothing.
-UNUSED := /(tests|transformers/models|ray/(rllib|data|serve|tune|train|llm)|torch/testing/_internal)/
+lock: $(BIN)/uv  ## bring uv.lock up to pyproject.toml; `make lock OPTIONS=--upgrade` also takes newer releases
+	$(BIN)/uv lock $(OPTIONS)
 
-$(INSTALLED): pyproject.toml
-	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python scripts/install_torch.py
-	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
-	$(BIN)/python -m compileall -qq -j 0 -x '$(UNUSED)' $(VENV)/lib || true  # a few libraries ship files that do not compile
+$(INSTALLED): pyproject.toml uv.lock $(BIN)/uv
+	$(BIN)/python scripts/install.py
 	touch $@
 
-# flows/ and tasks/ install as fewword.flows and fewword.tasks. The checkers read folders, so they get that layout.
-source-tree: $(INSTALLED)
-	rm -rf build/check && mkdir -p build/check
-	cp -Rp src/fewword benchmarks scripts build/check/
-	cp -Rp flows tasks build/check/fewword/
-
-imports: source-tree
-	cd build/check && $(BIN)/lint-imports ../../pyproject.toml --no-cache --no-logo
-
-MYPY_CACHE ?= $(abspath .mypy_cache)
-types: source-tree
-	cd build/check && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir $(MYPY_CACHE) fewword benchmarks scripts
+$(BIN)/uv:
+	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv==$(UV_VERSION)

@@ -1,5 +1,6 @@
-"""The wheel, and the checkers' view of flows/ and tasks/."""
+"""The wheel and the lock file."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -10,54 +11,78 @@ from pathlib import Path
 
 import pytest
 
+from scripts import install
+
 CHECKOUT = Path(__file__).parents[2]
 
 
 def run(folder, *command):
-    return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
-@pytest.fixture
-def source(tmp_path):
-    copy = tmp_path / "source"
-    for name in ("src", "flows", "tasks", "scripts", "benchmarks"):
-        shutil.copytree(CHECKOUT / name, copy / name, ignore=shutil.ignore_patterns("*.egg-info", "__pycache__"))
-    for name in ("pyproject.toml", "Makefile", "README.md", "LICENSE"):
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    copy = tmp_path_factory.mktemp("source")
+    shutil.copytree(CHECKOUT / "src", copy / "src", ignore=shutil.ignore_patterns("*.egg-info", "__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(CHECKOUT / name, copy)
     return copy
 
 
-def test_the_wheel_holds_everything_and_works_outside_the_checkout(source, tmp_path):
-    built = run(source, sys.executable, "-m", "build", "--wheel", "--no-isolation")
-    assert built.returncode == 0, built.stderr
-    (wheel,) = (source / "dist").iterdir()
-    packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name}
-    expected = {
-        (Path(package) / path.relative_to(source / folder)).as_posix()
-        for folder, package in (("src/fewword", "fewword"), ("flows", "fewword/flows"), ("tasks", "fewword/tasks"))
-        for path in (source / folder).rglob("*")
-        if path.is_file()
-    }
-    assert packed == expected
+@pytest.fixture(scope="module")
+def wheel(source):
+    run(source, sys.executable, "-m", "build", "--wheel", "--no-isolation")
+    (built,) = (source / "dist").iterdir()
+    return built
 
-    # A new environment that borrows this one's libraries; the editable fewword among them stays out of sight.
-    venv.create(environment := tmp_path / "environment")
+
+def test_the_wheel_holds_every_source_file(source, wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        packed = {name for name in archive.namelist() if ".dist-info" not in name}
+    files = [path for path in (source / "src/fewword").rglob("*") if path.is_file()]
+    assert packed == {path.relative_to(source / "src").as_posix() for path in files}
+
+
+def test_the_wheel_works_outside_the_checkout(wheel, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    environment = tmp_path / "environment"
+    python = environment / "bin/python"
+    venv.create(environment)
+    run(tmp_path, sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", wheel)
+
+    # The new environment borrows this one's libraries; the editable fewword among them stays out of sight.
     libraries = Path(sysconfig.get_path("purelib", vars={"base": environment}))
-    installed = run(
-        tmp_path, sys.executable, "-m", "pip", "--python", environment / "bin/python", "install", "--no-deps", wheel
-    )
-    assert installed.returncode == 0, installed.stderr
     (libraries / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    where = run(tmp_path, environment / "bin/python", "-c", "import fewword.flows.server as s; print(s.__file__)")
-    assert Path(where.stdout.strip()).is_relative_to(environment)
-    assert run(tmp_path, environment / "bin/fewword", "init", "w").returncode == 0
-    assert run(tmp_path / "w", environment / "bin/fewword", "stage", "ingest").returncode == 0
+    where = run(tmp_path, python, "-c", "import fewword.flows.server as server; print(server.__file__)")
+    assert Path(where.strip()).is_relative_to(environment)
+    run(tmp_path, environment / "bin/fewword", "init", "w")
+    run(tmp_path / "w", environment / "bin/fewword", "stage", "ingest")
 
 
-def test_the_checkers_see_flows_and_tasks(source):
-    (source / "tasks/planted.py").write_text("from fewword.flows import server\n\nport: int = server.API_URL\n")
-    (source / "flows/planted.py").write_text("def untyped(x):\n    return x\n")
-    make = ("make", f"VENV={sys.prefix}", "INSTALLED=", f"MYPY_CACHE={CHECKOUT / '.mypy_cache'}")
-    imports, types = run(source, *make, "imports"), run(source, *make, "types")
-    assert imports.returncode and "fewword.tasks.planted -> fewword.flows.server" in imports.stdout
-    assert types.returncode and "tasks/planted.py:3" in types.stdout and "flows/planted.py:1" in types.stdout
+def test_the_lock_names_only_pypi():
+    lock = (CHECKOUT / "uv.lock").read_text("utf-8")
+    places = re.findall(r'\b(?:registry|url|path|directory|git) = "(\w+://[^/"]*|[^"]*)', lock)
+    assert set(places) == {"https://pypi.org", "https://files.pythonhosted.org"}
+
+
+@pytest.mark.parametrize(
+    ("platform", "has_card", "takes_cpu_build"),
+    [("linux", False, True), ("linux", True, False), ("darwin", False, False)],
+)
+def test_only_linux_without_a_card_takes_the_cpu_build(monkeypatch, platform, has_card, takes_cpu_build):
+    commands = []
+
+    def record(command, **options):
+        commands.append(" ".join(command))
+        return subprocess.CompletedProcess(command, 0)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", platform)
+        patch.setattr(subprocess, "run", record)
+        patch.setattr(install, "has_nvidia_card", lambda: has_card)
+        install.main()
+    assert ("+cpu" in commands[0]) == takes_cpu_build
+    for package in ("torch", "triton", "nvidia-cublas", "cuda-bindings"):
+        assert (f"--no-install-package={package}" in commands[-1]) == takes_cpu_build
