@@ -27,14 +27,20 @@ def _digest(path: Path) -> str:
     return digest.hexdigest()
 
 
+def _is_intact(path: Path, file: DataFile) -> bool:
+    return path.is_file() and _digest(path) == file.sha256
+
+
 def _check(path: Path, file: DataFile, origin: str) -> None:
-    if (found := _digest(path)) != file.sha256:
+    found = _digest(path)
+    if found != file.sha256:
         raise InputError(f"{origin}: wrong SHA-256 digest ({found}, expected {file.sha256}); nothing was added.")
 
 
 def _continue_download(url: str, partial: Path) -> None:
-    have = partial.stat().st_size if partial.exists() else 0
-    headers = HEADERS | ({"Range": f"bytes={have}-"} if have else {})
+    headers = dict(HEADERS)
+    if partial.exists() and partial.stat().st_size:
+        headers["Range"] = f"bytes={partial.stat().st_size}-"
     with httpx.stream("GET", url, headers=headers, follow_redirects=True, timeout=60) as response:
         if response.status_code == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE:
             return  # all of it is here already
@@ -70,30 +76,28 @@ def _download(file: DataFile, partial: Path) -> None:
 
 def _place(checked: Path, target: Path) -> None:
     """A file published plain is compressed if its name here says so, so that both routes give the same names."""
-    with open_source(checked) as source, checked.open("rb") as raw:
-        compress = target.suffix in CODECS and not CODECS[target.suffix][0].match(raw.read(16))
-        if compress:
-            with CODECS[target.suffix][1](target, "wb") as out:
-                shutil.copyfileobj(source.stream, out)
-        else:
-            shutil.copyfile(checked, target)
+    if target.suffix in CODECS:
+        signature, open_compressed = CODECS[target.suffix]
+        with open_source(checked) as source, checked.open("rb") as raw:
+            if not signature.match(raw.read(16)):
+                with open_compressed(target, "wb") as out:
+                    shutil.copyfileobj(source.stream, out)
+                return
+    shutil.copyfile(checked, target)
 
 
 def fetch_set(dataset: DataSet, data: Path, downloads: Path, mirror: Path | None = None) -> Path:
     """Add the set to `data`, whole or not at all. Unfinished downloads wait in `downloads`."""
     folder = data / dataset.folder / dataset.name
-    missing = [
-        file
-        for file in dataset.files
-        if not (folder / file.name).is_file() or _digest(folder / file.name) != file.sha256
-    ]
+    missing = [file for file in dataset.files if not _is_intact(folder / file.name, file)]
     if not missing:
         log.info("%s is already in %s.", dataset.name, folder)
         return folder
-    if mirror is None and (lost := [file for file in missing if not file.urls]):
+    without_address = [file for file in missing if not file.urls]
+    if mirror is None and without_address:
         raise InputError(
-            f"{dataset.name}: no public address is known for {lost[0].name}. "
-            f"Give --mirror a folder that holds {lost[0].mirrored}."
+            f"{dataset.name}: no public address is known for {without_address[0].name}. "
+            f"Give --mirror a folder that holds {without_address[0].mirrored}."
         )
     downloads.mkdir(parents=True, exist_ok=True)
     checked = {file: mirror / file.mirrored if mirror else downloads / file.sha256 for file in missing}

@@ -12,13 +12,14 @@ from fewword.formats.output import atomic_folder
 _ARTICLES = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 _NEWS = "lee_background.cor"
 _CUES = ("may", "might", "could", "perhaps", "possibly", "probably", "likely", "suggests", "suggested", "believed")
-_PLAIN_FOR_EACH = 3
+_PLAIN_FOR_EACH = 3  # sentences without a cue that are kept for each one with a cue
 RULE = f"rule-labelled: a sentence counts as hedged when it holds one of {', '.join(_CUES)}, in lower case."
 
 
 def write_labelled(sample: Path) -> None:
     """The sentences of the sample text that the rule marks, each with its spans, and some that it does not."""
-    cue, owed = re.compile(rf"(?<![\w-])({'|'.join(_CUES)})(?![\w-])"), 0
+    cue = re.compile(rf"(?<![\w-])({'|'.join(_CUES)})(?![\w-])")
+    plain_wanted = 0
     text = "\n".join(path.read_text("utf-8") for path in sorted((sample / "text").iterdir()))
     with (
         atomic_folder(sample / "labelled") as draft,
@@ -28,8 +29,8 @@ def write_labelled(sample: Path) -> None:
         table.writerow(["text", "hedged", "spans"])
         for sentence in re.split(r"(?<=[a-z]{3}\.) +(?=[A-Z])|\n", text):
             spans = [match.span() for match in cue.finditer(sentence)]
-            if 30 < len(sentence) < 220 and (spans or owed):
-                owed += _PLAIN_FOR_EACH if spans else -1
+            if 30 < len(sentence) < 220 and (spans or plain_wanted):
+                plain_wanted += _PLAIN_FOR_EACH if spans else -1
                 table.writerow([sentence, "yes" if spans else "no", json.dumps(spans)])
 
 

@@ -12,7 +12,9 @@ from fewword.errors import InputError, Tally
 from fewword.formats.conll import BRACKETS
 from fewword.formats.opening import open_source
 
-TRAIN, DEV, TEST = range(3)
+TRAIN = 0
+DEV = 1
+TEST = 2
 Item = tuple[int, list[str], str]  # the split, one text or two, and the answer
 
 
@@ -33,60 +35,61 @@ def _lines(path: Path) -> list[str]:
         return [line.rstrip("\r\n") for line in source.text(Tally(), newline="\n") if line.strip()]
 
 
-def _by_file(files: tuple[str, str], folder: Path) -> Iterator[Item]:
+def _file_for_each_class(files: tuple[str, str], folder: Path) -> Iterator[Item]:
     return ((TRAIN, [line], name) for name in files for line in _lines(folder / name))
 
 
-def _columns(files: dict[int, str], header: int, columns: tuple[int, int, int], folder: Path) -> Iterator[Item]:
+def _pairs(files: dict[int, str], folder: Path, *, header_lines: int, columns: tuple[int, int, int]) -> Iterator[Item]:
+    first_text, second_text, answer = columns
     for split, name in files.items():
-        for number, line in enumerate(_lines(folder / name)[header:], header + 1):
-            if len(cells := line.split("\t")) <= max(columns):
+        for number, line in enumerate(_lines(folder / name)[header_lines:], header_lines + 1):
+            cells = line.split("\t")
+            if len(cells) <= max(columns):
                 raise InputError(f"{folder / name}, line {number}: too few columns. Fetch the set again.")
-            yield split, [cells[columns[0]], cells[columns[1]]], cells[columns[2]]
+            yield split, [cells[first_text], cells[second_text]], cells[answer]
 
 
 def _trec(folder: Path) -> Iterator[Item]:
     for split, name in ((TRAIN, "TREC.train"), (TEST, "TREC.test")):
-        yield from ((split, [line.partition(" ")[2]], line.partition(":")[0]) for line in _lines(folder / name))
+        for line in _lines(folder / name):  # such as "LOC:city Where is the Louvre ?"
+            yield split, [line.partition(" ")[2]], line.partition(":")[0]
 
 
 def _sst(folder: Path) -> Iterator[Item]:
     """Whole sentences, positive or negative; the neutral ones are no part of the two-class task."""
     for split, name in enumerate(("train.txt.gz", "dev.txt", "test.txt")):
         for tree in _lines(folder / name):
-            if tree[1] != "2":
+            sentiment = tree[1]  # from 0 to 4, after the opening bracket
+            if sentiment != "2":
                 words = (BRACKETS.get(word, word) for word in re.findall(r"\(\d ([^()]+)\)", tree))
-                yield split, [" ".join(words)], str(tree[1] > "2")
+                yield split, [" ".join(words)], str(sentiment > "2")
 
 
-_SICK = dict(enumerate(f"SICK_{part}.txt" for part in ("train", "trial", "test_annotated")))
-_STS = dict(enumerate(f"sts-{part}.csv" for part in ("train", "dev", "test")))
+_SICK = {TRAIN: "SICK_train.txt", DEV: "SICK_trial.txt", TEST: "SICK_test_annotated.txt"}
+_STS = {TRAIN: "sts-train.csv", DEV: "sts-dev.csv", TEST: "sts-test.csv"}
 _MRPC = {TRAIN: "msr_paraphrase_train.txt.gz", TEST: "msr_paraphrase_test.txt"}
 _READERS: dict[str, Callable[[Path], Iterator[Item]]] = {
-    "SICK": partial(_columns, _SICK, 1, (1, 2, 3)),
-    "STS-B": partial(_columns, _STS, 0, (5, 6, 4)),
-    "MRPC": partial(_columns, _MRPC, 1, (3, 4, 0)),
-    "MR": partial(_by_file, ("rt-polarity.neg", "rt-polarity.pos")),
-    "CR": partial(_by_file, ("custrev.neg", "custrev.pos")),
-    "SUBJ": partial(_by_file, ("subj.objective", "subj.subjective")),
-    "MPQA": partial(_by_file, ("mpqa.neg", "mpqa.pos")),
+    "SICK": partial(_pairs, _SICK, header_lines=1, columns=(1, 2, 3)),
+    "STS-B": partial(_pairs, _STS, header_lines=0, columns=(5, 6, 4)),
+    "MRPC": partial(_pairs, _MRPC, header_lines=1, columns=(3, 4, 0)),
+    "MR": partial(_file_for_each_class, ("rt-polarity.neg", "rt-polarity.pos")),
+    "CR": partial(_file_for_each_class, ("custrev.neg", "custrev.pos")),
+    "SUBJ": partial(_file_for_each_class, ("subj.objective", "subj.subjective")),
+    "MPQA": partial(_file_for_each_class, ("mpqa.neg", "mpqa.pos")),
     "TREC": _trec,
     "SST": _sst,
 }
 
 
 def read_tasks(benchmarks: Path) -> list[Task]:
-    """Those that were fetched."""
+    """The tasks that were fetched."""
     tasks = []
     for name, reader in _READERS.items():
-        if (folder := benchmarks / name.lower().replace("-", "")).is_dir():
-            splits, texts, answers = zip(*reader(folder), strict=True)
-            targets = (
-                np.array(answers, np.float64)
-                if name in ("SICK", "STS-B")
-                else np.unique(answers, return_inverse=True)[1]
-            )
-            tasks.append(
-                Task(name, [text for side in zip(*texts, strict=True) for text in side], targets, np.array(splits))
-            )
+        folder = benchmarks / name.lower().replace("-", "")
+        if folder.is_dir():
+            splits, items, answers = zip(*reader(folder), strict=True)
+            texts = [text for side in zip(*items, strict=True) for text in side]
+            is_rating = name in ("SICK", "STS-B")
+            targets = np.array(answers, np.float64) if is_rating else np.unique(answers, return_inverse=True)[1]
+            tasks.append(Task(name, texts, targets, np.array(splits)))
     return tasks

@@ -22,6 +22,7 @@ BATCH_SENTENCES = 100_000
 BATCH_CHARACTERS = 8_000_000
 SPLITTER_CHARACTERS = 5_000  # the splitter slows down on longer input, and an unclosed quote would swallow it all
 SCHEMA = pl.Schema({"document": pl.Int64, "text": pl.String})
+# Where to cut a long paragraph: after its last likely sentence, else its last full stop, else its last space.
 _LAST_STOP = re.compile(r"(?s).*[a-z]{3} ?[.!?] |.*[.!?。] ?|.*\s")
 
 
@@ -34,13 +35,15 @@ class IngestSettings(Settings):
 def split_sentences(paragraph: Paragraph, language: str) -> list[str]:
     if paragraph.is_sentence:
         return [paragraph.text]
-    text, sentences, at = paragraph.text, [], 0
-    while len(text) - at > SPLITTER_CHARACTERS:
-        stop = _LAST_STOP.match(text, at, at + SPLITTER_CHARACTERS)
-        end = stop.end() if stop else at + SPLITTER_CHARACTERS
-        sentences += sentencex.segment(language, text[at:end])
-        at = end
-    return sentences + sentencex.segment(language, text[at:])
+    text = paragraph.text
+    sentences = []
+    start = 0
+    while len(text) - start > SPLITTER_CHARACTERS:
+        stop = _LAST_STOP.match(text, start, start + SPLITTER_CHARACTERS)
+        end = stop.end() if stop else start + SPLITTER_CHARACTERS
+        sentences += sentencex.segment(language, text[start:end])
+        start = end
+    return sentences + sentencex.segment(language, text[start:])
 
 
 def _cleaned(documents: list[int], texts: list[str], tally: Tally) -> pl.DataFrame:
@@ -56,19 +59,23 @@ def sentence_batches(paths: Sequence[Path], settings: IngestSettings, tally: Tal
     """Batches of (document, text) in reading order."""
     documents: list[int] = []
     texts: list[str] = []
-    document, size = -1, 0
+    document = -1
+    characters = 0
     for source in sources(paths, settings.encoding):
-        before = document
+        document_before = document
         for paragraph in read_paragraphs(source, tally, settings.text_column):
-            document += paragraph.opens_document
+            if paragraph.opens_document:
+                document += 1
             sentences = split_sentences(paragraph, settings.language)
             texts += sentences
             documents += [document] * len(sentences)
-            size += len(paragraph.text)
-            if len(texts) >= BATCH_SENTENCES or size >= BATCH_CHARACTERS:
+            characters += len(paragraph.text)
+            if len(texts) >= BATCH_SENTENCES or characters >= BATCH_CHARACTERS:
                 yield _cleaned(documents, texts, tally)
-                documents, texts, size = [], [], 0
-        if document == before:
+                documents = []
+                texts = []
+                characters = 0
+        if document == document_before:
             tally.dropped["files with no text"] += 1
         else:
             tally.kept["files"] += 1
@@ -76,16 +83,17 @@ def sentence_batches(paths: Sequence[Path], settings: IngestSettings, tally: Tal
     tally.kept["documents"] += document + 1
 
 
-def conclude(paths: Sequence[Path], tally: Tally) -> None:
+def log_or_refuse(paths: Sequence[Path], tally: Tally) -> None:
+    """Say what was read, or refuse input that holds no text at all."""
     if not tally.kept["sentences"]:
         raise InputError(f"{', '.join(map(str, paths))}: empty; there is no text to read.")
     log.info("Read the text: %s.", tally)
 
 
 def read_sentences(paths: Sequence[Path], settings: IngestSettings, tally: Tally) -> Iterator[pl.DataFrame]:
-    """`sentence_batches`, then the tally. Refuses input that holds no text at all."""
+    """The batches of `sentence_batches`. After the last one, the tally is logged or empty input is refused."""
     yield from sentence_batches(paths, settings, tally)
-    conclude(paths, tally)
+    log_or_refuse(paths, tally)
 
 
 def write_sentences(batches: Iterable[pl.DataFrame], path: Path) -> None:

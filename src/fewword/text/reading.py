@@ -26,10 +26,12 @@ def read_corpus(
     paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None] = ()
 ) -> Iterator[tuple[TokenStore, str]]:
     """Yields the store, and a name for it in messages. `without` is the command's other inputs, which are not text."""
-    others, files, name = {path.resolve() for path in without if path}, list_files(paths), ", ".join(map(str, paths))
-    text = [file for file in files if file.resolve() not in others]
-    if not text:
+    name = ", ".join(map(str, paths))
+    other_inputs = {path.resolve() for path in without if path}
+    files = list_files(paths)
+    text_files = [file for file in files if file.resolve() not in other_inputs]
+    if not text_files:
         raise InputError(f"{name}: empty; there is no text to read.")
-    batches = read_sentences(text if len(text) < len(files) else paths, settings, Tally())
+    batches = read_sentences(text_files if len(text_files) < len(files) else paths, settings, Tally())
     with tempfile.TemporaryDirectory(prefix="fewword-", ignore_cleanup_errors=True) as folder:
         yield TokenStore.build(batches, Path(folder)), name

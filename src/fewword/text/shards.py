@@ -9,20 +9,22 @@ import polars as pl
 
 from fewword.errors import Tally
 from fewword.formats.opening import list_files
-from fewword.text.ingest import IngestSettings, conclude, sentence_batches, stored_sentences, write_sentences
+from fewword.text.ingest import IngestSettings, log_or_refuse, sentence_batches, stored_sentences, write_sentences
 
 IngestAll = Callable[[list[list[Path]], IngestSettings, list[Path]], list[Tally]]
 
 
 def ingest_shard(files: Sequence[Path], settings: IngestSettings, out: Path) -> Tally:
-    write_sentences(sentence_batches(files, settings, tally := Tally()), out)
+    tally = Tally()
+    write_sentences(sentence_batches(files, settings, tally), out)
     return tally
 
 
 def shards_of(files: Sequence[Path], most: int) -> list[list[Path]]:
     """Runs of files in their order, of about equal size."""
     sizes = np.array([file.stat().st_size + 1 for file in files])
-    shard = (np.cumsum(sizes) - sizes / 2) * most // sizes.sum()
+    midpoints = np.cumsum(sizes) - sizes / 2
+    shard = midpoints * most // sizes.sum()
     return [[files[at] for at in np.flatnonzero(shard == number).tolist()] for number in np.unique(shard)]
 
 
@@ -37,4 +39,4 @@ def read_in_shards(
             for batch in stored_sentences(out):
                 yield batch.with_columns(pl.col("document") + tally.kept["documents"])
             tally.add(counted)
-    conclude(paths, tally)
+    log_or_refuse(paths, tally)

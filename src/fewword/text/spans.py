@@ -31,13 +31,26 @@ def _series(texts: Sequence[str]) -> pl.Series:
 
 def places_in(text: str, tokens: Sequence[str]) -> list[int] | None:
     """Where each token starts, or None if the text does not hold them in this order."""
-    starts, at = [], 0
+    starts = []
+    end = 0
     for token in tokens:
-        if (at := text.find(token, at)) < 0:
+        start = text.find(token, end)
+        if start < 0:
             return None
-        starts.append(at)
-        at += len(token)
+        starts.append(start)
+        end = start + len(token)
     return starts
+
+
+def _found_tokens(texts: Sequence[str]) -> pl.DataFrame:
+    """A row for each token. Each match includes the gap before it, so the lengths add up to the token's end."""
+    return (
+        pl.DataFrame({"text": np.arange(len(texts)), "word": _series(texts).str.extract_all(_GAP_AND_TOKEN)})
+        .explode("word")
+        .drop_nulls()
+        .with_columns(end=pl.col("word").str.len_chars().cast(pl.Int64).cum_sum().over("text"))
+        .with_columns(pl.col("word").str.replace(f"^{_GAP}", ""))
+    )
 
 
 @dataclass
@@ -65,14 +78,7 @@ class Tokenised:
     def of(cls, texts: Sequence[str], given: Sequence[Sequence[str] | None] | None = None) -> Self:
         """Split the texts, except those whose tokens are `given`. These must occur in their text, in order."""
         own = {at: tokens for at, tokens in enumerate(given or []) if tokens is not None}
-        found = _series(["" if at in own else text for at, text in enumerate(texts)]).str.extract_all(_GAP_AND_TOKEN)
-        frame = (
-            pl.DataFrame({"text": np.arange(len(texts)), "word": found})
-            .explode("word")
-            .drop_nulls()
-            .with_columns(end=pl.col("word").str.len_chars().cast(pl.Int64).cum_sum().over("text"))
-            .with_columns(pl.col("word").str.replace(f"^{_GAP}", ""))
-        )
+        frame = _found_tokens(["" if at in own else text for at, text in enumerate(texts)])
         if own:
             words = _series([token for tokens in own.values() for token in tokens])
             starts = [start for at, tokens in own.items() for start in places_in(texts[at], tokens) or []]
@@ -80,12 +86,15 @@ class Tokenised:
             owners = np.repeat(list(own), [len(tokens) for tokens in own.values()])
             frame = pl.concat([frame, pl.DataFrame({"text": owners, "word": words, "end": ends})])
             frame = frame.sort("text", maintain_order=True)
-        end, offsets = frame["end"].to_numpy(), offsets_of(np.bincount(frame["text"], minlength=len(texts)))
-        return cls(list(texts), normalise(frame["word"]), end - frame["word"].str.len_chars().to_numpy(), end, offsets)
+        end = frame["end"].to_numpy()
+        start = end - frame["word"].str.len_chars().to_numpy()
+        offsets = offsets_of(np.bincount(frame["text"], minlength=len(texts)))
+        return cls(list(texts), normalise(frame["word"]), start, end, offsets)
 
     def tokens_of(self, texts: np.ndarray) -> np.ndarray:
         return ranges(self.offsets[texts], self.lengths[texts])
 
     def select(self, texts: np.ndarray) -> Self:
-        at, chosen = self.tokens_of(texts), [self.texts[text] for text in texts]
+        at = self.tokens_of(texts)
+        chosen = [self.texts[text] for text in texts]
         return type(self)(chosen, self.words.gather(at), self.start[at], self.end[at], offsets_of(self.lengths[texts]))

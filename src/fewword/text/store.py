@@ -32,15 +32,21 @@ def text_hashes(texts: Iterable[str]) -> np.ndarray:
     return np.fromiter((zlib.crc32(text.encode()) for text in texts), np.uint64)
 
 
+def numbered(names: Iterable[str], index: dict[str, int]) -> np.ndarray:
+    """The number of each name in `index`. A new name is added to it, with the next number."""
+    return np.array([index.setdefault(name, len(index)) for name in names], np.int32)
+
+
 def _encode(tokens: pl.Series, vocabulary: dict[str, int]) -> np.ndarray:
     """The ids of lists of tokens, end to end. New words join `vocabulary`."""
     flat = tokens.explode().drop_nulls()
     distinct = flat.unique(maintain_order=True)
-    ids = np.array([vocabulary.setdefault(word, len(vocabulary)) for word in distinct.to_list()], np.int32)
+    ids = numbered(distinct.to_list(), vocabulary)
     return ids[flat.cast(pl.Enum(distinct)).to_physical().to_numpy()] if len(flat) else ids
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Where runs of these lengths start when laid end to end, and then where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
@@ -63,20 +69,21 @@ class TokenStore:
         """Tokenise batches of (document, text) into `folder`. Memory grows with the vocabulary, not the text."""
         vocabulary: dict[str, int] = {}
         counts = np.zeros(0, np.int64)
-        lengths, documents = [], []
+        lengths = []
+        documents = []
         with (folder / "tokens.int32").open("wb") as out:
             for batch in batches:
                 tokens = tokenise(batch["text"])
                 ids = _encode(tokens, vocabulary)
                 out.write(ids.astype("<i4").tobytes())
-                counts = np.pad(counts, (0, len(vocabulary) - len(counts))) + np.bincount(
-                    ids, minlength=len(vocabulary)
-                )
+                counts = np.pad(counts, (0, len(vocabulary) - len(counts)))
+                counts += np.bincount(ids, minlength=len(vocabulary))
                 lengths.append(tokens.list.len().to_numpy())
                 documents.append(batch["document"].to_numpy())
-        owners = np.concatenate(documents)
+        document_of = np.concatenate(documents)  # by sentence
+        first_sentences = np.flatnonzero(np.diff(document_of, prepend=-1))
         np.save(folder / "sentences.npy", offsets_of(np.concatenate(lengths)))
-        np.save(folder / "documents.npy", np.append(np.flatnonzero(np.diff(owners, prepend=-1)), len(owners)))
+        np.save(folder / "documents.npy", np.append(first_sentences, len(document_of)))
         pl.DataFrame({"word": list(vocabulary), "count": counts}).write_parquet(folder / "vocabulary.parquet")
         return cls.open(folder)
 
@@ -107,8 +114,8 @@ class TokenStore:
         """These sentences as a store in memory, each a document of its own."""
         lengths = self.sentences[sentences + 1] - self.sentences[sentences]
         offsets = offsets_of(lengths)
-        source = ranges(self.sentences[sentences], lengths)
-        used, ids, counts = np.unique(self.tokens[source], return_inverse=True, return_counts=True)
+        positions = ranges(self.sentences[sentences], lengths)
+        used, ids, counts = np.unique(self.tokens[positions], return_inverse=True, return_counts=True)
         words = [self.words[token] for token in used]
         return type(self)(words, counts, ids.astype(np.int32), offsets, np.arange(len(offsets)))
 
@@ -121,11 +128,8 @@ class TokenStore:
         edges = np.unique(np.append(marks, len(self.sentences) - 1))
         for first, last in pairwise(edges):
             bounds = self.sentences[first : last + 1]
-            yield (
-                int(bounds[0]),
-                self.tokens[bounds[0] : bounds[-1]],
-                np.repeat(np.arange(first, last), np.diff(bounds)),
-            )
+            sentence = np.repeat(np.arange(first, last), np.diff(bounds))
+            yield int(bounds[0]), self.tokens[bounds[0] : bounds[-1]], sentence
 
     def sentence_hashes(self) -> np.ndarray:
         """Equal for sentences with the same words in the same order, whatever their case or their corpus."""

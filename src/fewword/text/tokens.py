@@ -9,22 +9,13 @@ _PART = r"[\p{L}\p{N}][\p{L}\p{N}\p{M}]*"
 _WORD = rf"(?:[#@]?{_PART}(?:[-_']{_PART}|[.,][0-9]+)*)"
 _ADDRESS = r"(?:https?://|www\.)\S+|[A-Za-z0-9][A-Za-z0-9._+-]*@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+"
 _TOKEN = rf"{SLOT}|{_ADDRESS}|'[sS]\b|{_WORD}"
+_LOOKALIKES = {"’": "'", "ʼ": "'", "‐": "-", "‑": "-", "ﬁ": "fi", "ﬂ": "fl"}
+_INVISIBLE = {"\u00ad": "", "\u200b": "", "\ufeff": ""}  # soft hyphen, zero-width space, byte-order mark
 
 
 def normalise(texts: pl.Series) -> pl.Series:
     """Composed accents, straight apostrophes and hyphens, and no invisible characters inside words."""
-    lookalikes = {
-        "’": "'",
-        "ʼ": "'",
-        "‐": "-",
-        "‑": "-",
-        "\u00ad": "",
-        "\u200b": "",
-        "\ufeff": "",
-        "ﬁ": "fi",
-        "ﬂ": "fl",
-    }
-    return texts.str.normalize("NFC").str.replace_many(lookalikes)
+    return texts.str.normalize("NFC").str.replace_many(_LOOKALIKES | _INVISIBLE)
 
 
 def tokenise(texts: pl.Series) -> pl.Series:

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 LARGE_DOCUMENT = 0.05  # of the corpus; such a document is shared out in blocks
 BLOCK_SENTENCES = 20
 SMALL_CORPUS = 2_000_000  # tokens
+LINE_TOKENS = 5_000  # gensim cuts very long lines short, so a longer sentence is written in pieces
 
 
 class VectorSettings(Settings):
@@ -67,7 +68,9 @@ class BaseVectors:
 
     @classmethod
     def given(cls, vectors: Vectors, store: TokenStore) -> Self:
-        origin = {"method": "given"} | ({PHRASES: "joined"} if has_phrases(vectors) else {})
+        origin = {"method": "given"}
+        if has_phrases(vectors):
+            origin[PHRASES] = "joined"
         return cls(vectors, np.ones(len(store.sentences) - 1, bool), origin)
 
     def save(self, folder: Path) -> None:
@@ -91,10 +94,12 @@ def set_aside(store: TokenStore, share: float) -> tuple[np.ndarray, np.ndarray]:
     """
     hashes = store.sentence_hashes()
     lengths = np.diff(store.documents)
-    opener = np.repeat(store.documents[:-1], lengths)
-    large = np.repeat(np.diff(store.sentences[store.documents]) > LARGE_DOCUMENT * len(store.tokens), lengths)
-    opener += large * ((np.arange(len(opener)) - opener) // BLOCK_SENTENCES * BLOCK_SENTENCES)
-    aside = chance(hashes[opener]) < share
+    is_large = np.diff(store.sentences[store.documents]) > LARGE_DOCUMENT * len(store.tokens)
+    document_start = np.repeat(store.documents[:-1], lengths)  # this and below: by sentence
+    sentences = np.arange(len(document_start))
+    block_start = sentences - (sentences - document_start) % BLOCK_SENTENCES
+    deciding = np.where(np.repeat(is_large, lengths), block_start, document_start)
+    aside = chance(hashes[deciding]) < share
     return ~aside, aside & ~np.isin(hashes, hashes[~aside])
 
 
@@ -107,7 +112,7 @@ def lines_for_gensim(store: TokenStore, use: np.ndarray, omit: np.ndarray | None
         with path.open("wb") as out:
             for start, ids, sentence in store.chunks():
                 keep = use[sentence] if omit is None else use[sentence] & ~omit[ids]
-                piece = (start + np.arange(len(ids)) - store.sentences[sentence]) // 5_000  # gensim cuts longer lines
+                piece = (start + np.arange(len(ids)) - store.sentences[sentence]) // LINE_TOKENS
                 frame = pl.DataFrame({"s": sentence[keep], "piece": piece[keep], "word": words.gather(ids[keep])})
                 joined = frame.group_by("s", "piece", maintain_order=True).agg(pl.col("word").str.join(" "))
                 joined.select("word").write_csv(out, include_header=False, quote_style="never")

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from scipy.linalg import orthogonal_procrustes
 
-from fewword.vectors.neighbours import nearest
+from fewword.vectors.neighbours import among, nearest
 from fewword.vectors.word_vectors import Vectors
 
-SAMPLED, NAMED = 2_000, 10
+SAMPLED_WORDS = 2_000  # whose neighbours are compared
+NAMED_WORDS = 10  # of those that moved most
 
 
 def in_common(*spaces: Vectors) -> list[Vectors]:
@@ -29,8 +30,9 @@ def rotation_onto(old: Vectors, new: Vectors) -> np.ndarray:
 def drift(old: Vectors, new: Vectors) -> dict[str, Any]:
     before, after = in_common(old, new)
     cosines = (before.directions * after.directions).sum(axis=1)
-    rows = np.arange(0, len(before), len(before) // SAMPLED + 1)
-    then, now = (nearest(space.matrix[rows], space, rows)[0] for space in (before, after))
+    rows = np.arange(0, len(before), len(before) // SAMPLED_WORDS + 1)
+    old_neighbours = nearest(before.matrix[rows], before, rows)[0]
+    new_neighbours = nearest(after.matrix[rows], after, rows)[0]
     return {
         "old_space": old.space_id,
         "new_space": new.space_id,
@@ -39,8 +41,8 @@ def drift(old: Vectors, new: Vectors) -> dict[str, Any]:
         "lost_words": len(old) - len(before),
         "median_cosine": float(np.median(cosines)),
         "fifth_percentile_cosine": float(np.percentile(cosines, 5)),
-        "neighbours_kept": float((then[:, :, None] == now[:, None]).any(axis=-1).mean()),
-        "moved_most": [before.words[row] for row in np.argsort(cosines)[:NAMED]],
+        "neighbours_kept": float(among(old_neighbours, new_neighbours).mean()),
+        "moved_most": [before.words[row] for row in np.argsort(cosines)[:NAMED_WORDS]],
     }
 
 

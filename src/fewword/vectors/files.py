@@ -4,8 +4,10 @@ import codecs
 import io
 import logging
 import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import IO
 
@@ -19,7 +21,8 @@ from fewword.vectors.word_vectors import Vectors
 
 log = logging.getLogger(__name__)
 
-CHUNK_BYTES, ROWS_A_WRITE = 1 << 23, 4_000
+CHUNK_BYTES = 1 << 23
+ROWS_A_WRITE = 4_000
 _HEADER = re.compile(rb"[ \t]*(\d+)[ \t]+(\d+)[ \t]*\r?\n")
 _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.I)
 _CONVERT = (
@@ -37,9 +40,9 @@ class Layout:
     line_end: bytes = b"\n"
 
 
-def _read_layout(source: Source) -> Layout:
-    """Tell the layout, and leave the stream at the first record."""
-    name, head = source.name, source.head
+def _refuse_other_formats(source: Source) -> None:
+    name = source.name
+    head = source.head
     if head.startswith(b"\xba\x16\x4f\x2f"):
         command = _CONVERT.format("fasttext.load_facebook_vectors", name)
         raise InputError(f"{name}: a fastText model, not a vector file. Convert it: {command}")
@@ -48,32 +51,39 @@ def _read_layout(source: Source) -> Layout:
         raise InputError(f"{name}: a pickle, which can run code. If you trust it, convert it: {command}")
     if source.is_archive:
         raise InputError(f"{name}: an archive. Unpack it, and name one vector file.")
-    if source.encoding == "utf-16":
+    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise InputError(f"{name}: UTF-16 text, which gensim cannot load either. Save it as UTF-8.")
-    if head.startswith(codecs.BOM_UTF8):
-        head = head[len(source.stream.read(3)) :]
-    if not head.strip():
+    if not head.removeprefix(codecs.BOM_UTF8).strip():
         raise InputError(f"{name}: the file is empty.")
     if re.match(rb"[^\r\n]*\r[^\r\n]", head) and b"\n" not in head:
         raise InputError(f"{name}: lines end in a bare carriage return, which gensim cannot load either. Use LF.")
-    header = _HEADER.match(head)
-    first = head[header.end() if header else 0 :].lstrip(b"\r\n").partition(b"\n")[0]
-    fields = first.split()
-    numbers = next((at for at, field in enumerate(reversed(fields[1:])) if not _NUMBER.fullmatch(field)), None)
-    numbers = len(fields) - 1 if numbers is None else numbers
-    line_end = b"\r\n" if first.endswith(b"\r") else b"\n"
-    if header and int(header[2]) > 0:
-        source.stream.read(header.end())
-        record = head[header.end() :].partition(b" ")[2][: 4 * int(header[2])]
-        binary = numbers < int(header[2]) and not re.fullmatch(
-            rb"[\t\r\n -~]*", record.partition(b"\n")[0] * (numbers > 0) or record
-        )
-        return Layout(int(header[2]), int(header[1]), binary, b"\n" if binary else line_end)
-    if numbers < 2:
+
+
+def _read_layout(source: Source) -> Layout:
+    """Tell the layout, and leave the stream at the first record."""
+    _refuse_other_formats(source)
+    records = source.head.removeprefix(codecs.BOM_UTF8)
+    header = _HEADER.match(records)
+    if header:
+        records = records[header.end() :]
+    first_line = records.lstrip(b"\r\n").partition(b"\n")[0]
+    line_end = b"\r\n" if first_line.endswith(b"\r") else b"\n"
+    numbers = list(takewhile(_NUMBER.fullmatch, reversed(first_line.split()[1:])))  # the word itself may hold spaces
+    source.stream.read(len(source.head) - len(records))
+    dimensions = int(header[2]) if header else len(numbers)
+    if dimensions < (1 if header else 2):
         raise InputError(
-            f"{name}, line 1: not a vector file. Expected a word and its numbers (word2vec, GloVe or fastText .vec)."
+            f"{source.name}, line 1: not a vector file. "
+            "Expected a word and its numbers (word2vec, GloVe or fastText .vec)."
         )
-    return Layout(numbers, line_end=line_end)
+    if not header:
+        return Layout(dimensions, line_end=line_end)
+    # A first line with too few numbers is damaged text if it is printable, and otherwise a binary record.
+    values = records.partition(b" ")[2][: 4 * dimensions]
+    if numbers:
+        values = values.partition(b"\n")[0] or values
+    binary = len(numbers) < dimensions and not re.fullmatch(rb"[\t\r\n -~]*", values)
+    return Layout(dimensions, int(header[1]), binary, b"\n" if binary else line_end)
 
 
 def _parse_numbers(name: str, numbers: list[bytes], lines: list[int], dimensions: int) -> np.ndarray:
@@ -88,33 +98,41 @@ def _parse_numbers(name: str, numbers: list[bytes], lines: list[int], dimensions
         encoding="utf8-lossy",
     )
     matrix = frame.to_numpy(order="c")
-    if (broken := np.flatnonzero(~np.isfinite(matrix).all(axis=1))).size:
+    broken = np.flatnonzero(~np.isfinite(matrix).all(axis=1))
+    if broken.size:
         raise InputError(f"{name}, line {lines[broken[0]]}: a value is not a finite number. Export the file again.")
     return matrix
 
 
+def _split_irregular(line: bytes, dimensions: int, place: str) -> tuple[bytes, bytes]:
+    """The word and the numbers of a line with tabs or doubled spaces, or whose word holds a space."""
+    word, *fields = line.rsplit(None, dimensions)
+    rest_of_word = word.split()[1:]
+    too_many = rest_of_word and all(b"." in part and _NUMBER.fullmatch(part) for part in rest_of_word)
+    if len(fields) < dimensions or too_many:
+        raise InputError(
+            f"{place}: {len(fields) + len(rest_of_word)} numbers, where the file has {dimensions} a word. "
+            "It may be cut off; copy or export it again."
+        )
+    return word, b" ".join(fields)
+
+
 def _text_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes], np.ndarray]]:
-    line_number, stream = int(layout.count is not None), source.lines()
+    line_number = 0 if layout.count is None else 1
+    stream = source.lines()
     while chunk := stream.readlines(CHUNK_BYTES):
-        words, numbers, lines = [], [], []
+        words = []
+        numbers = []
+        lines = []
         if not chunk[-1].endswith(b"\n"):
             log.warning("%s: the last line has no end. If the file is cut off, its last number is wrong.", source.name)
-        for line in chunk:
+        for line in map(bytes.rstrip, chunk):
             line_number += 1
-            if not (line := line.rstrip()):
+            if not line:
                 continue
             word, _, rest = line.partition(b" ")
-            if rest.count(b" ") != layout.dimensions - 1 or b"\t" in rest:  # doubled spaces, or a token with a space
-                word, *fields = line.rsplit(None, layout.dimensions)
-                spilled = word.split()[1:]
-                if len(fields) < layout.dimensions or (
-                    spilled and all(b"." in f and _NUMBER.fullmatch(f) for f in spilled)
-                ):
-                    raise InputError(
-                        f"{source.name}, line {line_number}: {len(fields) + len(spilled)} numbers, where the file has "
-                        f"{layout.dimensions} a word. It may be cut off; copy or export it again."
-                    )
-                rest = b" ".join(fields)
+            if rest.count(b" ") != layout.dimensions - 1 or b"\t" in rest:
+                word, rest = _split_irregular(line, layout.dimensions, f"{source.name}, line {line_number}")
             words.append(word)
             numbers.append(rest)
             lines.append(line_number)
@@ -123,23 +141,32 @@ def _text_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes],
 
 
 def _binary_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes], np.ndarray]]:
-    size, data, done = 4 * layout.dimensions, b"", 0
+    vector_bytes = 4 * layout.dimensions
+    data = b""
+    done = 0
     while chunk := source.stream.read(CHUNK_BYTES):
-        data, at = data + chunk, 0
-        words, numbers = [], []
-        while 0 <= (space := data.find(b" ", at)) < len(data) - size:
-            words.append(data[at:space].lstrip(b"\n"))
-            at = space + 1 + size
-            numbers.append(data[space + 1 : at])
-        if broken_word := next((at for at, word in enumerate(words) if re.search(rb"[\0\n]", word)), 0):
-            raise InputError(
-                f"{source.name}, record {done + broken_word}: damaged, or its word has a space, "
-                "which the binary format cannot hold. Export the vectors as text."
-            )
+        data += chunk
+        start = 0
+        words = []
+        numbers = []
+        space = data.find(b" ")
+        while 0 <= space < len(data) - vector_bytes:
+            words.append(data[start:space].lstrip(b"\n"))
+            start = space + 1 + vector_bytes
+            numbers.append(data[space + 1 : start])
+            space = data.find(b" ", start)
+        for previous_record, word in enumerate(words, done):
+            if previous_record and re.search(rb"[\0\n]", word):  # this "word" holds the end of the vector before it
+                raise InputError(
+                    f"{source.name}, record {previous_record}: damaged, or its word has a space, "
+                    "which the binary format cannot hold. Export the vectors as text."
+                )
         matrix = np.frombuffer(b"".join(numbers), "<f4").reshape(-1, layout.dimensions)
-        if (broken := np.flatnonzero(~np.isfinite(matrix).all(axis=1))).size:
+        broken = np.flatnonzero(~np.isfinite(matrix).all(axis=1))
+        if broken.size:
             raise InputError(f"{source.name}, record {done + broken[0] + 1}: a value is not a finite number.")
-        data, done = data[at:], done + len(words)
+        data = data[start:]
+        done += len(words)
         if len(data) > LONGEST_LINE:
             raise InputError(f"{source.name}, record {done + 1}: longer than the limit; the file is damaged.")
         yield words, matrix
@@ -152,7 +179,8 @@ def read_vectors(path: Path) -> Vectors:
     tally = Tally()
     with open_source(path) as source:
         layout = _read_layout(source)
-        chunks = list((_binary_records if layout.binary else _text_records)(source, layout))
+        read_records = _binary_records if layout.binary else _text_records
+        chunks = list(read_records(source, layout))
     words = [word.decode("utf-8", "replace") for chunk, _ in chunks for word in chunk]
     if not words:
         raise InputError(f"{path}: the file holds no vectors.")
@@ -185,14 +213,16 @@ def _write_records(out: IO[bytes], vectors: Vectors, layout: Layout) -> None:
             out.writelines(word.encode() + b" " + row.tobytes() + b"\n" for word, row in zip(words, block, strict=True))
         else:
             frame = pl.DataFrame(block, orient="row").insert_column(0, pl.Series("word", words))
-            end, text = layout.line_end.decode(), io.BytesIO()
+            end = layout.line_end.decode()
+            text = io.BytesIO()
             frame.write_csv(text, include_header=False, separator=" ", quote_style="never", line_terminator=end)
             out.write(text.getbuffer())
 
 
 def write_vectors(path: Path, *parts: Vectors, like: Path | None = None) -> None:
     """Write in the layout of the file `like`. Without one: word2vec text, or binary for a `.bin` name."""
-    count, dimensions = sum(map(len, parts)), parts[0].dimensions
+    count = sum(map(len, parts))
+    dimensions = parts[0].dimensions
     layout = Layout(dimensions, count, binary=".bin" in path.suffixes)
     if like:
         with open_source(like) as source:
@@ -211,10 +241,8 @@ def append_vectors(original: Path, path: Path, new: Vectors) -> None:
         if layout.count is not None:
             out.write(b"%d %d" % (layout.count + len(new), layout.dimensions) + layout.line_end)
         if layout.binary:
-            while chunk := source.stream.read(CHUNK_BYTES):
-                out.write(chunk)
+            shutil.copyfileobj(source.stream, out, CHUNK_BYTES)
         else:  # gensim stumbles over a blank line, and the last line may lack its end
-            out.writelines(
-                line if line.endswith(b"\n") else line + layout.line_end for line in source.stream if line.strip()
-            )
+            for line in filter(bytes.strip, source.stream):
+                out.write(line if line.endswith(b"\n") else line + layout.line_end)
         _write_records(out, new, layout)

@@ -2,11 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 
 import numpy as np
 
-from fewword.text.store import TokenStore
+from fewword.text.store import TokenStore, numbered
 from fewword.vectors.word_vectors import Vectors
 
 UNKNOWN = -1
@@ -14,22 +13,20 @@ UNKNOWN = -1
 
 def own_row(word: str, vectors: Vectors) -> int:
     """The row of the word itself: as written, with decomposed accents or a curly apostrophe, or in lower case."""
-    index = vectors.index
-    spellings = (
-        [word]
-        if word.isascii() and "'" not in word
-        else [word, unicodedata.normalize("NFD", word), word.replace("'", "’")]
-    )
+    spellings = [word]
+    if not word.isascii() or "'" in word:
+        spellings += [unicodedata.normalize("NFD", word), word.replace("'", "’")]
     for spelling in (*spellings, *map(str.lower, spellings)):
-        if spelling in index:
-            return index[spelling]
+        if spelling in vectors.index:
+            return vectors.index[spelling]
     return UNKNOWN
 
 
 def stand_in(word: str, vectors: Vectors) -> int:
     """For a context word that has no vector: the same word capitalised, or the last part of a compound."""
     for spelling in (word.capitalize(), re.split(r"[-_#@]", word)[-1], word.partition("'")[0]):
-        if spelling != word and (row := own_row(spelling, vectors)) != UNKNOWN:
+        row = UNKNOWN if spelling == word else own_row(spelling, vectors)
+        if row != UNKNOWN:
             return row
     return UNKNOWN
 
@@ -45,15 +42,16 @@ class Lexicon:
         count = dict(zip(store.words, store.counts.tolist(), strict=True))
 
         def form_of(word: str) -> str:
-            if (row := own_row(word, vectors)) != UNKNOWN:
+            row = own_row(word, vectors)
+            if row != UNKNOWN:
                 return vectors.words[row]
             return word if vectors.cased and count[word] > count.get(word.lower(), 0) else word.lower()
 
         self.index: dict[str, int] = {}
-        self.form = _numbered([form_of(word) for word in store.words], self.index)  # by token id
+        self.form = numbered([form_of(word) for word in store.words], self.index)  # by token id
         self.forms = list(self.index)
         self.counts = np.bincount(self.form, store.counts, len(self.forms)).astype(np.int64)  # this and below: by form
-        self.caseless = _numbered([form.lower() for form in self.forms], {})
+        self.caseless = numbered([form.lower() for form in self.forms], {})
         self.rows = np.array([vectors.index.get(form, UNKNOWN) for form in self.forms], np.int32)
         self.context_rows = self.rows[self.form]  # by token id
         missing = np.flatnonzero(self.context_rows == UNKNOWN)
@@ -63,7 +61,3 @@ class Lexicon:
     def coverage(self) -> float:
         """The share of the corpus's tokens that have a vector of their own."""
         return float(self.counts[self.rows != UNKNOWN].sum() / max(self.counts.sum(), 1))
-
-
-def _numbered(names: Sequence[str], index: dict[str, int]) -> np.ndarray:
-    return np.array([index.setdefault(name, len(index)) for name in names], np.int32)

@@ -9,37 +9,43 @@ from torch.nn.functional import conv2d
 from fewword.vectors.word_vectors import Vectors, unit
 
 NEIGHBOURS = 10
-BLOCK_CELLS = 6_000_000
-GROUP = 16
+BLOCK_CELLS = 6_000_000  # cosines in memory at a time
+GROUP = 16  # words that `_top_words` first judges together
 
 
 def _similarities(queries: np.ndarray, vectors: Vectors) -> Iterator[tuple[slice, torch.Tensor]]:
-    """A convolution, because oneDNN runs those: on AMD's processors, three times as fast as MKL multiplies."""
-    words, step = (
-        torch.from_numpy(vectors.directions)[None, :, None].permute(0, 3, 1, 2),
-        max(32, BLOCK_CELLS // len(vectors)),
-    )
+    """The cosines of blocks of queries with every word.
+
+    The product is written as a convolution, which torch gives to oneDNN: on AMD's processors, that is three times
+    as fast as MKL's multiplication.
+    """
+    words = torch.from_numpy(vectors.directions)[None, :, None].permute(0, 3, 1, 2)  # (1, dimensions, words, 1)
+    step = max(32, BLOCK_CELLS // len(vectors))
     for start in range(0, len(queries), step):
         block = slice(start, start + step)
         filters = torch.from_numpy(unit(queries[block]).astype(np.float32))[:, :, None, None]
         yield block, conv2d(words, filters)[0, :, :, 0]  # (queries, words), stored word by word
 
 
-def _best(cosines: torch.Tensor, top: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """`topk`, sooner: the best words lie in the groups that have the best maxima, or among the few left over."""
-    queries, groups = len(cosines), cosines.shape[1] // GROUP
+def _top_words(cosines: torch.Tensor, top: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """A faster `topk`: the best words lie in the groups that have the best maxima, or among the few left over."""
+    queries, words = cosines.shape
+    groups = words // GROUP
     if groups < 2 * top:
         return cosines.topk(top)
     maxima = cosines.T[: groups * GROUP].unflatten(0, (groups, GROUP)).amax(dim=1).T.contiguous()
-    members = (GROUP * maxima.topk(top, sorted=False).indices[..., None] + torch.arange(GROUP)).flatten(1)
-    members = torch.cat([members, torch.arange(groups * GROUP, cosines.shape[1]).expand(queries, -1)], dim=1)
-    values, places = cosines.gather(1, members).topk(top)
-    return values, members.gather(1, places)
+    best_groups = maxima.topk(top, sorted=False).indices  # (queries, top)
+    members = (GROUP * best_groups[..., None] + torch.arange(GROUP)).flatten(1)
+    left_over = torch.arange(groups * GROUP, words).expand(queries, -1)
+    candidates = torch.cat([members, left_over], dim=1)
+    values, places = cosines.gather(1, candidates).topk(top)
+    return values, candidates.gather(1, places)
 
 
 def ranks(predicted: np.ndarray, rows: np.ndarray, vectors: Vectors) -> np.ndarray:
     """The place of each true vector among all, by cosine with the prediction. A tie counts against it."""
-    truth, found = torch.tensor(rows)[:, None], np.zeros(len(predicted), np.int64)
+    truth = torch.tensor(rows)[:, None]
+    found = np.zeros(len(predicted), np.int64)
     for block, cosines in _similarities(predicted, vectors):
         found[block] = (cosines >= cosines.gather(1, truth[block])).numpy().sum(axis=1, dtype=np.int32)
     return found
@@ -54,12 +60,13 @@ def nearest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows and cosines of each query's nearest words, leaving out its row in `without` (-1 for none)."""
     shape = (len(queries), min(top, len(vectors) - 1))
-    rows, closeness = np.zeros(shape, np.int64), np.zeros(shape, np.float32)
+    rows = np.zeros(shape, np.int64)
+    closeness = np.zeros(shape, np.float32)
     for block, similarity in _similarities(queries, vectors):
         if without is not None:
             known = np.flatnonzero(without[block] >= 0)
-            similarity[known, without[block][known]] = -2
-        closeness[block], rows[block] = (part.numpy() for part in _best(similarity, shape[1]))
+            similarity[known, without[block][known]] = -2  # below any cosine
+        closeness[block], rows[block] = _top_words(similarity, shape[1])
     return rows, closeness
 
 
@@ -67,23 +74,28 @@ def nearest_words(queries: np.ndarray, vectors: Vectors, without: np.ndarray | N
     return [[vectors.words[row] for row in rows] for rows in nearest(queries, vectors, without)[0]]
 
 
+def among(neighbours: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each of a word's neighbours, whether it is among that word's `others`. Both have a row for each word."""
+    return (neighbours[:, :, None] == others[:, None, :]).any(axis=-1)
+
+
 class Neighbourhoods:
     """The true neighbours of some words. Judges whether a prediction would sit among them in the vector file."""
 
     def __init__(self, rows: np.ndarray, vectors: Vectors) -> None:
-        self._rows, self._vectors = rows, vectors
+        self._rows = rows
+        self._vectors = vectors
         self._true = nearest(vectors.matrix[rows], vectors, rows)[0]  # (words, 10)
         distinct, number = np.unique(self._true, return_inverse=True)
         theirs, closeness = nearest(vectors.matrix[distinct], vectors, distinct, NEIGHBOURS + 1)
-        theirs, closeness = theirs[number], closeness[number]  # (words, 10, 11)
         # The cosine needed to enter each neighbour's own ten nearest, once the word itself is taken out.
-        listed = (theirs[..., :-1] == rows[:, None, None]).any(axis=-1)
-        self._entry = np.where(listed, closeness[..., -1], closeness[..., -2])
+        listed = (theirs[number, :-1] == rows[:, None, None]).any(axis=-1)
+        self._entry = np.where(listed, closeness[number, -1], closeness[number, -2])
 
     def overlap(self, predicted: np.ndarray) -> np.ndarray:
         """The share of each prediction's ten nearest words that are among the true ten."""
         found = nearest(predicted, self._vectors, self._rows)[0]
-        return (found[:, :, None] == self._true[:, None, :]).any(axis=-1).mean(axis=-1)
+        return among(found, self._true).mean(axis=-1)
 
     def found(self, predicted: np.ndarray) -> np.ndarray:
         """The share of the true ten that would have the prediction among their own ten nearest."""

@@ -19,7 +19,8 @@ from fewword.vectors.base_vectors import BaseVectors
 from fewword.vectors.files import write_vectors
 from fewword.vectors.word_vectors import Vectors
 
-VECTOR_FILE, RECORD = "vectors.txt", "vectors.pinned"
+VECTOR_FILE = "vectors.txt"
+RECORD = "vectors.pinned"
 
 
 @dataclass
@@ -37,8 +38,10 @@ class Pinned:
         return BaseVectors(self.vectors, ~np.isin(store.sentence_hashes(), self.seen), self.origin, self.output_matrix)
 
     def save(self, folder: Path) -> None:
-        """The record first: alone, it is ignored."""
-        arrays = {"seen": self.seen} | ({} if self.output_matrix is None else {"output_matrix": self.output_matrix})
+        """The record is written first, because a record without its vectors is harmless: it is ignored."""
+        arrays = {"seen": self.seen}
+        if self.output_matrix is not None:
+            arrays["output_matrix"] = self.output_matrix
         about = json.dumps({"space_id": self.vectors.space_id, "origin": self.origin})
         with atomic_write(folder / RECORD) as draft:
             save_file({name: np.array(array, order="C") for name, array in arrays.items()}, draft, {"about": about})
@@ -53,7 +56,8 @@ class Pinned:
             return None
         try:
             with safe_open(folder / RECORD, "np") as file:
-                about, names = json.loads(file.metadata()["about"]), file.keys()
+                about = json.loads(file.metadata()["about"])
+                names = file.keys()
                 arrays = {name: file.get_tensor(name) for name in names}
         except (SafetensorError, KeyError, TypeError) as error:
             raise InputError(f"{folder / RECORD}: damaged ({error}). `dvc checkout data` restores it.") from None

@@ -73,7 +73,8 @@ class Vectors:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        words, path = read_json(folder / "words.json"), folder / "vectors.npy"
+        words = read_json(folder / "words.json")
+        path = folder / "vectors.npy"
         try:
             matrix = np.load(path, mmap_mode="r", allow_pickle=False)
         except (OSError, ValueError, EOFError) as error:

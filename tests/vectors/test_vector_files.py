@@ -9,7 +9,8 @@ from fewword.formats.output import atomic_folder, atomic_write, check_output
 from fewword.vectors.files import append_vectors, read_vectors, write_vectors
 from fewword.vectors.word_vectors import Vectors
 
-WORDS, MATRIX = ["cat", "naïve", "7"], np.array([[1, 2.5, -3], [0.25, 0, 1e-5], [7, 8, 9]], np.float32)
+WORDS = ["cat", "naïve", "7"]
+MATRIX = np.array([[1, 2.5, -3], [0.25, 0, 1e-5], [7, 8, 9]], np.float32)
 RECORDS = "cat 1 2.50 -3\nnaïve 0.25 0 1e-05\n7 7 8 9\n".encode()
 BINARY = [word.encode() + b" " + row.tobytes() for word, row in zip(WORDS, MATRIX, strict=True)]
 FILES = {
@@ -26,27 +27,33 @@ FILES = {
 
 @pytest.mark.parametrize("name", FILES)
 def test_each_layout_is_read_and_extended_in_kind(tmp_path, name):
-    (source := tmp_path / name).write_bytes(FILES[name])
+    source = tmp_path / name
+    source.write_bytes(FILES[name])
     vectors = read_vectors(source)
-    assert vectors.words == WORDS and (vectors.matrix == MATRIX).all()
+    assert vectors.words == WORDS
+    assert (vectors.matrix == MATRIX).all()
     assert vectors.space_id == Vectors(WORDS, MATRIX).space_id
 
     new = Vectors(["zorb"], np.array([[1 / 3, -2, 1e-9]], np.float32))
-    append_vectors(source, out := tmp_path / f"out-{name}", new)
+    out = tmp_path / f"out-{name}"
+    append_vectors(source, out, new)
     headless = FILES[name].startswith(b"cat")
     loaded = KeyedVectors.load_word2vec_format(out, binary=name.endswith("bin"), no_header=headless)
-    assert loaded.index_to_key == read_vectors(out).words == [*WORDS, "zorb"]
+    assert loaded.index_to_key == [*WORDS, "zorb"]
+    assert read_vectors(out).words == [*WORDS, "zorb"]
     assert (loaded.vectors == np.vstack([MATRIX, new.matrix])).all()
     if not name.endswith("gz"):
         assert FILES[name][FILES[name].index(b"cat") :].rstrip(b"\r\n") in out.read_bytes()
 
 
 def test_odd_tokens_and_repeats(tmp_path, caplog):
-    (path := tmp_path / "v.txt").write_bytes(b"a 1 2\n. . . 3 4\nb\xff 5 6\na 7 8\nc d\t9 1\n")
+    path = tmp_path / "v.txt"
+    path.write_bytes(b"a 1 2\n. . . 3 4\nb\xff 5 6\na 7 8\nc d\t9 1\n")
     vectors = read_vectors(path)
     assert vectors.words == ["a", ". . .", "b\ufffd", "c d"]
     assert vectors.matrix[:, 0].tolist() == [1, 3, 5, 9]
-    assert "1 repeats of a word" in caplog.text and "1 words with broken UTF-8" in caplog.text
+    assert "1 repeats of a word" in caplog.text
+    assert "1 words with broken UTF-8" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -87,7 +94,8 @@ def test_a_failed_write_leaves_the_old_output_and_no_draft(tmp_path):
 
 
 def test_outputs_that_would_destroy_something(tmp_path):
-    (source := tmp_path / "in.txt").write_text("x")
+    source = tmp_path / "in.txt"
+    source.write_text("x")
     (tmp_path / "link").symlink_to(source)
     for out, inputs in ((source, [source]), (tmp_path / "link", [source]), (tmp_path / "new", [tmp_path])):
         with pytest.raises(InputError, match="input"):

@@ -5,7 +5,7 @@ from fewword.text import store as store_module
 from fewword.text.occurrences import find_occurrences
 from fewword.text.store import TokenStore
 from fewword.vectors.base_vectors import set_aside
-from fewword.vectors.lexicon import Lexicon
+from fewword.vectors.lexicon import UNKNOWN, Lexicon
 from fewword.vectors.word_vectors import Vectors
 
 
@@ -25,22 +25,26 @@ def test_a_word_is_indexed_once_a_sentence_across_chunks(monkeypatch):
     monkeypatch.setattr(store_module, "CHUNK_TOKENS", 3)
     store = TokenStore.of_texts(["a b a", "b", "c a b b"])
     found = find_occurrences(store, np.array([0, 1, -1]), 2)
-    assert (found.positions.tolist(), found.offsets.tolist()) == ([0, 5, 1, 3, 6], [0, 2, 5])
+    assert found.positions.tolist() == [0, 5, 1, 3, 6]
+    assert found.offsets.tolist() == [0, 2, 5]
 
 
 def test_case_follows_the_vectors():
     store = TokenStore.of_texts(["Apple apple The Zoom Zoom zoom Blip blip sea-apple"])
-    lower, cased = Lexicon(store, vectors_of("apple", "the")), Lexicon(store, vectors_of("apple", "Apple", "the"))
+    lower = Lexicon(store, vectors_of("apple", "the"))
+    cased = Lexicon(store, vectors_of("apple", "Apple", "the"))
     assert lower.forms == ["apple", "the", "zoom", "blip", "sea-apple"]
     assert cased.forms == ["Apple", "apple", "the", "Zoom", "zoom", "blip", "sea-apple"]
-    assert (lower.rows[-1], lower.context_rows[-1]) == (-1, 0)  # a new word, though it reads as "apple" in a context
+    assert lower.rows[-1] == UNKNOWN
+    assert lower.context_rows[-1] == 0  # the new word "sea-apple" reads as "apple" in a context
 
 
 def test_fresh_text_is_whole_documents_and_keeps_its_side(language, tmp_path):
     lines = language.corpus(20).splitlines()
     sides = []
     for first in (0, 400):
-        (folder := tmp_path / str(first)).mkdir()
+        folder = tmp_path / str(first)
+        folder.mkdir()
         frame = pl.DataFrame({"document": np.arange(len(lines)) // 4, "text": lines})[first:]
         sides.append(set_aside(TokenStore.build([frame], folder), 0.25)[1].reshape(-1, 4))
     assert (sides[0].all(axis=1) == sides[0].any(axis=1)).all()
@@ -52,7 +56,9 @@ def test_a_copy_of_a_training_sentence_is_not_fresh(language, tmp_path):
     lines = [text for line in language.corpus(5).splitlines() for text in (line, "All rights reserved.")]
     frame = pl.DataFrame({"document": np.arange(len(lines)) // 2, "text": lines})
     seen, fresh = set_aside(TokenStore.build([frame], tmp_path), 0.25)
-    assert fresh[::2].any() and not fresh[1::2].any() and not (seen & fresh).any()
+    assert fresh[::2].any()
+    assert not fresh[1::2].any()
+    assert not (seen & fresh).any()
 
 
 def test_one_long_document_still_has_fresh_text(language, tmp_path):

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from fewword.datasets.catalogue import DataFile, DataSet
+from fewword.datasets.catalogue import DataFile, DataSet, catalogue
 from fewword.datasets.fetching import fetch_set
 from fewword.errors import InputError
 
@@ -33,7 +33,9 @@ class Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server():
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.starts, server.limit, server.ranges = [], None, True
+        server.starts = []
+        server.limit = None
+        server.ranges = True
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -46,8 +48,10 @@ def fetch(server, folder, paths=("/text",), digest=DIGEST, name="a.txt", mirror=
 
 
 def test_a_download_happens_once(server, tmp_path):
-    assert fetch(server, tmp_path).read_bytes() == fetch(server, tmp_path).read_bytes() == CONTENT
-    assert server.starts == [0] and not list((tmp_path / "downloads").iterdir())
+    assert fetch(server, tmp_path).read_bytes() == CONTENT
+    assert fetch(server, tmp_path).read_bytes() == CONTENT
+    assert server.starts == [0]
+    assert not list((tmp_path / "downloads").iterdir())
 
 
 @pytest.mark.parametrize("ranges", [True, False])
@@ -56,7 +60,8 @@ def test_a_broken_download_is_resumed_or_begun_again(server, tmp_path, ranges):
     with pytest.raises(InputError, match="again to resume"):
         fetch(server, tmp_path)
     assert not (tmp_path / "data").exists()
-    server.limit, server.ranges = None, ranges
+    server.limit = None
+    server.ranges = ranges
     assert fetch(server, tmp_path).read_bytes() == CONTENT
     assert server.starts == [0, 50_000, 100_000, 150_000 if ranges else 0]
 
@@ -72,7 +77,8 @@ def test_the_next_address_is_tried_and_the_name_decides_compression(server, tmp_
 
 
 def test_a_mirror_is_checked_too(server, tmp_path):
-    (copy := tmp_path / "corpora" / "a.txt.gz").parent.mkdir()
+    copy = tmp_path / "corpora" / "a.txt.gz"
+    copy.parent.mkdir()
     copy.write_bytes(gzip.compress(b"something else"))
     with pytest.raises(InputError, match="wrong SHA-256"):
         fetch(server, tmp_path, name="a.txt.gz", mirror=tmp_path)
@@ -88,5 +94,10 @@ def test_a_set_with_no_address_asks_for_a_mirror(server, tmp_path):
 
 def test_the_list_and_a_mistyped_name(cli):
     listed = {row["name"]: row for row in json.loads(cli("fetch", "--list", "--json").out)}
-    assert (listed["wikitext-103"]["from"], listed["novels"]["from"]) == ("untested address", "--mirror only")
+    assert listed["wikitext-103"]["from"] == "untested address"
+    assert listed["novels"]["from"] == "--mirror only"
     cli("fetch", "chimaera").refused("Did you mean chimera?")
+
+
+def test_every_listed_set_has_files():
+    assert [name for name, dataset in catalogue().items() if not dataset.files] == []
