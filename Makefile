@@ -4,6 +4,8 @@ BIN := $(abspath $(VENV))/bin
 INSTALLED := $(VENV)/.installed
 UV_VERSION := 0.13.15
 export PATH := $(BIN):$(PATH)
+# Python compiles a module when it is first imported, and must keep the result: fewword starts many processes.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-all lint install lock
 
@@ -32,6 +34,7 @@ lock: $(BIN)/uv  ## bring uv.lock up to pyproject.toml; `make lock OPTIONS=--upg
 
 $(INSTALLED): pyproject.toml uv.lock $(BIN)/uv
 	$(BIN)/python scripts/install.py
+	$(BIN)/python -c "import dvc.repo, gensim, mlflow, prefect, sklearn, torch"  # compiles the large libraries
 	touch $@
 
 $(BIN)/uv:
