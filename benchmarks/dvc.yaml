@@ -188,3 +188,45 @@ stages:
       - outputs/train-words/model
     outs:
       - outputs/benchmarks/speed-scaling
+  results-words:
+    wdir: ..
+    cmd: python -m benchmarks.collect words
+    deps:
+      - benchmarks/collect.py
+      - outputs/benchmarks/tables
+    outs:
+      - benchmarks/results/words.md:
+          cache: false
+  results-tagger:
+    wdir: ..
+    cmd: python -m benchmarks.collect tagger
+    deps:
+      - benchmarks/collect.py
+      - outputs/benchmarks/tagger-tables
+    outs:
+      - benchmarks/results/tagger.md:
+          cache: false
+  results-sentences:
+    wdir: ..
+    cmd: python -m benchmarks.collect sentences
+    deps:
+      - benchmarks/collect.py
+      - outputs/benchmarks/sentences-comparison
+      - outputs/benchmarks/sentences-objectives
+      - outputs/benchmarks/sentences-speed
+    outs:
+      - benchmarks/results/sentences.md:
+          cache: false
+  results-speed:
+    wdir: ..
+    cmd: python -m benchmarks.collect speed
+    deps:
+      - benchmarks/collect.py
+      - outputs/benchmarks/speed-reading
+      - outputs/benchmarks/speed-extending
+      - outputs/benchmarks/speed-steps
+      - outputs/benchmarks/speed-orchestration
+      - outputs/benchmarks/speed-scaling
+    outs:
+      - benchmarks/results/speed.md:
+          cache: false

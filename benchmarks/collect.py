@@ -1,0 +1,46 @@
+"""`python -m benchmarks.collect PAGE`: join the tables of some stages into benchmarks/results/PAGE.md."""
+
+import sys
+from pathlib import Path
+
+from fewword.formats.output import atomic_write
+from fewword.workspace.layout import Workspace
+
+RESULTS = Path(__file__).parent / "results"
+
+# For each page: the stages whose tables it holds, with the heading of each.
+PAGES = {
+    "words": {"tables": "Every method on every benchmark"},
+    "tagger": {"tagger-tables": "Every method on the four sets"},
+    "sentences": {
+        "sentences-comparison": "The suite, and finding the next sentence",
+        "sentences-objectives": "The two objectives",
+        "sentences-speed": "Speed",
+    },
+    "speed": {
+        "speed-reading": "Reading",
+        "speed-extending": "Extending",
+        "speed-steps": "Training steps",
+        "speed-orchestration": "Orchestration",
+        "speed-scaling": "Ten times the size",
+    },
+}
+
+
+def page_text(page: str, workspace: Workspace) -> str:
+    manual = "results.md" if page == "speed" else f"results-{page}.md"
+    parts = [
+        f"# Tables: {page}\n",
+        f"Written by `dvc repro benchmarks/dvc.yaml:results-{page}`. "
+        f"[The manual](../../docs/{manual}) gives the method and the limits.\n",
+    ]
+    for stage, heading in PAGES[page].items():
+        parts.append(f"## {heading}\n")
+        parts.append((workspace.output(f"benchmarks/{stage}") / "tables.md").read_text("utf-8"))
+    return "\n".join(parts)
+
+
+if __name__ == "__main__":
+    page = sys.argv[1]
+    with atomic_write(RESULTS / f"{page}.md") as draft:
+        draft.write_text(page_text(page, Workspace.here()), "utf-8")
