@@ -16,7 +16,7 @@ from benchmarks.tagger.sets import NAMES, read_set
 from fewword.formats.output import atomic_write, read_json, write_json
 from fewword.lookup import Lookup
 from fewword.tagger.evaluate import baselines
-from fewword.tagger.evaluate.metrics import average_precisions, precision_recall_f1, token_metrics
+from fewword.tagger.evaluate.metrics import average_precisions, f1, token_metrics
 from fewword.tagger.fit.fitting import fit
 from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
 from fewword.tagger.settings import TaggerSettings
@@ -29,7 +29,11 @@ log = logging.getLogger("fewword.benchmarks")
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SEEDS = (0, 1, 2)
-DEFAULT, PAPER, WITH_ENCODER, WITH_WORDS, NO_VECTORS = "default", "attention", "encoder", "words model", "no vectors"
+DEFAULT = "default"
+PAPER = "attention"
+WITH_ENCODER = "encoder"
+WITH_WORDS = "words model"
+NO_VECTORS = "no vectors"
 THREE = "three members"
 CHANGES: dict[str, dict[str, Any]] = {
     PAPER: {"objective": "attention"},
@@ -70,22 +74,24 @@ def _score_with_states(model: Predictor, kept: Path, text: Tokenised) -> Scores:
 def _trained(workspace: Workspace, job: Job) -> baselines.Method:
     splits = read_set(workspace.data / "benchmarks", job.set)
     rows = splits.dev if job.method == baselines.CEILING and splits.train.gold is None else splits.train
-    train, unseen = rows.select(np.sort(np.random.default_rng(job.seed).permutation(len(rows))[: job.rows])).split()
-    if job.method in COUNTED:
-        return baselines.relative_frequency(train) if job.method == baselines.FREQUENCY else baselines.every_token(1)
+    chosen = np.random.default_rng(job.seed).permutation(len(rows))[: job.rows]
+    train, unseen = rows.select(np.sort(chosen)).split()
+    if job.method == baselines.EVERY_TOKEN:
+        return baselines.every_token(1)
+    if job.method == baselines.FREQUENCY:
+        return baselines.relative_frequency(train)
     words = workspace.output("train-words") / "model"
-    lookup = Lookup.of(
-        None if job.method == NO_VECTORS else Vectors.load(words), words if job.method == WITH_WORDS else None
-    )
+    vectors = None if job.method == NO_VECTORS else Vectors.load(words)
+    lookup = Lookup.of(vectors, words if job.method == WITH_WORDS else None)
     settings = TaggerSettings(seed=job.seed, **CHANGES.get(job.method, {}))
-    if job.method in (baselines.GRADIENT, baselines.CEILING):
-        return (baselines.gradient if job.method == baselines.GRADIENT else baselines.ceiling)(
-            train, unseen.text, settings, lookup
-        )
+    if job.method == baselines.GRADIENT:
+        return baselines.gradient(train, unseen.text, settings, lookup)
+    if job.method == baselines.CEILING:
+        return baselines.ceiling(train, unseen.text, settings, lookup)
     model = fit(train.text, train.targets, train.labels, unseen.text, settings, lookup)
-    return (
-        partial(_score_with_states, model, _waiting(workspace) / f"{job.set}.npy") if settings.encoder else model.score
-    )
+    if settings.encoder:
+        return partial(_score_with_states, model, _waiting(workspace) / f"{job.set}.npy")
+    return model.score
 
 
 def _result(task: tuple[Workspace, Job, Path]) -> dict[str, Any]:
@@ -93,14 +99,16 @@ def _result(task: tuple[Workspace, Job, Path]) -> dict[str, Any]:
     if kept.exists():
         return read_json(kept)
     torch.set_num_threads(1)
-    test, started = read_set(workspace.data / "benchmarks", job.set).test, time.perf_counter()
+    test = read_set(workspace.data / "benchmarks", job.set).test
+    started = time.perf_counter()
     method = _trained(workspace, job)
-    seconds, scores = time.perf_counter() - started, method(test.text)
+    seconds = time.perf_counter() - started
+    scores = method(test.text)
     assert test.gold is not None
     judged = (scores.tokens[:, 0], test.gold[:, 0], test.text.owners)
     result = job._asdict() | token_metrics(*judged)
     result |= {
-        "sentence_f1": precision_recall_f1(scores.texts[:, 0] > THRESHOLD, test.targets[:, 0])[2],
+        "sentence_f1": f1(scores.texts[:, 0] > THRESHOLD, test.targets[:, 0]),
         "average_precisions": average_precisions(*judged).round(4).tolist(),
         "seconds": seconds,
         "device": choose_device().type,
@@ -119,7 +127,8 @@ def run(workspace: Workspace, out: Path) -> None:
         for name in NAMES
     ]
     jobs += [Job("hedges", method, None, seed) for method in ON_ALL_HEDGES for seed in SEEDS]
-    (waiting := _waiting(workspace)).mkdir(parents=True, exist_ok=True)
+    waiting = _waiting(workspace)
+    waiting.mkdir(parents=True, exist_ok=True)
     tasks = [(workspace, job, waiting / f"{'-'.join(map(str, job))}.json") for job in jobs]
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", POLARS_MAX_THREADS="1")
     results = []

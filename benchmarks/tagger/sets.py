@@ -9,7 +9,8 @@ import numpy as np
 from fewword.errors import Tally
 from fewword.formats.conll import BRACKETS
 from fewword.formats.opening import open_source
-from fewword.tagger.data.labelled import Labelled, read_labelled
+from fewword.tagger.data.labelled import read_labelled
+from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.settings import Columns
 from fewword.text.spans import Tokenised
 
@@ -23,13 +24,14 @@ HEDGE_DEV = 1_000  # the set has one file with token labels; its first sentences
 
 
 class Splits(NamedTuple):
-    train: Labelled
-    dev: Labelled
-    test: Labelled
+    train: LabelledRows
+    dev: LabelledRows
+    test: LabelledRows
 
 
 def _hedges(folder: Path) -> Splits:
-    texts, hedged = list[str](), list[bool]()
+    texts = list[str]()
+    hedged = list[bool]()
     for name, label in (("certain_sentences.txt.gz", False), ("uncertain_sentences.txt", True)):
         with open_source(folder / f"train_bioscope_{name}") as source:
             lines = [" ".join(BRACKETS.get(word, word) for word in line.split()) for line in source.text(Tally())]
@@ -37,7 +39,7 @@ def _hedges(folder: Path) -> Splits:
         hedged += [label] * (len(texts) - len(hedged))
     gold = read_labelled(folder / "bioscope_eval.txt.gz", Columns())
     dev = np.arange(len(gold)) < HEDGE_DEV
-    train = Labelled("hedges", Tokenised.of(texts), gold.labels, np.array(hedged)[:, None])
+    train = LabelledRows("hedges", Tokenised.of(texts), gold.labels, np.array(hedged)[:, None])
     return Splits(train, gold.select(dev), gold.select(~dev))
 
 

@@ -17,7 +17,8 @@ MEASURES = {"sentence_f1": "sentence F1", "precision": "precision", "recall": "r
 def _line(runs: pl.DataFrame, default: pl.DataFrame) -> dict[str, str]:
     line = {title: f"{np.mean(runs[key].to_numpy()):.3f}" for key, title in MEASURES.items()}
     line["F1"] += f" ±{np.std(runs['f1'].to_numpy(), ddof=1):.3f}"
-    ours, theirs = (np.mean(frame["average_precisions"].to_list(), axis=0) for frame in (runs, default))
+    ours = np.mean(runs["average_precisions"].to_list(), axis=0)
+    theirs = np.mean(default["average_precisions"].to_list(), axis=0)
     line["MAP less the default's"] = "" if runs["method"][0] == DEFAULT else str(paired_difference(ours, theirs))
     return line
 
@@ -39,5 +40,9 @@ def run(workspace: Workspace, out: Path) -> None:
         .group_by("method", "device", maintain_order=True)
         .agg(pl.col("seconds").max())
     )
-    text.append(markdown([{"method": a, "device": b, "longest training": f"{c:.0f} s"} for a, b, c in slowest.rows()]))
+    times = [
+        {"method": method, "device": device, "longest training": f"{seconds:.0f} s"}
+        for method, device, seconds in slowest.rows()
+    ]
+    text.append(markdown(times))
     (out / "tables.md").write_text("\n\n".join(text) + "\n", encoding="utf-8")

@@ -18,7 +18,8 @@ from fewword.words.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
-VECTORS, WORDS_MODEL = "vectors", "words"  # a model folder holds at most one of these
+VECTORS = "vectors"  # a model folder holds this sub-folder, or the next, or neither
+WORDS_MODEL = "words"
 QUERIES_A_CALL = 20_000
 
 
@@ -42,7 +43,7 @@ class Lookup:
 
     @cached_property
     def _mean(self) -> np.ndarray:
-        """Of the commonest words, so that a large file is never read whole."""
+        """The mean is taken over the commonest words only, so that a large file is never read whole."""
         return unit(np.asarray(self.vectors.matrix[:50_000])).mean(axis=0)
 
     def rows(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -74,7 +75,8 @@ class Lookup:
         return found
 
     def save(self, folder: Path) -> None:
-        (place := folder / self.part).mkdir()
+        place = folder / self.part
+        place.mkdir()
         if self.model:
             save_model(self.model, place)
         else:

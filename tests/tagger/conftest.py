@@ -12,9 +12,11 @@ CUES = {"hedge": ["maybe", "perhaps"], "anger": ["grrr", "argh"]}
 @pytest.fixture(scope="session")
 def rows(language):
     """A quarter of the rows hedge, a quarter are angry, and some are both."""
-    rng, made = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    made = []
     for _ in range(400):
-        tokens, labels = rng.choice(language.topics[:4].ravel(), rng.integers(3, 9)).tolist(), []
+        tokens = rng.choice(language.topics[:4].ravel(), rng.integers(3, 9)).tolist()
+        labels = []
         for label, cues in CUES.items():
             if rng.random() < 0.25:
                 tokens.insert(rng.integers(len(tokens) + 1), str(rng.choice(cues)))
@@ -46,7 +48,8 @@ def conll(rows):
     """Writes the rows with their hedges tagged. `shuffle` moves the tags about within each sentence."""
 
     def write(path, shuffle=False):
-        rng, lines = np.random.default_rng(1), []
+        rng = np.random.default_rng(1)
+        lines = []
         for row in rows:
             tokens = row["text"].split()
             tags = ["B-hedge" if token in CUES["hedge"] else "O" for token in tokens]

@@ -26,15 +26,19 @@ def tag(cli, tagger_folder, tmp_path):
 
 
 def test_training_copes_with_a_rare_label_and_reports_it(cli, language, tmp_path):
-    plain, rare = language.sentences(0, 600), language.sentences(0, 24, "grrr", seed=1)
+    plain = language.sentences(0, 600)
+    rare = language.sentences(0, 24, "grrr", seed=1)
     (tmp_path / "a.csv").write_text(
         "\n".join(["text,kind", *(f"{t},calm" for t in plain), *(f"{t},cross" for t in rare)])
     )
     ran = cli("tagger", "train", tmp_path / "a.csv", "--positive", "cross", "--out", tmp_path / "m", "--json")
     result = json.loads(ran.out)
     (row,) = result["held_out"]
-    assert row["f1"] == 1 and row["majority_f1"] == 0 and 0.9 < row["majority_accuracy"] < 1
-    assert result["top_words"]["cross"][0] == "grrr" and "The data is small" in ran.err
+    assert row["f1"] == 1
+    assert row["majority_f1"] == 0
+    assert 0.9 < row["majority_accuracy"] < 1
+    assert result["top_words"]["cross"][0] == "grrr"
+    assert "The data is small" in ran.err
     assert not any(plain[0].encode() in path.read_bytes() for path in (tmp_path / "m").iterdir())
 
 
@@ -60,7 +64,8 @@ def test_json_lines_follow_the_input(tag, tagger):
 
 def test_a_column_called_text_is_the_text_and_output_is_input(tag):
     first = tag("a.jsonl", '{"text": "maybe", "source": "the daily news of a town"}').out
-    assert json.loads(first)["text"] == "maybe" and tag("b.jsonl", first).out == first
+    assert json.loads(first)["text"] == "maybe"
+    assert tag("b.jsonl", first).out == first
 
 
 def test_the_threshold_moves_the_spans(tag):
@@ -71,21 +76,25 @@ def test_the_threshold_moves_the_spans(tag):
 def test_a_csv_comes_back_with_new_columns(tag):
     ran = tag("a.csv", 'id;Text;note\n007;"maybe so;\nperhaps";=1+1\n8;;-3\n', "--format", "csv")
     first, second = csv.DictReader(io.StringIO(ran.out), delimiter=";")
-    assert (first["id"], first["Text"], first["note"], second["note"]) == ("007", "maybe so;\nperhaps", "'=1+1", "-3")
-    assert first["hedge words"] == "maybe | perhaps" and float(first["hedge score"]) > 0.5 > float(
-        second["hedge score"]
-    )
+    assert first["id"] == "007"
+    assert first["Text"] == "maybe so;\nperhaps"
+    assert first["note"] == "'=1+1"
+    assert second["note"] == "-3"
+    assert first["hedge words"] == "maybe | perhaps"
+    assert float(first["hedge score"]) > 0.5 > float(second["hedge score"])
 
 
 def test_a_new_workbook_has_no_formula(tag, tmp_path):
     assert tag("a.csv", "id,n,text\n007,3,=SUM(A1) maybe a\n", "--out", tmp_path / "b.xlsx", "--threshold", 0).code == 0
     cells = openpyxl.load_workbook(tmp_path / "b.xlsx").active[2]
-    assert [cell.value for cell in cells[:3]] == ["007", 3, "=SUM(A1) maybe a"] and cells[4].value.startswith("=SUM")
+    assert [cell.value for cell in cells[:3]] == ["007", 3, "=SUM(A1) maybe a"]
+    assert cells[4].value.startswith("=SUM")
     assert "f" not in {cell.data_type for cell in cells}
 
 
 def test_the_users_workbook_keeps_its_layout_and_types(tag, tmp_path):
-    book, day = openpyxl.Workbook(), datetime.datetime(2020, 1, 2)
+    book = openpyxl.Workbook()
+    day = datetime.datetime(2020, 1, 2)
     for row in ([], ["My survey"], [], ["day", "text"], [day, "maybe"], [], [day, "grrr"]):
         book.active.append([None, *row])
     book.create_sheet("notes")["A1"] = "kept"
@@ -93,7 +102,8 @@ def test_the_users_workbook_keeps_its_layout_and_types(tag, tmp_path):
     assert tag("a.xlsx", None, "--out", tmp_path / "b.xlsx").code == 0
     book = openpyxl.load_workbook(tmp_path / "b.xlsx")
     found = [book.active[cell].value for cell in ("B2", "B5", "G4", "G5", "E7")]
-    assert found == ["My survey", day, "hedge words", "maybe", "grrr"] and book["notes"]["A1"].value == "kept"
+    assert found == ["My survey", day, "hedge words", "maybe", "grrr"]
+    assert book["notes"]["A1"].value == "kept"
 
 
 def test_conll(tag, language):
@@ -104,17 +114,23 @@ def test_conll(tag, language):
 
 def test_label_studio_tasks_match_their_configuration(tag, tmp_path):
     tag("a.txt", "😀 maybe", "--format", "label-studio", "--out", tmp_path / "tasks.json")
-    (task,), view = json.loads((tmp_path / "tasks.json").read_text()), ElementTree.parse(tmp_path / "tasks.config.xml")
-    (region,), labels, text = task["predictions"][0]["result"], view.find("Labels"), view.find("Text")
+    (task,) = json.loads((tmp_path / "tasks.json").read_text())
+    view = ElementTree.parse(tmp_path / "tasks.config.xml")
+    (region,) = task["predictions"][0]["result"]
+    labels = view.find("Labels")
+    text = view.find("Text")
     assert region["value"] == {"start": 2, "end": 7, "text": "maybe", "labels": ["hedge"]}
-    assert (region["from_name"], region["to_name"]) == (labels.get("name"), text.get("name"))
-    assert [label.get("value") for label in labels] == ["anger", "hedge"] and text.get("value")[1:] in task["data"]
+    assert region["from_name"] == labels.get("name")
+    assert region["to_name"] == text.get("name")
+    assert [label.get("value") for label in labels] == ["anger", "hedge"]
+    assert text.get("value")[1:] in task["data"]
 
 
 class Page(HTMLParser):
     def __init__(self, html):
         super().__init__()
-        self.tags, self.text = set(), ""
+        self.tags = set()
+        self.text = ""
         self.feed(html)
 
     def handle_starttag(self, tag, attrs):
@@ -133,18 +149,26 @@ def test_markup_stays_text_in_a_real_browser(tag, tmp_path):
         return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
 
     tag("a.txt", MARKUP, "--out", tmp_path / "a.html")
-    page = Page(dom := shown(tmp_path / "a.html"))
-    assert MARKUP in page.text and "mark" in page.tags and not page.tags & {"img", "script", "b"}
+    dom = shown(tmp_path / "a.html")
+    page = Page(dom)
+    assert MARKUP in page.text
+    assert "mark" in page.tags
+    assert not page.tags & {"img", "script", "b"}
     (tmp_path / "unescaped.html").write_text(MARKUP)
-    assert "<title>broken" in shown(tmp_path / "unescaped.html") and "<title>broken" not in dom
+    assert "<title>broken" in shown(tmp_path / "unescaped.html")
+    assert "<title>broken" not in dom
 
 
 def test_evaluate_reports_tuning_apart_from_zero_shot(cli, conll, sheet, tagger_folder, tmp_path):
     command = ("tagger", "evaluate", conll(tmp_path / "gold.conll"), "--model", tagger_folder, "--json")
-    plain, tuned = (json.loads(cli(*command, *options).out) for options in ((), ("--tune", 30)))
+    plain = json.loads(cli(*command).out)
+    tuned = json.loads(cli(*command, "--tune", 30).out)
     ours, every = plain["tokens"]
-    assert ours["f1"] > 0.95 and every["recall"] == 1 and every["precision"] < 0.1
-    assert tuned["tokens"] == plain["tokens"] and plain["tuned"] == []
+    assert ours["f1"] > 0.95
+    assert every["recall"] == 1
+    assert every["precision"] < 0.1
+    assert tuned["tokens"] == plain["tokens"]
+    assert plain["tuned"] == []
     assert [row["method"] for row in tuned["tuned"]] == ["zero-shot", "tuned on 30 gold sentences"]
     cli("tagger", "evaluate", sheet, "--model", tagger_folder, "--tune", 5).refused("sentence labels only")
 

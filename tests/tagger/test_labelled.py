@@ -60,11 +60,14 @@ def test_a_stray_answer_is_named_with_its_line(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["tsv", "xlsx", "parquet", "jsonl"])
 def test_every_format_gives_the_same_rows(tmp_path, suffix):
-    frame, path = pl.DataFrame({"text": TEXTS, "rude": [True, False, False, True]}), tmp_path / f"a.{suffix}"
+    frame = pl.DataFrame({"text": TEXTS, "rude": [True, False, False, True]})
+    path = tmp_path / f"a.{suffix}"
     writers = {"xlsx": frame.write_excel, "parquet": frame.write_parquet, "jsonl": frame.write_ndjson}
     writers.get(suffix, lambda path: frame.write_csv(path, separator="\t"))(path)
     data = read_labelled(path, Columns())
-    assert (data.text.texts, data.labels, data.targets[:, 0].tolist()) == (TEXTS, ["rude"], frame["rude"].to_list())
+    assert data.text.texts == TEXTS
+    assert data.labels == ["rude"]
+    assert data.targets[:, 0].tolist() == frame["rude"].to_list()
 
 
 @pytest.mark.parametrize(
@@ -83,7 +86,8 @@ def test_every_format_gives_the_same_rows(tmp_path, suffix):
 def test_gold_comes_as_spans_or_tags(tmp_path, record):
     (tmp_path / "a.jsonl").write_text(json.dumps(record))
     data = read_labelled(tmp_path / "a.jsonl", Columns())
-    assert data.gold.tolist() == [[False], [False], [False], [True]] and data.targets.tolist() == [[True]]
+    assert data.gold.tolist() == [[False], [False], [False], [True]]
+    assert data.targets.tolist() == [[True]]
 
 
 def test_files_with_unrelated_labels_are_not_mixed(tmp_path):
@@ -101,5 +105,7 @@ def test_a_span_beyond_its_text_is_refused(tmp_path):
 
 def test_a_row_stays_on_its_side_as_the_table_grows(sheet):
     data = read_labelled(sheet, Columns())
-    (train, held_out), (_, fewer) = data.split(), data.select(data.targets[:, 0]).split()
-    assert set(fewer.text.texts) < set(held_out.text.texts) and not set(train.text.texts) & set(held_out.text.texts)
+    (train, held_out) = data.split()
+    (_, fewer) = data.select(data.targets[:, 0]).split()
+    assert set(fewer.text.texts) < set(held_out.text.texts)
+    assert not set(train.text.texts) & set(held_out.text.texts)

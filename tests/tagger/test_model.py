@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import fewword
-from fewword.tagger.data.labelled import Labelled, read_labelled
+from fewword.tagger.data.labelled import read_labelled
+from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.evaluate import baselines
 from fewword.tagger.evaluate.metrics import average_precisions, best_threshold, token_metrics
 from fewword.tagger.folder import open_model
-from fewword.tagger.model.inputs import PIECE, Reader
-from fewword.tagger.model.network import total
+from fewword.tagger.model.inputs import PIECE, InputReader
+from fewword.tagger.model.network import sum_by_text
 from fewword.tagger.predictor import Predictor, Scores
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.text.spans import Tokenised
@@ -28,14 +29,17 @@ def numbers(result):
 def test_each_label_gets_its_own_highlights(tagger, language):
     a, b, c = language.topics[0, :3]
     both, neither = tagger.tag([f"{a} maybe {b} {c} grrr.", f"{a} {b} {c}."])
-    assert marked(both) == [("maybe", "hedge"), ("grrr", "anger")] and min(both["scores"].values()) > 0.5
-    assert marked(neither) == [] and max(neither["scores"].values()) < 0.5
+    assert marked(both) == [("maybe", "hedge"), ("grrr", "anger")]
+    assert min(both["scores"].values()) > 0.5
+    assert marked(neither) == []
+    assert max(neither["scores"].values()) < 0.5
 
 
 @given(st.text(st.characters(exclude_categories=()), max_size=40))
 @example("e\u0301a 👩🏽‍🚒🇩🇪 ﬁne\u00ad1 \ufeffİ\r\n中文 don’t it's\x00\x1c \ud83d")
 def test_offsets_point_into_the_untouched_text(tagger, text):
-    result, at = tagger.tag(text), 0
+    result = tagger.tag(text)
+    at = 0
     words = Tokenised.of([text]).words.to_list()
     assert result["text"] == text
     for token, word in zip(result["tokens"], words, strict=True):
@@ -64,7 +68,8 @@ def test_a_result_does_not_depend_on_the_batch(tagger, rows):
 def test_a_long_text_is_tagged_to_its_end(tagger, language):
     plain = " ".join(np.random.default_rng(0).choice(language.topics[0], 40 * PIECE))
     result = tagger.tag(f"{plain} perhaps")
-    assert len(result["tokens"]) == 40 * PIECE + 1 and marked(result)[-1] == ("perhaps", "hedge")
+    assert len(result["tokens"]) == 40 * PIECE + 1
+    assert marked(result)[-1] == ("perhaps", "hedge")
 
 
 def test_token_labels_never_reach_training(conll, tmp_path):
@@ -78,8 +83,10 @@ def test_token_labels_never_reach_training(conll, tmp_path):
 @pytest.mark.parametrize("objective", ["attention", "noisy-or"])
 def test_the_loss_is_its_equation_for_each_sentence_alone(objective):
     torch.manual_seed(0)
-    model = Predictor(TaggerSettings(objective=objective, token_loss_weight=0.3), ["x"], Reader(["a", "b"]))
-    network, texts, targets = model.networks[0].eval(), ["a b", "b a c d a b"], torch.tensor([[1.0], [0.0]])
+    model = Predictor(TaggerSettings(objective=objective, token_loss_weight=0.3), ["x"], InputReader(["a", "b"]))
+    network = model.networks[0].eval()
+    texts = ["a b", "b a c d a b"]
+    targets = torch.tensor([[1.0], [0.0]])
 
     def read(some):
         text = Tokenised.of(some)
@@ -92,7 +99,7 @@ def test_the_loss_is_its_equation_for_each_sentence_alone(objective):
         if objective == "attention":
             states = reading.shares[:, 0, 1:] / scores[:, None]
             predicted = network.judges[0](scores / scores.sum() @ states).sigmoid()[0]
-            assert predicted.item() == pytest.approx(network.text_scores(total(reading.shares, owners, 1)).item())
+            assert predicted.item() == pytest.approx(network.text_scores(sum_by_text(reading.shares, owners, 1)).item())
             expected.append((predicted - target) ** 2 + 0.3 * (scores.min() ** 2 + (scores.max() - target) ** 2))
         else:
             alone = 1 - torch.exp(-reading.shares[:, 0, 1])
@@ -110,17 +117,17 @@ def test_a_neighbour_that_a_cue_needs_is_marked_with_it():
             cue = np.where((word == 1) | ((word == 2) & (np.roll(word, -1) == 3)), 0.9, 0.01)[:, None]
             return Scores(np.zeros((texts, 1)), cue), cue
 
-    model, text = Rule(TaggerSettings(), ["x"], Reader(["may", "show", "that"])), "we show that it may that show it"
-    assert np.array(text.split())[model.score(Tokenised.of([text])).tokens[:, 0] > 0.5].tolist() == [
-        "show",
-        "that",
-        "may",
-    ]
+    model = Rule(TaggerSettings(), ["x"], InputReader(["may", "show", "that"]))
+    text = "we show that it may that show it"
+    scores = model.score(Tokenised.of([text])).tokens[:, 0]
+    assert np.array(text.split())[scores > 0.5].tolist() == ["show", "that", "may"]
 
 
 def test_average_precision_agrees_with_scikit_learn_under_ties():
     rng = np.random.default_rng(0)
-    scores, gold, owners = rng.integers(0, 4, 200) / 4, rng.random(200) < 0.2, np.arange(200) // 5
+    scores = rng.integers(0, 4, 200) / 4
+    gold = rng.random(200) < 0.2
+    owners = np.arange(200) // 5
     rows = [owners == owner for owner in range(40) if gold[owners == owner].any()]
     expected = [average_precision_score(gold[row], scores[row]) for row in rows]
     assert average_precisions(scores, gold, owners) == pytest.approx(expected)
@@ -128,7 +135,7 @@ def test_average_precision_agrees_with_scikit_learn_under_ties():
 
 
 def test_relative_frequency_counts_sentences():
-    train = Labelled("", Tokenised.of(["a a b", "A c", "c"]), ["x"], np.array([[True], [False], [False]]))
+    train = LabelledRows("", Tokenised.of(["a a b", "A c", "c"]), ["x"], np.array([[True], [False], [False]]))
     scores = baselines.relative_frequency(train)(Tokenised.of(["a b c new"]))
     assert scores.tokens[:, 0] == pytest.approx([1 / 2, 1, 0, 1 / 3])
 
@@ -142,9 +149,31 @@ def test_the_trained_baselines_find_the_cues(baseline, conll, tmp_path):
 
 def test_a_words_model_places_unknown_words(sheet, model_folder, language, tmp_path):
     trained = fewword.tagger.train(sheet, tmp_path / "m", words_model=model_folder, steps=5)
-    reader, texts = open_model(tmp_path / "m").reader, [language.sentences(topic, 1, "zorb")[0] for topic in (7, 8)]
-    assert "maybe" in reader.new_words and reader.new_vectors.any(axis=1).all()
+    reader = open_model(tmp_path / "m").reader
+    texts = [language.sentences(topic, 1, "zorb")[0] for topic in (7, 8)]
+    assert "maybe" in reader.new_words
+    assert reader.new_vectors.any(axis=1).all()
     inputs = reader.read(Tokenised.of(texts))
     centres = reader.lookup.directions(np.arange(1200)).reshape(60, 20, -1).mean(axis=1)
     assert (inputs.vectors[inputs.form[[3, 10]]] @ centres.T).argmax(axis=1).tolist() == [7, 8]
     assert fewword.load(tmp_path / "m").tag(texts) == trained.tag(texts)
+
+
+def test_a_saved_copy_gives_the_same_answers(tagger, rows, tmp_path):
+    texts = [row["text"] for row in rows[:20]]
+    tagger.save(tmp_path / "copy")
+    copy = fewword.load(tmp_path / "copy")
+    assert copy.tag(texts) == tagger.tag(texts)
+    assert copy.verdict == tagger.verdict
+    assert copy.space_id == tagger.space_id
+
+
+def test_saving_spares_a_folder_of_other_files(tagger, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(fewword.InputError, match="already holds"):
+        tagger.save(tmp_path)
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_tagger_without_an_encoder_does_not_need_transformers(tagger):
+    assert "transformers" not in tagger.requirements

@@ -17,4 +17,5 @@ def test_an_old_tagger_gives_its_old_answers(number):
     for case in json.loads((STORED / f"format-{number}.json").read_text()):
         result = tagger.tag(case["text"])
         for now, then in zip([result, *result["tokens"]], [case, *case["tokens"]], strict=True):
-            assert now["text"] == then["text"] and now["scores"] == pytest.approx(then["scores"], abs=1e-4)
+            assert now["text"] == then["text"]
+            assert now["scores"] == pytest.approx(then["scores"], abs=1e-4)

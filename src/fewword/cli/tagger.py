@@ -1,17 +1,39 @@
 """The `fewword tagger` commands. They call the library directly: no server, and no file but those asked for."""
 
+import logging
+from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import fewword
 from fewword.cli import options
 from fewword.cli.printing import print_json, print_table
-from fewword.cli.tag import tag
+from fewword.errors import InputError
+
+if TYPE_CHECKING:
+    from fewword.tagger.exports import TaggedFile
+
+log = logging.getLogger(__name__)
 
 app = typer.Typer(help="Highlight words, given only sentence labels.", no_args_is_help=True, rich_markup_mode=None)
 
 Positive = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="The label to highlight; may be repeated.")]
+Encoder = Annotated[str | None, typer.Option(metavar="NAME", help="A pretrained encoder: hub name or folder.")]
+Tune = Annotated[int | None, typer.Option(min=1, metavar="N", help="Also tune the threshold on N sentences.")]
+
+
+class Format(StrEnum):
+    jsonl = "jsonl"
+    csv = "csv"
+    xlsx = "xlsx"
+    conll = "conll"
+    label_studio = "label-studio"
+    html = "html"
+
+
+FORMAT_OF_SUFFIX = {f".{name}": name for name in Format} | {".tsv": Format.csv, ".htm": Format.html}
 
 
 @app.command()
@@ -22,59 +44,100 @@ def train(
     positive: Positive = None,
     vectors: options.VectorFile = None,
     words_model: options.WordsModel = None,
-    encoder: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A pretrained encoder: hub name or folder.")
-    ] = None,
+    encoder: Encoder = None,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
     """Train on labelled sentences. Ends with the held-out score and the top words for each label."""
-    from fewword.tagger.settings import Columns, TaggerSettings
-
-    settings = TaggerSettings.parse(options.one_budget(steps, minutes) | {"encoder": encoder, "seed": seed}, "train")
-    columns = Columns(text_column=text_column, label_columns=label_column or [], positive=positive or [])
+    budget = options.one_budget(steps, minutes)
     from fewword.loading import model_folder
-    from fewword.tagger.training import train_to_folder
 
-    words = model_folder(words_model) if words_model else None
-    facts = train_to_folder(table, out, columns, settings, vectors, words).facts
+    tagger = fewword.tagger.train(
+        table,
+        out,
+        text_column=text_column,
+        label_column=label_column or [],
+        positive=positive or [],
+        encoding=encoding,
+        vectors=vectors,
+        words_model=model_folder(words_model) if words_model else None,
+        encoder=encoder,
+        seed=seed,
+        **budget,
+    )
     if as_json:
-        print_json({"held_out": facts["held_out"], "top_words": facts["top_words"]})
+        print_json({"held_out": tagger.held_out, "top_words": tagger.top_words})
         return
-    print_table(facts["held_out"])
-    for label, top in facts["top_words"].items():
-        print(f"Top words for {label}: {', '.join(top)}")
+    print_table(tagger.held_out)
+    for label, words in tagger.top_words.items():
+        print(f"Top words for {label}: {', '.join(words)}")
 
 
-app.command()(tag)
+def _write_heat_map(tagged: "TaggedFile", out: Path | None) -> None:
+    """This writer is not with the others, because pages are a layer above the tagger."""
+    from fewword.report.pages import render_page
+    from fewword.tagger.exports import colours, heat_row, write_text
+
+    rows = [heat_row(result, tagged.threshold) for result in tagged]
+    page = render_page("heat-map.html", name=tagged.path.name, rows=rows, colours=colours(tagged.tagger.labels))
+    write_text([page], out)
+
+
+@app.command()
+def tag(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, JSON Lines, CoNLL, or a text on each line.")],
+    model: options.Model,
+    kind: Annotated[Format | None, typer.Option("--format", help="By default, as --out ends, or jsonl.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of standard output.")] = None,
+    threshold: Annotated[float, typer.Option(min=0, max=1, metavar="T", help="Highlight tokens above this.")] = 0.5,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Score each text and each of its tokens, for every label."""
+    suffix = out.suffix.lower() if out else ""
+    if not kind and suffix in (".parquet", ".xls", ".ods"):
+        raise InputError(f"{out}: cannot write this format. Choose from {', '.join(Format)}.")
+    if kind == Format.xlsx and out is None:
+        raise InputError("--format xlsx needs --out FILE.xlsx.")
+    from fewword.formats.output import check_output
+    from fewword.loading import model_folder
+    from fewword.tagger.exports import WRITERS, TaggedFile
+
+    writers = WRITERS | {"html": _write_heat_map}
+    write = writers[kind or FORMAT_OF_SUFFIX.get(suffix, Format.jsonl)]
+    folder = model_folder(model)
+    if out:
+        check_output(out, [file, folder])
+    tagged = TaggedFile(fewword.Tagger.open(folder), file, text_column, encoding, threshold)
+    write(tagged, out)
+    log.info("Tagged %s: %s.", file, tagged.tally)
 
 
 @app.command()
 def evaluate(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="With gold tokens, spans or sentence labels.")],
     model: options.Model,
-    tune: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Also tune the threshold on N sentences.")
-    ] = None,
+    tune: Tune = None,
     label_column: options.LabelColumns = None,
     positive: Positive = None,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
     """Score a tagger against gold labels."""
     from fewword.loading import model_folder
-    from fewword.tagger.data.labelled import read_labelled
-    from fewword.tagger.evaluate import scoring as evaluation
-    from fewword.tagger.folder import open_model
     from fewword.tagger.settings import Columns
 
-    predictor = open_model(model_folder(model))
-    columns = Columns(text_column=text_column, label_columns=label_column or [], positive=positive or [])
-    results = evaluation.evaluate(predictor, read_labelled(file, columns, pick=False), tune, seed)
+    tagger = fewword.Tagger.open(model_folder(model))
+    columns = Columns(
+        text_column=text_column, label_columns=label_column or [], positive=positive or [], encoding=encoding
+    )
+    results = tagger.evaluate(file, columns, tune, seed)
     if as_json:
         print_json(results)
         return

@@ -1,6 +1,7 @@
 """A pretrained transformer as a source of token features. Its subwords are pooled back onto the user's tokens."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,16 +14,19 @@ from fewword.pretrained.hub import hub_library, load_from_hub
 from fewword.text.store import offsets_of
 
 SUBWORDS = 5  # of one token: the first four and the last. So a piece of 96 tokens always fits in 512 positions
-POSITIONS = 484
+POSITIONS = 484  # the subwords of a whole piece, and the special tokens around them
 TOKENS_A_CALL = 768
 
 
-class Pretrained(nn.Module):
+class TokenEncoder(nn.Module):
     def __init__(self, transformer: Any, tokeniser: Any) -> None:
         super().__init__()
-        self.transformer, self.tokeniser = transformer, tokeniser
+        self.transformer = transformer
+        self.tokeniser = tokeniser
         self.width: int = transformer.config.hidden_size
-        plain, framed = (tokeniser("a", add_special_tokens=special)["input_ids"] for special in (False, True))
+        # Find the special tokens that this tokeniser puts before and after a text.
+        plain = tokeniser("a", add_special_tokens=False)["input_ids"]
+        framed = tokeniser("a", add_special_tokens=True)["input_ids"]
         self.before = framed[: framed.index(plain[0])]
         self.after = framed[len(self.before) + len(plain) :]
         self.scale = float(transformer.get_input_embeddings().weight.detach().std())
@@ -62,25 +66,25 @@ class Pretrained(nn.Module):
         return (embedded * present).sum(1) / present.sum(1) / self.scale
 
     def _read(self, subwords: np.ndarray, lengths: np.ndarray) -> Tensor:
-        token, slot = np.nonzero(subwords >= 0)
-        piece = np.repeat(np.arange(len(lengths)), lengths)[token]
-        sizes = np.bincount(piece, minlength=len(lengths))
-        place = np.arange(len(piece)) - offsets_of(sizes)[piece] + len(self.before)
-        ids = np.full(
-            (len(lengths), len(self.before) + sizes.max() + len(self.after)), self.tokeniser.pad_token_id or 0
-        )
-        ids[:, : len(self.before)], ids[piece, place] = self.before, subwords[token, slot]
-        ends = sizes + len(self.before)
-        ids[np.arange(len(ids))[:, None], ends[:, None] + np.arange(len(self.after))] = self.after
-        mask = np.arange(ids.shape[1]) < (ends + len(self.after))[:, None]
-        arrays = (ids, mask, piece * ids.shape[1] + place, token, np.bincount(token)[:, None])
-        inputs, present, at, owner, counts = (torch.from_numpy(array).to(self.transformer.device) for array in arrays)
-        states = self.transformer(input_ids=inputs, attention_mask=present).last_hidden_state.flatten(0, 1)
-        states = nn.functional.layer_norm(states.index_select(0, at).float(), (self.width,))
-        return states.new_zeros(len(subwords), self.width).index_add(0, owner, states) / counts
+        """Run the transformer once. Each row of its input is a piece's subwords between special tokens, padded."""
+        on_device = partial(torch.as_tensor, device=self.transformer.device)
+        counts = (subwords >= 0).sum(axis=1)  # (tokens,)
+        sizes = np.add.reduceat(counts, offsets_of(lengths)[:-1])[:, None]  # (pieces, 1)
+        place = np.arange(-len(self.before), sizes.max() + len(self.after))  # the first subword is at 0
+        is_subword = (place >= 0) & (place < sizes)  # (pieces, places)
+        attended = place < sizes + len(self.after)
+        ids = np.full(attended.shape, self.tokeniser.pad_token_id or 0)
+        ids[:, place < 0] = self.before
+        ids[is_subword] = subwords[subwords >= 0]
+        ids[attended & (place >= sizes)] = np.tile(self.after, len(sizes))
+        states = self.transformer(input_ids=on_device(ids), attention_mask=on_device(attended)).last_hidden_state
+        states = nn.functional.layer_norm(states[on_device(is_subword)].float(), (self.width,))
+        owners = on_device(np.repeat(np.arange(len(subwords)), counts))
+        return states.new_zeros(len(subwords), self.width).index_add(0, owners, states) / on_device(counts[:, None])
 
     def forward(self, subwords: np.ndarray, lengths: np.ndarray) -> Tensor:
         """subwords: (tokens, SUBWORDS), piece after piece. Returns (tokens, width): the mean of each token's states."""
-        offsets, step = offsets_of(lengths), max(TOKENS_A_CALL // int(lengths.max()), 1)
-        calls = [(first, min(first + step, len(lengths))) for first in range(0, len(lengths), step)]
-        return torch.cat([self._read(subwords[offsets[a] : offsets[b]], lengths[a:b]) for a, b in calls])
+        pieces_a_call = max(TOKENS_A_CALL // int(lengths.max()), 1)
+        cuts = np.arange(pieces_a_call, len(lengths), pieces_a_call)
+        subwords_by_call = np.split(subwords, offsets_of(lengths)[cuts])
+        return torch.cat(list(map(self._read, subwords_by_call, np.split(lengths, cuts))))

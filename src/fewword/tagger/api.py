@@ -1,59 +1,30 @@
 """`Tagger`: what `fewword.load` returns for a tagger."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
+from os import PathLike
 from pathlib import Path
 from typing import Any, Self, overload
 
 import numpy as np
 
+from fewword.base_model import Model
 from fewword.errors import InputError
+from fewword.formats.output import atomic_folder, check_output
+from fewword.tagger import card
+from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.list_cells import check_tokens
-from fewword.tagger.folder import open_model
-from fewword.tagger.predictor import THRESHOLD, Predictor
+from fewword.tagger.data.rows import LabelledRows
+from fewword.tagger.data.unlabelled import TEXTS_A_BATCH
+from fewword.tagger.evaluate import baselines, scoring
+from fewword.tagger.folder import FILES, OPTIONAL, open_model, save_model
+from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
+from fewword.tagger.results import Tagged, tagged_texts
+from fewword.tagger.settings import Columns
 from fewword.text.spans import Tokenised
 
-Tagged = dict[str, Any]
-TEXTS_A_BATCH = 2_000
-DIGITS = 6
 
-
-def _spans(text: Tokenised, scores: np.ndarray, labels: list[str], threshold: float) -> list[list[dict[str, Any]]]:
-    """Each run of tokens above the threshold, with the score of its best token."""
-    owners, found = text.owners, [list[dict[str, Any]]() for _ in text.texts]
-    for label, column in zip(labels, scores.T, strict=True):
-        at = np.flatnonzero(column > threshold)
-        opens = np.flatnonzero((np.diff(at, prepend=-2) > 1) | (np.diff(owners[at], prepend=-1) > 0))
-        if len(at):
-            first, last = at[opens], at[np.append(opens[1:], len(at)) - 1]
-            parts = (owners[first], text.start[first], text.end[last], np.maximum.reduceat(column[at], opens))
-            for owner, start, end, score in zip(*(part.tolist() for part in parts), strict=True):
-                found[owner].append({"start": start, "end": end, "label": label, "score": score})
-    return [sorted(spans, key=lambda span: span["start"]) for spans in found]
-
-
-def tag_tokenised(model: Predictor, text: Tokenised, threshold: float = THRESHOLD) -> Iterator[Tagged]:
-    whole, tokens = (scores.astype(np.float64).round(DIGITS) for scores in model.score(text))
-    spans, labels = _spans(text, tokens, model.labels, threshold), model.labels
-    places = zip(text.start.tolist(), text.end.tolist(), tokens.tolist(), strict=True)
-    for row, (original, length) in enumerate(zip(text.texts, text.lengths.tolist(), strict=True)):
-        yield {
-            "text": original,
-            "scores": dict(zip(labels, whole[row].tolist(), strict=True)),
-            "tokens": [
-                {
-                    "text": original[start:end],
-                    "start": start,
-                    "end": end,
-                    "scores": dict(zip(labels, each, strict=True)),
-                }
-                for start, end, each in islice(places, length)
-            ],
-            "spans": spans[row],
-        }
-
-
-def _checked(item: Any, number: int) -> tuple[str, list[str] | None]:
+def _text_and_tokens(item: Any, number: int) -> tuple[str, list[str] | None]:
     if isinstance(item, str):
         return item, None
     if not isinstance(item, list | tuple | np.ndarray):
@@ -61,27 +32,45 @@ def _checked(item: Any, number: int) -> tuple[str, list[str] | None]:
     return check_tokens(None, item, f"text {number}")
 
 
-class Tagger:
+class Tagger(Model[Predictor]):
     """Highlights the words that earn a text its labels. Get one from `fewword.load`."""
-
-    version: str | None = None  # in the registry, if it came from there
-
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         return cls(open_model(folder))
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        check_output(Path(folder), folder_of=FILES, optional=OPTIONAL)
+        with atomic_folder(Path(folder)) as draft:
+            save_model(self._predictor, draft)
+
+    @property
+    def space_id(self) -> str | None:
+        """The space of the base vectors that it reads, if it reads any."""
+        return self._predictor.reader.space_id
+
+    @property
+    def requirements(self) -> list[str]:
+        return super().requirements + (["transformers"] if self._predictor.reader.encoder else [])
 
     @property
     def labels(self) -> list[str]:
         return list(self._predictor.labels)
 
     @property
-    def space_id(self) -> str | None:
-        """Of the base vectors that it reads, if any."""
-        lookup = self._predictor.reader.lookup
-        return lookup.vectors.space_id if lookup else None
+    def verdict(self) -> str:
+        """How it did on the held-out rows, in a sentence or two."""
+        return card.verdict(self.held_out)
+
+    @property
+    def held_out(self) -> list[scoring.Row]:
+        """For each label, its scores on the held-out rows beside those of the majority class."""
+        return self._predictor.facts["held_out"]
+
+    @property
+    def top_words(self) -> dict[str, list[str]]:
+        """For each label, the training words that score highest and most often."""
+        return self._predictor.facts["top_words"]
 
     @overload
     def tag(self, texts: str, *, threshold: float = THRESHOLD) -> Tagged: ...  # type: ignore[overload-overlap]
@@ -102,7 +91,36 @@ class Tagger:
             )
         if isinstance(texts, str):
             return self.tag([texts], threshold=threshold)[0]
-        waiting, results = (_checked(item, number) for number, item in enumerate(texts, 1)), list[Tagged]()
+        waiting = (_text_and_tokens(item, number) for number, item in enumerate(texts, 1))
+        results: list[Tagged] = []
         while batch := list(islice(waiting, TEXTS_A_BATCH)):
-            results += tag_tokenised(self._predictor, Tokenised.of(*zip(*batch, strict=True)), threshold)
+            strings, tokens = zip(*batch, strict=True)
+            text = Tokenised.of(strings, tokens)
+            results += tagged_texts(text, self.score(text), self.labels, threshold)
         return results
+
+    # The members below serve fewword's own commands and workspaces. They are no part of the public surface.
+
+    @property
+    def curve(self) -> list[dict[str, float]]:
+        """The loss as training went on."""
+        return self._predictor.facts["curve"]
+
+    def score(self, text: Tokenised) -> Scores:
+        """The unrounded score of each text and each token, for every label."""
+        return self._predictor.score(text)
+
+    def evaluate(self, path: Path, columns: Columns, tune: int | None, seed: int) -> dict[str, list[scoring.Row]]:
+        """Score the tagger against the labels in a file. `tune` is a number of sentences to tune a threshold on."""
+        return scoring.evaluate(self._predictor, read_labelled(path, columns, need_positive=False), tune, seed)
+
+    def trained_baselines(
+        self, train: LabelledRows, unseen: Tokenised, encoder: str | None
+    ) -> dict[str, baselines.Method]:
+        """Train the gradient baseline and the ceiling with this tagger's settings and vectors."""
+        settings = self._predictor.settings.model_copy(update={"encoder": encoder})
+        lookup = self._predictor.reader.lookup
+        return {
+            baselines.GRADIENT: baselines.gradient(train, unseen, settings, lookup),
+            baselines.CEILING: baselines.ceiling(train, unseen, settings, lookup),
+        }

@@ -1,74 +1,145 @@
-"""Tagged texts in other tools' terms: columns of a sheet, CoNLL, Label Studio, and the pieces of a heat map."""
+"""A tagged file in other tools' terms: JSON Lines, a sheet, CoNLL, Label Studio, and the pieces of a heat map."""
 
+import json
+import logging
+import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import cycle
+from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
 import polars as pl
 
-from fewword.tagger.api import Tagged
+from fewword.errors import InputError, Tally
+from fewword.formats import sheets
+from fewword.formats.jsonl import json_line
+from fewword.formats.opening import open_source
+from fewword.formats.output import atomic_write, check_output
+from fewword.tagger.api import Tagger
+from fewword.tagger.data.unlabelled import read_rows
 from fewword.tagger.predictor import THRESHOLD
+from fewword.tagger.results import Tagged, tagged_texts
+
+log = logging.getLogger(__name__)
 
 COLOURS = ("#f5a623", "#3fa7f0", "#4cc38a", "#f0679e", "#a585f2", "#c9b400", "#2fc4c4", "#f2725a")
+FAINTEST = 0.1  # a heat map gives no colour to a token that scores less
+
+
+@dataclass
+class TaggedFile:
+    """A file whose texts are read and tagged a batch at a time, while they are written out."""
+
+    tagger: Tagger
+    path: Path
+    text_column: str | None
+    encoding: str | None
+    threshold: float
+    tally: Tally = field(default_factory=Tally)
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, Iterator[Tagged]]]:
+        """Yield the user's own cells, and a result for each of their rows."""
+        with open_source(self.path, self.encoding) as source:
+            for cells, text in read_rows(source, self.text_column, self.tally):
+                self.tally.kept["texts"] += len(text)
+                yield cells, tagged_texts(text, self.tagger.score(text), self.tagger.labels, self.threshold)
+        if not self.tally.kept["texts"]:
+            raise InputError(f"{self.path}: empty; there is no text to tag.")
+
+    def __iter__(self) -> Iterator[Tagged]:
+        for _, results in self.batches():
+            yield from results
+
+
+def write_text(parts: Iterable[str], out: Path | None) -> None:
+    """Write to the file `out`, or to standard output if there is none."""
+    if out is None:
+        sys.stdout.writelines(parts)
+    else:
+        with atomic_write(out) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
+            stream.writelines(parts)
 
 
 def colours(labels: list[str]) -> dict[str, str]:
     return dict(zip(labels, cycle(COLOURS)))
 
 
-def sheet_columns(results: Iterable[Tagged], labels: list[str]) -> pl.DataFrame:
-    """For each label: the text's score, and its highlighted words."""
-    schema = {
-        f"{label} {name}": kind for label in labels for name, kind in (("score", pl.Float64), ("words", pl.String))
-    }
-
-    def cells(result: Tagged) -> Iterator[float | str]:
-        for label in labels:
-            yield round(result["scores"][label], 3)
-            yield " | ".join(
-                result["text"][span["start"] : span["end"]] for span in result["spans"] if span["label"] == label
-            )
-
-    return pl.DataFrame([list(cells(result)) for result in results], schema, orient="row")
+def _best_label(token: dict[str, Any]) -> tuple[str, float]:
+    return max(token["scores"].items(), key=lambda each: each[1])
 
 
-def conll_sentence(result: Tagged, threshold: float) -> str:
-    """A token and its BIO tag on each line. Of several labels, a token gets the one with the highest score."""
-    lines, before = [], None
-    for token in result["tokens"]:
-        label, score = max(token["scores"].items(), key=lambda each: each[1])
-        label = "_".join(label.split()) if score > threshold else None
-        tag = "O" if label is None else f"{'I' if label == before else 'B'}-{label}"
-        lines.append(f"{'_'.join(token['text'].split()) or '_'}\t{tag}\n")
-        before = label
-    return "".join(lines) + "\n" * bool(lines)
+def _words_of(span: dict[str, Any], result: Tagged) -> str:
+    return result["text"][span["start"] : span["end"]]
 
 
-def label_studio_task(result: Tagged) -> dict[str, Any]:
+def write_jsonl(tagged: TaggedFile, out: Path | None) -> None:
+    write_text((f"{json_line(result)}\n" for result in tagged), out)
+
+
+def _sheet_cells(result: Tagged) -> dict[str, float | str]:
+    """For each label, give the text's score and its highlighted words."""
+    cells = {}
+    for label, score in result["scores"].items():
+        words = [_words_of(span, result) for span in result["spans"] if span["label"] == label]
+        cells[f"{label} score"] = round(score, 3)
+        cells[f"{label} words"] = " | ".join(words)
+    return cells
+
+
+def _own_and_added_columns(tagged: TaggedFile) -> tuple[pl.DataFrame, pl.DataFrame]:
+    own = []
+    added = []
+    for cells, results in tagged.batches():
+        own.append(cells)
+        added.append(pl.DataFrame([_sheet_cells(result) for result in results]))
+    return pl.concat(own, how="diagonal"), pl.concat(added)
+
+
+def write_csv(tagged: TaggedFile, out: Path | None) -> None:
+    own, added = _own_and_added_columns(tagged)
+    tabs = out is not None and out.suffix == ".tsv"
+    write_text([sheets.csv_text(tagged.path, own, added, tabs, tagged.tally)], out)
+
+
+def write_xlsx(tagged: TaggedFile, out: Path | None) -> None:
+    assert out is not None
+    own, added = _own_and_added_columns(tagged)
+    with atomic_write(out) as draft:
+        sheets.write_workbook(tagged.path, own, added, draft, tagged.tally)
+
+
+def _conll_lines(tagged: TaggedFile) -> Iterator[str]:
+    """Each line has a token and its BIO tag. Of several labels, a token gets the one with the highest score."""
+    for result in tagged:
+        tag = "O"
+        for token in result["tokens"]:
+            label, score = _best_label(token)
+            name = "_".join(label.split())
+            prefix = "I" if tag in (f"B-{name}", f"I-{name}") else "B"
+            tag = f"{prefix}-{name}" if score > tagged.threshold else "O"
+            yield f"{'_'.join(token['text'].split()) or '_'}\t{tag}\n"
+        if result["tokens"]:
+            yield "\n"
+
+
+def write_conll(tagged: TaggedFile, out: Path | None) -> None:
+    write_text(_conll_lines(tagged), out)
+
+
+def _label_studio_task(result: Tagged) -> dict[str, Any]:
     """Label Studio counts offsets in code points, as Python does."""
-    text = result["text"]
-    regions = [
-        {
-            "id": f"span-{number}",
-            "from_name": "label",
-            "to_name": "text",
-            "type": "labels",
-            "score": span["score"],
-            "value": {
-                "start": span["start"],
-                "end": span["end"],
-                "text": text[span["start"] : span["end"]],
-                "labels": [span["label"]],
-            },
-        }
-        for number, span in enumerate(result["spans"], 1)
-    ]
+    regions = []
+    for number, span in enumerate(result["spans"], 1):
+        region = {"id": f"span-{number}", "from_name": "label", "to_name": "text", "type": "labels"}
+        value = {"start": span["start"], "end": span["end"], "text": _words_of(span, result), "labels": [span["label"]]}
+        regions.append({**region, "score": span["score"], "value": value})
     prediction = {"model_version": "fewword", "score": max(result["scores"].values()), "result": regions}
-    return {"data": {"text": text}, "predictions": [prediction]}
+    return {"data": {"text": result["text"]}, "predictions": [prediction]}
 
 
-def label_studio_config(labels: list[str]) -> str:
+def _label_studio_config(labels: list[str]) -> str:
     view = ElementTree.Element("View")
     choices = ElementTree.SubElement(view, "Labels", name="label", toName="text")
     for label, colour in colours(labels).items():
@@ -78,21 +149,37 @@ def label_studio_config(labels: list[str]) -> str:
     return ElementTree.tostring(view, encoding="unicode") + "\n"
 
 
+def write_label_studio(tagged: TaggedFile, out: Path | None) -> None:
+    """Write the tasks. Their labelling configuration goes in a file beside them, or else to the log."""
+    config = _label_studio_config(tagged.tagger.labels)
+    config_path = out.with_name(f"{out.stem}.config.xml") if out else None
+    if config_path:
+        check_output(config_path, [tagged.path])
+    tasks = [_label_studio_task(result) for result in tagged]
+    write_text([json.dumps(tasks, ensure_ascii=False, indent=1), "\n"], out)
+    if config_path:
+        write_text([config], config_path)
+    log.info("The labelling configuration is %s", config_path or f"this:\n{config}")
+
+
+WRITERS = {
+    "jsonl": write_jsonl,
+    "csv": write_csv,
+    "xlsx": write_xlsx,
+    "conll": write_conll,
+    "label-studio": write_label_studio,
+}
+
+
 def heat_row(result: Tagged, threshold: float = THRESHOLD) -> dict[str, Any]:
-    """The text in parts that join to the original. A token that scores at all has its best label and score."""
-    text, parts, at = result["text"], [], 0
+    """Cut the text into parts that join to the original. A token that scores at all has its best label and score."""
+    parts = []
+    shown_up_to = 0
     for token in result["tokens"]:
-        label, score = max(token["scores"].items(), key=lambda each: each[1])
-        if score > min(0.1, threshold):
+        label, score = _best_label(token)
+        if score > min(FAINTEST, threshold):
+            before = result["text"][shown_up_to : token["start"]]
             marked = score > threshold
-            parts.append(
-                {
-                    "before": text[at : token["start"]],
-                    "text": token["text"],
-                    "label": label,
-                    "score": score,
-                    "marked": marked,
-                }
-            )
-            at = token["end"]
-    return {"scores": result["scores"], "parts": parts, "rest": text[at:]}
+            parts.append({"before": before, "text": token["text"], "label": label, "score": score, "marked": marked})
+            shown_up_to = token["end"]
+    return {"scores": result["scores"], "parts": parts, "rest": result["text"][shown_up_to:]}

@@ -7,29 +7,31 @@ import torch
 from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
 from fewword.formats.output import read_json, write_json
 from fewword.lookup import VECTORS, WORDS_MODEL, Lookup
-from fewword.pretrained.token_features import Pretrained
+from fewword.pretrained.token_features import TokenEncoder
 from fewword.tagger.card import model_card
-from fewword.tagger.model.inputs import Reader
+from fewword.tagger.model.inputs import InputReader
 from fewword.tagger.predictor import Predictor
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.spans import SPAN_TOKENISER
 from fewword.training.devices import choose_device
 
 FORMAT = 1
-VOCABULARY, ENCODER = "vocabulary.json", "encoder"
-FILES, OPTIONAL = (MANIFEST, WEIGHTS, VOCABULARY, CARD), (VECTORS, WORDS_MODEL, ENCODER)
+VOCABULARY = "vocabulary.json"
+ENCODER = "encoder"
+FILES = (MANIFEST, WEIGHTS, VOCABULARY, CARD)
+OPTIONAL = (VECTORS, WORDS_MODEL, ENCODER)
 
 
 def save_model(model: Predictor, folder: Path) -> None:
     reader = model.reader
     tensors = {"thresholds": model.thresholds, "new_vectors": reader.new_vectors}
-    tensors |= {f"members.{name}": value.cpu().numpy() for name, value in model.members.state_dict().items()}
+    tensors |= {name: value.cpu().numpy() for name, value in model.members.state_dict(prefix="members.").items()}
     manifest = {
         "kind": "tagger",
         "format": FORMAT,
         "tokeniser": {"rules": SPAN_TOKENISER},
         "labels": model.labels,
-        "space_id": reader.lookup.vectors.space_id if reader.lookup else None,
+        "space_id": reader.space_id,
         "lookup": reader.lookup.part if reader.lookup else None,
         "settings": model.settings.model_dump() | {"encoder": ENCODER if reader.encoder else None},
         "facts": model.facts,
@@ -45,17 +47,15 @@ def save_model(model: Predictor, folder: Path) -> None:
 def open_model(folder: Path) -> Predictor:
     manifest, tensors = read_parts(folder, "tagger", FORMAT)
     with reporting_damage(folder):
-        settings, words = (
-            TaggerSettings.parse(manifest["settings"], str(folder / MANIFEST)),
-            read_json(folder / VOCABULARY),
-        )
+        settings = TaggerSettings.parse(manifest["settings"], str(folder / MANIFEST))
+        words = read_json(folder / VOCABULARY)
         lookup = Lookup.load(folder, manifest["lookup"]) if manifest["lookup"] else None
-        encoder = Pretrained.load(str(folder.resolve() / ENCODER)) if settings.encoder else None
-        reader = Reader(words["words"], lookup, encoder, words["new_words"], tensors.pop("new_vectors"))
-        model = Predictor(settings, manifest["labels"], reader, manifest["facts"])
+        encoder = TokenEncoder.load(str(folder.resolve() / ENCODER)) if settings.encoder else None
+        reader = InputReader(words["words"], lookup, encoder, words["new_words"], tensors.pop("new_vectors"))
+        model = Predictor(settings, manifest["labels"], reader)
+        model.facts = manifest["facts"]
         model.thresholds = tensors.pop("thresholds")
-        model.members.load_state_dict(
-            {name.partition(".")[2]: torch.from_numpy(value) for name, value in tensors.items()}
-        )
+        weights = {name.removeprefix("members."): torch.from_numpy(value) for name, value in tensors.items()}
+        model.members.load_state_dict(weights)
     model.trainable.to(choose_device()).eval()
     return model

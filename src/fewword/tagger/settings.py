@@ -18,8 +18,10 @@ class Columns(Settings):
     @field_validator("label_columns", "positive", mode="before")
     @classmethod
     def _as_names(cls, value: Any) -> list[str]:
-        """One name or several; `1` and `true` are names too."""
-        return [str(each) for each in (value if isinstance(value, list | tuple) else [] if value is None else [value])]
+        """Take one name or several. `1` and `true` are names too."""
+        if isinstance(value, list | tuple):
+            return [str(each) for each in value]
+        return [] if value is None else [str(value)]
 
 
 class TaggerSettings(Settings):
@@ -40,8 +42,8 @@ class TaggerSettings(Settings):
     minutes: float | None = Field(default=None, gt=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
 
-    def sized_for(self, rows: int) -> tuple[int, int]:
-        """The batch size and the steps: seven passes, and fewer beyond 20,000 rows."""
+    def batch_size_and_steps(self, rows: int) -> tuple[int, int]:
+        """Unless they are set, training makes seven passes over the rows, and fewer beyond 20,000 rows."""
         size = self.batch_size or (32 if rows < 4_000 else 64)
         passes = min(max(140_000 / rows, 2), 7)
         return size, self.steps or max(round(passes * rows / size), 100)

@@ -3,9 +3,9 @@
 import ast
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from fewword.errors import InputError
@@ -18,17 +18,16 @@ Span = tuple[int, int, str]
 
 
 def parse_list(cell: str | None, where: str) -> list[Any]:
-    """In JSON, or as Python prints it."""
+    """Read a list that is written in JSON, or as Python prints it."""
     for parse in (json.loads, ast.literal_eval):
-        try:
-            if isinstance(value := parse((cell or "[]").strip()), list):
+        with suppress(ValueError, SyntaxError, RecursionError):
+            value = parse((cell or "[]").strip())
+            if isinstance(value, list):
                 return value
-        except (ValueError, SyntaxError, RecursionError):
-            continue
     raise InputError(f"{where}: expected a list in square brackets, found {str(cell)[:40]!r}.")
 
 
-def list_column(frame: pl.DataFrame, names: Iterable[str]) -> str | None:
+def _list_column(frame: pl.DataFrame, names: Iterable[str]) -> str | None:
     """The first column with one of these names whose cells are lists."""
     named = (column for name in names for column in frame.columns if plain_name(column) == name)
     return next((column for column in named if frame[column].str.contains(r"^\s*\[").any()), None)
@@ -46,7 +45,7 @@ def check_tokens(text: str | None, tokens: Any, where: str) -> tuple[str, list[s
 
 def text_columns(name: str, frame: pl.DataFrame, wanted: str | None) -> tuple[str | None, str | None]:
     """The column of text and the column of tokens. One of the two may be missing."""
-    tokens = list_column(frame, ("tokens", "words"))
+    tokens = _list_column(frame, ("tokens", "words"))
     if tokens and not wanted:
         return next((column for column in frame.columns if plain_name(column) in TEXT_NAMES), None), tokens
     lists = [column for column in frame.columns if frame[column].str.contains(r"^\s*\[.*\]\s*$").mean() == 1]
@@ -56,13 +55,16 @@ def text_columns(name: str, frame: pl.DataFrame, wanted: str | None) -> tuple[st
 
 def gold_columns(frame: pl.DataFrame, tokens: str | None) -> tuple[str | None, str | None]:
     """The column of spans and the column of token tags. Lists called `labels` or `tags` are told by their shape."""
-    spans, tags = list_column(frame, ["spans"]), list_column(frame, ("nertags", "labelseq", "tokenlabels"))
-    if unclear := list_column(frame, ("tags", "labels", "label", "entities")):
-        if frame[unclear].str.contains(r"^\s*\[\s*[\[({]").any():
-            spans = spans or unclear
-        elif tokens:
-            pairs = ([len(parse_list(cell, unclear)) for cell in row] for row in frame[tokens, unclear].head(50).rows())
-            tags = tags or (unclear if np.mean([first == second for first, second in pairs]) > 0.5 else None)
+    spans = _list_column(frame, ["spans"])
+    tags = _list_column(frame, ("nertags", "labelseq", "tokenlabels"))
+    unclear = _list_column(frame, ("tags", "labels", "label", "entities"))
+    if unclear and frame[unclear].str.contains(r"^\s*\[\s*[\[({]").any():  # a list of lists or of objects
+        spans = spans or unclear
+    elif unclear and tokens:
+        sample = frame[tokens, unclear].head(50).rows()
+        as_long = sum(len(parse_list(words, unclear)) == len(parse_list(items, unclear)) for words, items in sample)
+        if as_long > len(sample) / 2:
+            tags = tags or unclear
     return spans, tags
 
 
@@ -83,15 +85,17 @@ def _span(item: Any, length: int, where: str) -> Span:
         item = [item.get("start"), item.get("end"), item.get("label") or next(iter(item.get("labels") or [UNTYPED]))]
     elif isinstance(item, int):
         item = [item, item + 1]
-    start, end, label = [*item, UNTYPED, None, None][:3] if isinstance(item, list | tuple) else [None] * 3
-    if not (isinstance(start, int) and isinstance(end, int) and 0 <= start < end <= length):
-        raise InputError(f"{where}: {str(item)[:60]} is no span of this text, which has {length} characters.")
-    return start, end, str(label)
+    if isinstance(item, list | tuple) and len(item) >= 2:
+        start, end, label = [*item, UNTYPED][:3]
+        if isinstance(start, int) and isinstance(end, int) and 0 <= start < end <= length:
+            return start, end, str(label)
+    raise InputError(f"{where}: {str(item)[:60]} is no span of this text, which has {length} characters.")
 
 
 def parse_spans(cell: str | None, length: int, where: str) -> list[Span]:
     """Objects with `start`, `end` and perhaps `label`; the same as lists; or the offset of every marked character."""
-    items, spans = parse_list(cell, where), list[Span]()
+    items = parse_list(cell, where)
+    spans: list[Span] = []
     by_character = all(isinstance(item, int) for item in items)
     for start, end, label in sorted(_span(item, length, where) for item in items):
         if by_character and spans and spans[-1][1] >= start:

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 
 import polars as pl
@@ -11,20 +10,16 @@ from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
 from fewword.formats.opening import Source
 from fewword.formats.tables import LINE, is_table, numbered_frames
-from fewword.tagger.api import TEXTS_A_BATCH
 from fewword.tagger.data.list_cells import text_columns, tokenise_rows
 from fewword.text.spans import Tokenised
 
 log = logging.getLogger(__name__)
 
-
-@dataclass
-class Rows:
-    cells: pl.DataFrame  # the user's own columns, and LINE
-    text: Tokenised
+TEXTS_A_BATCH = 2_000
+CellsAndText = tuple[pl.DataFrame, Tokenised]  # the cells are the user's own columns, and LINE
 
 
-def _table_rows(source: Source, text_column: str | None, tally: Tally) -> Iterator[Rows]:
+def _table_rows(source: Source, text_column: str | None, tally: Tally) -> Iterator[CellsAndText]:
     columns = None
     for frame in numbered_frames(source, tally):
         if frame.width == 1:
@@ -37,11 +32,12 @@ def _table_rows(source: Source, text_column: str | None, tally: Tally) -> Iterat
             if len(absent):
                 raise InputError(f"{source.name}, line {absent[LINE][0]}: expected `{columns[0] or columns[1]}`.")
         for part in frame.iter_slices(TEXTS_A_BATCH):
-            yield Rows(part, tokenise_rows(source.name, part, part[LINE].to_list(), *columns))
+            yield part, tokenise_rows(source.name, part, part[LINE].to_list(), *columns)
 
 
-def read_rows(source: Source, text_column: str | None, tally: Tally) -> Iterator[Rows]:
+def read_rows(source: Source, text_column: str | None, tally: Tally) -> Iterator[CellsAndText]:
     """A blank line or an empty cell is a text with no tokens. A table's wholly empty rows are dropped and counted."""
+    found: Iterator[tuple[int, str, list[str] | None]]  # each text's line, its string and its tokens
     if is_conll(source):
         sentences = read_conll(source, tally, tagged=False)
         found = ((each.line, " ".join(each.tokens), each.tokens) for each in sentences)
@@ -49,7 +45,7 @@ def read_rows(source: Source, text_column: str | None, tally: Tally) -> Iterator
         yield from _table_rows(source, text_column, tally)
         return
     else:
-        found = ((line, text.removesuffix("\n"), None) for line, text in enumerate(source.text(tally), 1))  # type: ignore[misc]
+        found = ((line, text.removesuffix("\n"), None) for line, text in enumerate(source.text(tally), 1))
     while batch := list(islice(found, TEXTS_A_BATCH)):
         lines, texts, tokens = zip(*batch, strict=True)
-        yield Rows(pl.DataFrame({"text": texts, LINE: lines}), Tokenised.of(texts, tokens))
+        yield pl.DataFrame({"text": texts, LINE: lines}), Tokenised.of(texts, tokens)

@@ -7,22 +7,20 @@ import polars as pl
 import torch
 
 from fewword.lookup import Lookup
-from fewword.tagger.data.labelled import Labelled
+from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.fit.fitting import fit
 from fewword.tagger.model.inputs import numbers_among
-from fewword.tagger.model.network import Attention, total
+from fewword.tagger.model.network import Attention, sum_by_text
 from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.spans import Tokenised
 
 Method = Callable[[Tokenised], Scores]
-OURS, EVERY_TOKEN, FREQUENCY, GRADIENT, CEILING = (
-    "fewword",
-    "every token",
-    "relative frequency",
-    "gradient",
-    "trained on token labels",
-)
+OURS = "fewword"
+EVERY_TOKEN = "every token"
+FREQUENCY = "relative frequency"
+GRADIENT = "gradient"
+CEILING = "trained on token labels"
 OUTLIER = 1.5  # standard deviations above the sentence's mean
 
 
@@ -30,7 +28,7 @@ def every_token(labels: int) -> Method:
     return lambda text: Scores(np.ones((len(text), labels)), np.ones((len(text.start), labels)))
 
 
-def relative_frequency(train: Labelled) -> Method:
+def relative_frequency(train: LabelledRows) -> Method:
     """A token scores the share of its word's sentences that have the label. A sentence is scored by naive Bayes."""
     seen = pl.DataFrame({"word": train.text.words.str.to_lowercase(), "row": train.text.owners}).unique()
     words = seen["word"].unique().sort()
@@ -53,36 +51,37 @@ def relative_frequency(train: Labelled) -> Method:
 
 def _gradient_sizes(model: Predictor, text: Tokenised) -> np.ndarray:
     """For each token and label, the size of the gradient of its piece's score at the word's vector."""
-    (network,), inputs = model.networks, model.reader.read(text)
+    network = model.networks[0]
     assert isinstance(network, Attention)
     sizes = np.zeros((len(text.start), len(model.labels)), np.float32)
-    for at, batch in inputs.batches(model.device):
+    for at, batch in model.reader.read(text).batches(model.device):
         tokens = network.embed(batch).index_select(0, batch.form).detach().requires_grad_()
         with torch.backends.cudnn.flags(enabled=False):  # cuDNN has no gradient for an LSTM outside training
             shares = network.from_tokens(tokens, batch).shares
-        predicted = network.text_scores(total(shares, batch.forwards % batch.grid[1], batch.grid[1]))
+        predicted = network.text_scores(sum_by_text(shares, batch.forwards % batch.grid[1], batch.grid[1]))
         for label, column in enumerate(predicted.T):
             (gradient,) = torch.autograd.grad(column.square().sum(), tokens, retain_graph=True)
             sizes[at, label] = gradient.norm(dim=1).cpu().numpy()
     return sizes
 
 
-def gradient(train: Labelled, unseen: Tokenised, settings: TaggerSettings, lookup: Lookup | None) -> Method:
+def gradient(train: LabelledRows, unseen: Tokenised, settings: TaggerSettings, lookup: Lookup | None) -> Method:
     """A plain sentence classifier. In a sentence that it accepts, the tokens with outlying gradients are marked."""
     plain = settings.model_copy(update={"objective": "attention", "token_loss_weight": 0.0, "members": 1})
     model = fit(train.text, train.targets, train.labels, unseen, plain, lookup)
 
     def score(text: Tokenised) -> Scores:
-        whole, size = model.score(text).texts, pl.all().exclude("owner")
+        text_scores = model.score(text).texts
+        size = pl.all().exclude("owner")
         frame = pl.DataFrame(_gradient_sizes(model, text), orient="row").with_columns(owner=text.owners)
         standard = frame.select(((size - size.mean()) / (size.std(ddof=0) + 1e-30)).over("owner")).to_numpy()
         outlying = 0.5 + 0.5 * np.tanh((standard - OUTLIER) / 10)
-        return Scores(whole, outlying * np.where(whole > THRESHOLD, 1, THRESHOLD)[text.owners])
+        return Scores(text_scores, outlying * np.where(text_scores > THRESHOLD, 1, THRESHOLD)[text.owners])
 
     return score
 
 
-def ceiling(train: Labelled, unseen: Tokenised, settings: TaggerSettings, lookup: Lookup | None) -> Method:
+def ceiling(train: LabelledRows, unseen: Tokenised, settings: TaggerSettings, lookup: Lookup | None) -> Method:
     assert train.gold is not None
     supervised = settings.model_copy(update={"objective": "tokens"})
     return fit(train.text, train.gold, train.labels, unseen, supervised, lookup).score

@@ -7,9 +7,8 @@ from fewword.tagger.predictor import THRESHOLD
 from fewword.training.statistics import RESAMPLES, Interval
 
 
-def precision_recall_f1(marked: np.ndarray, gold: np.ndarray) -> tuple[float, float, float]:
-    right = int((marked & gold).sum())
-    return right / max(marked.sum(), 1), right / max(gold.sum(), 1), 2 * right / max(marked.sum() + gold.sum(), 1)
+def f1(marked: np.ndarray, gold: np.ndarray) -> float:
+    return float(2 * np.sum(marked & gold) / max(marked.sum() + gold.sum(), 1))
 
 
 def average_precisions(scores: np.ndarray, gold: np.ndarray, owners: np.ndarray) -> np.ndarray:
@@ -24,18 +23,25 @@ def average_precision(scores: np.ndarray, gold: np.ndarray) -> float:
     return float(average_precisions(scores, gold, np.zeros(len(gold), np.int64)).sum())
 
 
+def mean_average_precision(scores: np.ndarray, gold: np.ndarray) -> float:
+    """Both are (texts, labels), and the mean is over the labels."""
+    return float(np.mean(list(map(average_precision, scores.T, gold.T))))
+
+
 def _weighted_average_precisions(scores: np.ndarray, gold: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """One for each row of `weights`, which says how often each item is drawn."""
     order = np.argsort(-scores, kind="stable")
     last_of_tie = np.searchsorted(-scores[order], -scores[order][gold[order]], side="right") - 1
-    drawn, right = weights[:, order], weights[:, order] * gold[order]
+    drawn = weights[:, order]
+    right = drawn * gold[order]
     precisions = right.cumsum(axis=1)[:, last_of_tie] / np.maximum(drawn.cumsum(axis=1)[:, last_of_tie], 1)
     return (precisions * right[:, gold[order]]).sum(axis=1) / np.maximum(right.sum(axis=1), 1)
 
 
 def average_precision_gain(ours: np.ndarray, theirs: np.ndarray, gold: np.ndarray, clusters: np.ndarray) -> Interval:
     """All (texts, labels). The difference in the mean over the labels, with its paired bootstrap interval."""
-    cluster, rng = np.unique(clusters, return_inverse=True)[1], np.random.default_rng(0)
+    distinct, cluster = np.unique(clusters, return_inverse=True)
+    rng = np.random.default_rng(0)
 
     def gains(weights: np.ndarray) -> np.ndarray:
         by_label = [
@@ -44,7 +50,7 @@ def average_precision_gain(ours: np.ndarray, theirs: np.ndarray, gold: np.ndarra
         ]
         return np.mean(by_label, axis=0)
 
-    size = cluster.max() + 1
+    size = len(distinct)
     draws = (rng.multinomial(size, np.full(size, 1 / size), 100)[:, cluster] for _ in range(RESAMPLES // 100))
     low, high = np.percentile(np.concatenate([gains(weights) for weights in draws]), [2.5, 97.5])
     return Interval(float(gains(np.ones((1, len(cluster))))[0]), float(low), float(high))
@@ -53,13 +59,20 @@ def average_precision_gain(ours: np.ndarray, theirs: np.ndarray, gold: np.ndarra
 def token_metrics(
     scores: np.ndarray, gold: np.ndarray, owners: np.ndarray, threshold: float = THRESHOLD
 ) -> dict[str, float]:
-    each = average_precisions(scores, gold, owners)
-    values = (*precision_recall_f1(scores > threshold, gold), each.mean() if len(each) else 0.0)
-    return dict(zip(("precision", "recall", "f1", "map"), map(float, values), strict=True))
+    marked = scores > threshold
+    right = np.sum(marked & gold)
+    by_text = average_precisions(scores, gold, owners)
+    return {
+        "precision": float(right / max(marked.sum(), 1)),
+        "recall": float(right / max(gold.sum(), 1)),
+        "f1": f1(marked, gold),
+        "map": float(by_text.mean()) if len(by_text) else 0.0,
+    }
 
 
 def best_threshold(scores: np.ndarray, gold: np.ndarray) -> float:
     """The one with the highest F1 on these tokens, midway between the last score taken and the first left."""
     levels, level = np.unique(-scores, return_inverse=True)
-    f1 = np.cumsum(np.bincount(level, gold)) / (np.cumsum(np.bincount(level)) + gold.sum())
-    return float(-np.append(levels, 0)[f1.argmax() : f1.argmax() + 2].mean())
+    half_f1 = np.cumsum(np.bincount(level, gold)) / (np.cumsum(np.bincount(level)) + gold.sum())
+    best = half_f1.argmax()
+    return float(-np.append(levels, 0)[best : best + 2].mean())

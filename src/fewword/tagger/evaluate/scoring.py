@@ -10,16 +10,8 @@ import polars as pl
 
 from fewword.errors import InputError
 from fewword.formats.labels import label_key, listed
-from fewword.tagger.data.labelled import Labelled
-from fewword.tagger.evaluate.baselines import EVERY_TOKEN, OURS, every_token
-from fewword.tagger.evaluate.metrics import (
-    average_precision,
-    average_precision_gain,
-    average_precisions,
-    best_threshold,
-    precision_recall_f1,
-    token_metrics,
-)
+from fewword.tagger.data.rows import LabelledRows
+from fewword.tagger.evaluate import baselines, metrics
 from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
 from fewword.text.spans import Tokenised
 from fewword.training.statistics import paired_difference
@@ -30,71 +22,68 @@ TOP_WORDS = 10
 Row = dict[str, Any]
 
 
-def sentence_rows(data: Labelled, scores: np.ndarray, commoner: np.ndarray | None = None) -> list[Row]:
-    """Beside the majority class: always answering `commoner`, by default whichever answer is commoner here."""
-    rows = []
-    for at, label in enumerate(data.labels):
-        truth, said = data.targets[:, at], scores[:, at] > THRESHOLD
-        always = np.full(len(truth), truth.mean() > 0.5 if commoner is None else commoner[at])
-        rows.append(
-            {
-                "label": label,
-                "rows": len(truth),
-                "positive": int(truth.sum()),
-                "f1": precision_recall_f1(said, truth)[2],
-                "accuracy": float((said == truth).mean()),
-                "average_precision": average_precision(scores[:, at], truth),
-                "majority_f1": precision_recall_f1(always, truth)[2],
-                "majority_accuracy": float((always == truth).mean()),
-            }
-        )
-    return rows
+def sentence_rows(data: LabelledRows, scores: np.ndarray, majority: np.ndarray) -> list[Row]:
+    """Give a row for each label, beside a baseline that always gives the label's answer in `majority`."""
+    return [
+        {
+            "label": label,
+            "rows": len(truth),
+            "positive": int(truth.sum()),
+            "f1": metrics.f1(ours > THRESHOLD, truth),
+            "accuracy": float(np.mean((ours > THRESHOLD) == truth)),
+            "average_precision": metrics.average_precision(ours, truth),
+            "majority_f1": metrics.f1(np.full(len(truth), answer), truth),
+            "majority_accuracy": float(np.mean(truth == answer)),
+        }
+        for label, truth, ours, answer in zip(data.labels, data.targets.T, scores.T, majority, strict=True)
+    ]
 
 
-def method_rows(data: Labelled, methods: Mapping[str, Scores]) -> list[Row]:
-    """A row for each label and method. `map_difference` is the first method's lead, with its interval."""
+def method_rows(data: LabelledRows, methods: Mapping[str, Scores]) -> list[Row]:
+    """Give a row for each label and method. `map_difference` is fewword's lead, with its interval."""
+    owners = data.text.owners
     rows = []
     for at, label in enumerate(data.labels):
-        first = None
         for name, scores in methods.items():
             row: Row = {"label": label, "method": name}
-            row["sentence_f1"] = precision_recall_f1(scores.texts[:, at] > THRESHOLD, data.targets[:, at])[2]
-            row["sentence_ap"] = average_precision(scores.texts[:, at], data.targets[:, at])
+            row["sentence_f1"] = metrics.f1(scores.texts[:, at] > THRESHOLD, data.targets[:, at])
+            row["sentence_ap"] = metrics.average_precision(scores.texts[:, at], data.targets[:, at])
             if data.gold is not None:
-                judged = (scores.tokens[:, at], data.gold[:, at], data.text.owners)
-                each = average_precisions(*judged)
-                first = each if first is None else first
-                row |= token_metrics(*judged)
-                row["map_difference"] = list(paired_difference(first, each)) if len(each) else [0.0] * 3
+                ours = metrics.average_precisions(methods[baselines.OURS].tokens[:, at], data.gold[:, at], owners)
+                theirs = metrics.average_precisions(scores.tokens[:, at], data.gold[:, at], owners)
+                row |= metrics.token_metrics(scores.tokens[:, at], data.gold[:, at], owners)
+                row["map_difference"] = list(paired_difference(ours, theirs)) if len(ours) else [0.0] * 3
             rows.append(row)
     return rows
 
 
-def sentence_leads(data: Labelled, methods: Mapping[str, Scores]) -> list[Row]:
-    """Average precision over the sentences, as the mean over the labels, and the first method's lead."""
-    ours, copies = next(iter(methods.values())).texts, data.draws()
+def sentence_leads(data: LabelledRows, methods: Mapping[str, Scores]) -> list[Row]:
+    """Give each method's average precision over the sentences, as the mean over the labels, and fewword's lead."""
+    ours = methods[baselines.OURS].texts
     return [
         {
             "method": name,
-            "sentence AP": float(np.mean(list(map(average_precision, scores.texts.T, data.targets.T)))),
-            "lead": list(average_precision_gain(ours, scores.texts, data.targets, copies)),
+            "sentence AP": metrics.mean_average_precision(scores.texts, data.targets),
+            "lead": list(metrics.average_precision_gain(ours, scores.texts, data.targets, data.draws())),
         }
         for name, scores in methods.items()
     ]
 
 
-def top_words(text: Tokenised, tokens: np.ndarray, labels: list[str]) -> dict[str, list[str]]:
-    """The words that score highest and most often, among those seen twice."""
-    frame, top = pl.DataFrame({"word": text.words.str.to_lowercase()}), {}
-    for label, scores in zip(labels, tokens.T, strict=True):
-        words = frame.with_columns(score=scores).group_by("word").agg(pl.col("score").sum() / (pl.len() + 3), pl.len())
+def top_words(text: Tokenised, token_scores: np.ndarray, labels: list[str]) -> dict[str, list[str]]:
+    """Find the words that score highest and most often, among those seen twice."""
+    tokens = pl.DataFrame({"word": text.words.str.to_lowercase()})
+    damped_mean = pl.col("score").sum() / (pl.len() + 3)
+    top = {}
+    for label, scores in zip(labels, token_scores.T, strict=True):
+        words = tokens.with_columns(score=scores).group_by("word").agg(damped_mean, pl.len())
         best = words.filter(pl.col("len") >= 2).sort("score", "word", descending=[True, False]).head(TOP_WORDS)
         top[label] = best.filter(pl.col("score") >= pl.col("score").max() / 4)["word"].to_list()
     return top
 
 
-def matched(data: Labelled, labels: list[str]) -> Labelled:
-    """The rows under the model's labels. One label on each side is the same label, whatever it is called."""
+def _under_labels(data: LabelledRows, labels: list[str]) -> LabelledRows:
+    """Put the rows under the model's labels. One label on each side is the same label, whatever it is called."""
     if len(data.labels) == len(labels) == 1:
         if label_key(labels[0]) == label_key(f"not {data.labels[0]}"):
             return replace(data, labels=labels, targets=~data.targets, gold=None)
@@ -109,38 +98,39 @@ def matched(data: Labelled, labels: list[str]) -> Labelled:
     return data.with_labels(labels)
 
 
-def _check_tuning(data: Labelled, sentences: int) -> None:
-    if data.gold is None:
-        raise InputError(f"{data.name}: --tune needs gold tokens or spans, and this has sentence labels only.")
-    if sentences >= len(data):
-        raise InputError(f"{data.name}: --tune {sentences} leaves none of its {len(data)} sentences to score.")
-
-
-def tuned_rows(data: Labelled, scores: np.ndarray, sentences: int, seed: int) -> list[Row]:
+def _tuned_rows(data: LabelledRows, token_scores: np.ndarray, sentences: int, seed: int) -> list[Row]:
     """Tune a threshold on a few gold sentences, and score both it and the model's own on all the others."""
     assert data.gold is not None
-    few = np.random.default_rng(seed).permutation(len(data)) < sentences
-    tuning, rows = few[data.text.owners], []
-    for at, label in enumerate(data.labels):
-        gold, has_gold = data.gold[:, at], bool(data.gold[tuning, at].any())
-        tuned = best_threshold(scores[tuning, at], gold[tuning]) if has_gold else THRESHOLD
+    owners = data.text.owners
+    chosen = np.random.default_rng(seed).permutation(len(data)) < sentences
+    tuning = chosen[owners]
+    rows = []
+    for label, scores, gold in zip(data.labels, token_scores.T, data.gold.T, strict=True):
+        has_gold = gold[tuning].any()
+        tuned = metrics.best_threshold(scores[tuning], gold[tuning]) if has_gold else THRESHOLD
         name = f"tuned on {sentences} gold sentences" + ("" if has_gold else ", none with this label")
         for method, threshold in (("zero-shot", THRESHOLD), (name, tuned)):
-            metrics = token_metrics(scores[~tuning, at], gold[~tuning], data.text.owners[~tuning], threshold)
-            rows.append({"label": label, "method": method, "threshold": threshold, **metrics})
+            measured = metrics.token_metrics(scores[~tuning], gold[~tuning], owners[~tuning], threshold)
+            rows.append({"label": label, "method": method, "threshold": threshold, **measured})
     return rows
 
 
-def evaluate(model: Predictor, data: Labelled, tune: int | None = None, seed: int = 0) -> dict[str, list[Row]]:
-    """`sentences`; with gold also `tokens`, which is zero-shot; and `tuned` if asked for."""
-    in_file, data = set(map(label_key, data.labels)), matched(data, model.labels)
+def evaluate(model: Predictor, data: LabelledRows, tune: int | None, seed: int) -> dict[str, list[Row]]:
+    """Give the rows of `sentences`; with gold also those of `tokens`, which is zero-shot; and `tuned` if asked for."""
+    in_file = set(map(label_key, data.labels))
     shown = [label for label in model.labels if label_key(label) in in_file] or model.labels
-    if tune:
-        _check_tuning(data, tune)
-    scores, tokens = model.score(data.text), []
-    tuned = tuned_rows(data, scores.tokens, tune, seed) if tune else []
+    data = _under_labels(data, model.labels)
+    if tune and data.gold is None:
+        raise InputError(f"{data.name}: --tune needs gold tokens or spans, and this has sentence labels only.")
+    if tune and tune >= len(data):
+        raise InputError(f"{data.name}: --tune {tune} leaves none of its {len(data)} sentences to score.")
+    scores = model.score(data.text)
+    tokens = []
     if data.gold is not None:
-        rows = method_rows(data, {OURS: scores, EVERY_TOKEN: every_token(len(data.labels))(data.text)})
+        every_token = baselines.every_token(len(data.labels))(data.text)
+        rows = method_rows(data, {baselines.OURS: scores, baselines.EVERY_TOKEN: every_token})
         tokens = [{key: row[key] for key in ("label", "method", "precision", "recall", "f1", "map")} for row in rows]
-    results = {"sentences": sentence_rows(data, scores.texts), "tokens": tokens, "tuned": tuned}
+    sentences = sentence_rows(data, scores.texts, majority=data.targets.mean(axis=0) > 0.5)
+    tuned = _tuned_rows(data, scores.tokens, tune, seed) if tune else []
+    results = {"sentences": sentences, "tokens": tokens, "tuned": tuned}
     return {name: [row for row in rows if row["label"] in shown] for name, rows in results.items()}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from torch import Tensor
 
 from fewword.lookup import Lookup
-from fewword.pretrained.token_features import Pretrained
+from fewword.pretrained.token_features import TokenEncoder
 from fewword.text.spans import Tokenised
 from fewword.text.store import offsets_of, ranges
 
@@ -42,7 +43,7 @@ class Inputs:
     subwords: np.ndarray | None
     form: np.ndarray  # by token
     pieces: np.ndarray
-    encoder: Pretrained | None
+    encoder: TokenEncoder | None
     states: Tensor | None = None  # by token: the encoder's output, once kept
 
     def tokens_of(self, pieces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -50,7 +51,7 @@ class Inputs:
         return ranges(self.pieces[pieces], lengths), lengths
 
     def recut(self, tokens: np.ndarray, lengths: np.ndarray) -> Self:
-        """Other pieces, made of these tokens."""
+        """Make other pieces, of these lengths, from these tokens."""
         states = None if self.states is None else self.states[tokens]
         return replace(self, form=self.form[tokens], pieces=offsets_of(lengths), states=states)
 
@@ -59,26 +60,35 @@ class Inputs:
         """Let the encoder, if there is one, read the text once."""
         if self.encoder is not None and self.states is None:
             states = torch.empty(len(self.form), self.encoder.width, dtype=dtype)
-            for at, batch in self.batches(device):
+            for tokens, batch in self.batches(device):
                 assert batch.states is not None
-                states[at] = batch.states.to("cpu", dtype)
+                states[tokens] = batch.states.to("cpu", dtype)
             self.states = states
 
     def batch(self, pieces: np.ndarray, device: torch.device) -> Batch:
         tokens, lengths = self.tokens_of(pieces)
-        forms, form = np.unique(self.form[tokens], return_inverse=True)
-        piece, place = np.repeat(np.arange(len(pieces)), lengths), ranges(0 * lengths, lengths)
-        cells = (place * len(pieces) + piece, (lengths[piece] - 1 - place) * len(pieces) + piece)
-        arrays = (self.vectors[forms], self.words[forms], self.letters[forms], form, *cells)
-        vectors, words, letters, at, forwards, backwards = (torch.from_numpy(array).to(device) for array in arrays)
+        forms, form_of_token = np.unique(self.form[tokens], return_inverse=True)
+        on_device = partial(torch.as_tensor, device=device)
+        vectors = on_device(self.vectors[forms])
         states = None
         if self.encoder is not None and self.subwords is not None:
-            vectors = torch.cat([vectors, self.encoder.alone(torch.from_numpy(self.subwords[forms]).to(device))], 1)
+            vectors = torch.cat([vectors, self.encoder.alone(on_device(self.subwords[forms]))], dim=1)
             if self.states is None:
                 states = self.encoder(self.subwords[self.form[tokens]], lengths)
             else:
                 states = self.states[tokens].to(device).float()
-        return Batch(vectors, words, letters, at, forwards, backwards, (int(lengths.max()), len(pieces)), states)
+        piece = np.repeat(np.arange(len(pieces)), lengths)
+        place = ranges(np.zeros_like(lengths), lengths)  # each token's place in its piece
+        return Batch(
+            vectors=vectors,
+            words=on_device(self.words[forms]),
+            letters=on_device(self.letters[forms]),
+            form=on_device(form_of_token),
+            forwards=on_device(place * len(pieces) + piece),
+            backwards=on_device((lengths[piece] - 1 - place) * len(pieces) + piece),
+            grid=(int(lengths.max()), len(pieces)),
+            states=states,
+        )
 
     def batches(self, device: torch.device) -> Iterator[tuple[np.ndarray, Batch]]:
         """Every piece, with others of about its length. Each batch comes with the numbers of its tokens."""
@@ -89,14 +99,16 @@ class Inputs:
             yield self.tokens_of(chosen)[0], self.batch(chosen, device)
 
 
-def cut_into_pieces(text: Tokenised) -> np.ndarray:
+def _cut_into_pieces(text: Tokenised) -> np.ndarray:
+    """Give the first token of each piece, and last the number of tokens."""
     stops = np.flatnonzero(text.words.is_in([".", "!", "?", "。"]).to_numpy()) + 1
     cuts = []
-    for long in np.flatnonzero(text.lengths > PIECE):
-        at, end = text.offsets[long : long + 2]
-        while end - at > PIECE:
-            near = stops[slice(*np.searchsorted(stops, [at + PIECE // 2, at + PIECE + 1]))]
-            cuts.append(at := near[-1] if len(near) else at + min(PIECE, (end - at) // 2))
+    for long_text in np.flatnonzero(text.lengths > PIECE):
+        start, end = text.offsets[long_text : long_text + 2]
+        while end - start > PIECE:
+            first, last = np.searchsorted(stops, [start + PIECE // 2, start + PIECE + 1])
+            start = stops[last - 1] if last > first else start + min(PIECE, (end - start) // 2)
+            cuts.append(start)
     return np.union1d(text.offsets, np.array(cuts, np.int64))
 
 
@@ -112,39 +124,41 @@ def _letters(words: pl.Series) -> np.ndarray:
 
 
 @dataclass
-class Reader:
+class InputReader:
+    """Turns tokens into `Inputs`, with the words that the tagger learned and the vectors that it was given."""
+
     vocabulary: list[str]  # in lower case: the words seen twice in training, which get a learned vector
     lookup: Lookup | None = None
-    encoder: Pretrained | None = None
+    encoder: TokenEncoder | None = None
     new_words: list[str] = field(default_factory=list)  # those of them that the base vectors lack
     new_vectors: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+
+    @property
+    def space_id(self) -> str | None:
+        return self.lookup.vectors.space_id if self.lookup else None
 
     @property
     def dimensions(self) -> int:
         return (self.lookup.vectors.dimensions if self.lookup else 0) + (self.encoder.width if self.encoder else 0)
 
     @classmethod
-    def fit(cls, text: Tokenised, lookup: Lookup | None, encoder: Pretrained | None) -> Self:
+    def fit(cls, text: Tokenised, lookup: Lookup | None, encoder: TokenEncoder | None) -> Self:
         counts = text.words.str.to_lowercase().alias("word").value_counts()
         reader = cls(counts.filter(pl.col("count") >= 2)["word"].sort().to_list(), lookup, encoder)
         if lookup and lookup.model:
             spellings = text.words.unique()
-            places = _places(
-                text,
-                cut_into_pieces(text),
-                text.words.is_in(spellings.filter(lookup.rows(spellings.to_list())[1]).implode()),
-            )
-            found = places.filter(pl.col("word").is_in(reader.vocabulary)).unique(
-                ["word", "piece"], maintain_order=True
-            )
-            contexts = found.group_by("word").agg(pl.col("context").head(MOST_CONTEXTS)).sort("word")
-            reader.new_words, reader.new_vectors = contexts["word"].to_list(), lookup.inferred(contexts.rows())
+            _, is_new = lookup.rows(spellings.to_list())
+            uses = _in_context(text, _cut_into_pieces(text), text.words.is_in(spellings.filter(is_new).implode()))
+            uses = uses.filter(pl.col("word").is_in(reader.vocabulary)).unique(["word", "piece"], maintain_order=True)
+            contexts = uses.group_by("word").agg(pl.col("context").head(MOST_CONTEXTS)).sort("word")
+            reader.new_words = contexts["word"].to_list()
+            reader.new_vectors = lookup.inferred(contexts.rows())
         return reader
 
     def _vectors(
         self, text: Tokenised, spellings: pl.Series, form: np.ndarray, pieces: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Each form's vector and spelling. A word first met here gets a form at each use, inferred from its piece."""
+        """Give each form's vector and spelling. A word first met here gets a new entry in `form` at each use."""
         spelling = np.arange(len(spellings))
         if self.lookup is None:
             return np.zeros((len(spellings), 0), np.float32), spelling
@@ -154,16 +168,17 @@ class Reader:
             stored = numbers_among(spellings.str.to_lowercase(), self.new_words)
             kept = np.flatnonzero(new & (stored > 0))
             vectors[kept] = _or_else(self.new_vectors[stored[kept] - 1], vectors[kept])
-            places = _places(text, pieces, pl.Series((new & (stored == 0))[form]))
-            tokens = places["token"].to_numpy()
-            inferred = self.lookup.inferred([(word, [context]) for word, context in places["word", "context"].rows()])
+            uses = _in_context(text, pieces, pl.Series((new & (stored == 0))[form]))
+            tokens = uses["token"].to_numpy()
+            inferred = self.lookup.inferred([(word, [context]) for word, context in uses["word", "context"].rows()])
             vectors = np.concatenate([vectors, _or_else(inferred, vectors[form[tokens]])])
             spelling = np.concatenate([spelling, form[tokens]])
             form[tokens] = len(spellings) + np.arange(len(tokens))
         return vectors * np.float32(vectors.shape[1] ** 0.5), spelling
 
     def read(self, text: Tokenised) -> Inputs:
-        spellings, pieces = text.words.unique(maintain_order=True), cut_into_pieces(text)
+        spellings = text.words.unique(maintain_order=True)
+        pieces = _cut_into_pieces(text)
         form = numbers_among(text.words, spellings) - 1
         vectors, spelling = self._vectors(text, spellings, form, pieces)
         words = numbers_among(spellings.str.to_lowercase(), self.vocabulary)
@@ -181,11 +196,10 @@ def _or_else(vectors: np.ndarray, fallback: np.ndarray) -> np.ndarray:
     return np.where(vectors.any(axis=1, keepdims=True), vectors, fallback)
 
 
-def _places(text: Tokenised, pieces: np.ndarray, wanted: pl.Series) -> pl.DataFrame:
-    """The wanted tokens: their number, their word in lower case, and their piece with its text."""
+def _in_context(text: Tokenised, pieces: np.ndarray, wanted: pl.Series) -> pl.DataFrame:
+    """Give a row for each wanted token: its number, its word in lower case, its piece and that piece's text."""
     piece = np.repeat(np.arange(len(pieces) - 1), np.diff(pieces))
-    tokens = pl.DataFrame({"word": text.words.str.to_lowercase(), "piece": piece}).with_row_index("token")
-    contexts = (
-        pl.DataFrame({"context": text.words, "piece": piece}).group_by("piece").agg(pl.col("context").str.join(" "))
-    )
-    return tokens.filter(wanted).join(contexts, on="piece", maintain_order="left")
+    tokens = pl.DataFrame({"word": text.words, "piece": piece}).with_row_index("token")
+    contexts = tokens.group_by("piece").agg(context=pl.col("word").str.join(" "))
+    chosen = tokens.filter(wanted).with_columns(pl.col("word").str.to_lowercase())
+    return chosen.join(contexts, on="piece", maintain_order="left")

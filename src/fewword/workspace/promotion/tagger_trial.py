@@ -1,17 +1,15 @@
 """The gate's items and scores for the tagger."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
 from fewword.formats.labels import listed
-from fewword.tagger import folder as tagger_folder
-from fewword.tagger.data.labelled import GATE_SHARE
-from fewword.tagger.evaluate import baselines as tagger_baselines
-from fewword.tagger.evaluate.metrics import average_precision, average_precision_gain
-from fewword.tagger.training import learnable
+from fewword.tagger.api import Tagger
+from fewword.tagger.data.rows import GATE_SHARE, label_columns
+from fewword.tagger.evaluate import baselines, metrics
 from fewword.training.statistics import Interval
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
@@ -20,33 +18,30 @@ from fewword.workspace.stages.tagger import labelled_rows
 
 
 class TaggerTrial(Trial):
-    """The mean over the labels that all the models have."""
+    """A tagger's score is the mean over the labels that all the models have."""
 
-    measure, baseline = "sentence average precision", tagger_baselines.FREQUENCY
+    measure = "sentence average precision"
+    baseline = baselines.FREQUENCY
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
-        self._train, held_out = learnable(labelled_rows(workspace, params))
+        self._train, held_out = labelled_rows(workspace, params).split_for_training()
         rows = held_out.select(held_out.draws() < GATE_SHARE)
-        known = [tagger_folder.open_model(folder).labels for folder in models]
+        known = [Tagger.open(folder).labels for folder in models]
         if set(known[0]) != set(known[-1]):
             self.difference = f"Its labels are {listed(known[0])}, and the champion's {listed(known[-1])}."
-        present = np.array(rows.labels)[rows.targets.any(axis=0)].tolist()
+        present = compress(rows.labels, rows.targets.any(axis=0))
         self._rows = rows.with_labels([label for label in present if all(label in each for each in known)])
         self.clusters = self._rows.draws() if self._rows.labels else np.zeros(0)
 
     def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
         rows = self._rows
         if baseline:
-            return tagger_baselines.relative_frequency(self._train.with_labels(rows.labels))(rows.text).texts
-        model = tagger_folder.open_model(folder)
-        return (
-            replace(rows, labels=model.labels, targets=model.score(rows.text).texts, gold=None)
-            .with_labels(rows.labels)
-            .targets
-        )
+            return baselines.relative_frequency(self._train.with_labels(rows.labels))(rows.text).texts
+        tagger = Tagger.open(folder)
+        return label_columns(tagger.score(rows.text).texts, tagger.labels, rows.labels)
 
     def overall(self, scores: np.ndarray) -> float:
-        return float(np.mean([average_precision(*pair) for pair in zip(scores.T, self._rows.targets.T, strict=True)]))
+        return metrics.mean_average_precision(scores, self._rows.targets)
 
     def gain(self, ours: np.ndarray, theirs: np.ndarray) -> Interval:
-        return average_precision_gain(ours, theirs, self._rows.targets, self.clusters)
+        return metrics.average_precision_gain(ours, theirs, self._rows.targets, self.clusters)

@@ -10,42 +10,38 @@ from fewword.datasets.sample import RULE
 from fewword.errors import InputError
 from fewword.formats.output import write_json
 from fewword.tagger import exports
-from fewword.tagger.api import tag_tokenised
-from fewword.tagger.card import verdict
-from fewword.tagger.data.labelled import Labelled, read_labelled
-from fewword.tagger.evaluate import baselines
-from fewword.tagger.evaluate.scoring import method_rows, sentence_leads
-from fewword.tagger.folder import open_model, save_model
+from fewword.tagger.api import Tagger
+from fewword.tagger.data.labelled import read_labelled
+from fewword.tagger.data.rows import LabelledRows
+from fewword.tagger.evaluate import baselines, scoring
+from fewword.tagger.results import tagged_texts
 from fewword.tagger.settings import Columns, TaggerSettings
-from fewword.tagger.training import fit_to_rows, learnable
+from fewword.tagger.training import train_on_rows
 from fewword.training.loop import OnMetrics
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.stages import common as shared_stages
-from fewword.workspace.stages.names import timed
+from fewword.workspace.stages import common
 
 EXAMPLES = 12
 
 
-def labelled_rows(workspace: Workspace, params: Params) -> Labelled:
+def labelled_rows(workspace: Workspace, params: Params) -> LabelledRows:
     assert workspace.labelled is not None
-    return read_labelled(
-        workspace.labelled, Columns() if workspace.is_sample("tagger") else params.train_tagger.columns
-    )
+    columns = Columns() if workspace.is_sample("tagger") else params.train_tagger.columns
+    return read_labelled(workspace.labelled, columns)
 
 
-@timed
 def train_tagger(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
     if workspace.labelled is None:
-        return shared_stages.skip_training(out, "data/labelled/ is empty.")
-    given, sample = params.train_tagger, workspace.is_sample("tagger")
-    real_vectors = bool(workspace.vector_file) or not workspace.uses_sample
-    lookup = shared_stages.lookup_for(workspace, given.words_model, "train-tagger", base=sample or real_vectors)
+        return common.skip_training(out, "data/labelled/ is empty.")
+    given = params.train_tagger
+    # The sample's vectors suit the sample's labelled rows, but not a user's own.
+    vectors_suit = workspace.is_sample("tagger") or bool(workspace.vector_file) or not workspace.uses_sample
+    lookup = common.lookup_for(workspace, given.words_model, "train-tagger", base=vectors_suit)
     settings = TaggerSettings(**given.model_dump(exclude={"columns", "words_model"}))
-    model = fit_to_rows(labelled_rows(workspace, params), settings, lookup, on_metrics)
-    (out / "model").mkdir()
-    save_model(model, out / "model")
-    return shared_stages.write_curve(out, model.facts["curve"])
+    tagger = train_on_rows(labelled_rows(workspace, params), settings, lookup, on_metrics)
+    tagger.save(out / "model")
+    return common.write_curve(out, tagger.curve)
 
 
 def _headline(rows: list[dict[str, Any]]) -> dict[str, Any]:
@@ -55,37 +51,35 @@ def _headline(rows: list[dict[str, Any]]) -> dict[str, Any]:
     return {row.pop("method").replace(" ", "_"): row for row in means.to_dicts()}
 
 
-@timed
 def evaluate_tagger(workspace: Workspace, params: Params, out: Path) -> None:
     if reason := workspace.skipped("tagger"):
-        return shared_stages.skip_evaluation(out, reason)
-    model = open_model(workspace.model("tagger"))
-    train, held_out = learnable(labelled_rows(workspace, params))
+        return common.skip_evaluation(out, reason)
+    tagger = Tagger.open(workspace.model("tagger"))
+    train, held_out = labelled_rows(workspace, params).split_for_training()
     if not len(held_out):
         raise InputError(f"{workspace.labelled}: too few rows to hold any out and judge the tagger. Label more.")
     methods = {
-        baselines.OURS: model.score,
-        baselines.EVERY_TOKEN: baselines.every_token(len(model.labels)),
+        baselines.OURS: tagger.score,
+        baselines.EVERY_TOKEN: baselines.every_token(len(tagger.labels)),
         baselines.FREQUENCY: baselines.relative_frequency(train),
     }
     if train.gold is not None and params.evaluate_tagger.trained_baselines:
-        settings = model.settings.model_copy(update={"encoder": params.train_tagger.encoder})
-        for name, baseline in ((baselines.GRADIENT, baselines.gradient), (baselines.CEILING, baselines.ceiling)):
-            methods[name] = baseline(train, held_out.text, settings, model.reader.lookup)
+        methods |= tagger.trained_baselines(train, held_out.text, params.train_tagger.encoder)
     scores = {name: method(held_out.text) for name, method in methods.items()}
-    rows = method_rows(held_out, scores)
-    shown = held_out.text.select(np.argsort(~held_out.targets.any(axis=1), kind="stable")[:EXAMPLES])
+    rows = scoring.method_rows(held_out, scores)
+    labelled_first = np.argsort(~held_out.targets.any(axis=1), kind="stable")
+    shown = held_out.text.select(labelled_first[:EXAMPLES])
     results = {
         "split": "held out",
         "rows": len(held_out),
         "methods": rows,
-        "sentence_leads": sentence_leads(held_out, scores),
+        "sentence_leads": scoring.sentence_leads(held_out, scores),
         "sample": workspace.is_sample("tagger"),
-        "verdict": verdict(model) + (f" The sample is {RULE}" if workspace.is_sample("tagger") else ""),
-        "top_words": model.facts["top_words"],
-        "curve": model.facts["curve"],
-        "colours": exports.colours(model.labels),
-        "examples": [exports.heat_row(result) for result in tag_tokenised(model, shown)],
+        "verdict": tagger.verdict + (f" The sample is {RULE}" if workspace.is_sample("tagger") else ""),
+        "top_words": tagger.top_words,
+        "curve": tagger.curve,
+        "colours": exports.colours(tagger.labels),
+        "examples": [exports.heat_row(result) for result in tagged_texts(shown, tagger.score(shown), tagger.labels)],
     }
     write_json(out / "results.json", results)
     return write_json(out / "metrics.json", _headline(rows))

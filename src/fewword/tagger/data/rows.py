@@ -1,0 +1,81 @@
+"""Labelled texts in memory, and their split into training and held-out rows."""
+
+import logging
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Self
+
+import numpy as np
+
+from fewword.errors import InputError
+from fewword.formats.labels import label_key, listed
+from fewword.text.spans import Tokenised
+from fewword.text.store import chance, text_hashes
+
+log = logging.getLogger(__name__)
+
+GATE_SHARE = 0.1  # always held out, however the data grows
+SMALL_TABLE = 2_000  # rows; twice the share is held out
+FEWEST = 2  # training rows with a label, and without it
+
+
+def label_columns(values: np.ndarray, labels: list[str], wanted: list[str]) -> np.ndarray:
+    """From a column for each of `labels`, take those of the `wanted` ones. A missing label gets a column of zeros."""
+    column_of = {label_key(label): at for at, label in enumerate(labels)}
+    with_zeros_last = np.pad(values, ((0, 0), (0, 1)))
+    return with_zeros_last[:, [column_of.get(label_key(label), -1) for label in wanted]]
+
+
+@dataclass
+class LabelledRows:
+    name: str
+    text: Tokenised
+    labels: list[str]
+    targets: np.ndarray  # (texts, labels)
+    gold: np.ndarray | None = None  # (tokens, labels), where the file has them
+
+    def __len__(self) -> int:
+        return len(self.text)
+
+    @classmethod
+    def from_gold(cls, name: str, text: Tokenised, labels: list[str], gold: np.ndarray) -> Self:
+        """A sentence has a label when any of its tokens does."""
+        targets = np.zeros((len(text), len(labels)), bool)
+        np.logical_or.at(targets, text.owners, gold)
+        return cls(name, text, labels, targets, gold)
+
+    def select(self, rows: np.ndarray) -> Self:
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        gold = None if self.gold is None else self.gold[self.text.tokens_of(rows)]
+        return replace(self, text=self.text.select(rows), targets=self.targets[rows], gold=gold)
+
+    def with_labels(self, labels: list[str]) -> Self:
+        """The same rows under these labels. One that they lack is false throughout."""
+        gold = None if self.gold is None else label_columns(self.gold, self.labels, labels)
+        return replace(self, labels=labels, targets=label_columns(self.targets, self.labels, labels), gold=gold)
+
+    def draws(self) -> np.ndarray:
+        """A number in [0, 1) that follows from each row's words: copies share it, and other rows do not change it."""
+        return chance(text_hashes("".join(text.casefold().split()) for text in self.text.texts))
+
+    def split(self) -> tuple[Self, Self]:
+        """The training rows and the held-out rows."""
+        held_out = self.draws() < GATE_SHARE * (2 if len(self) < SMALL_TABLE else 1)
+        return self.select(~held_out), self.select(held_out)
+
+    def split_for_training(self) -> tuple[Self, Self]:
+        """Like `split`, but keep only the labels that can be learned from the training rows."""
+        train, held_out = self.split()
+        positives = train.targets.sum(axis=0)
+        enough = np.minimum(positives, len(train) - positives) >= FEWEST
+        if not enough.any():
+            counts = ", ".join(f"{count} have {label!r}" for label, count in zip(self.labels, positives, strict=True))
+            raise InputError(
+                f"{self.name}: of {len(train)} training rows, {counts or 'none has a label'}. The tagger learns "
+                f"from the contrast: it needs {FEWEST} rows with a label and {FEWEST} without, at least."
+            )
+        if not enough.all():
+            left_out = list(compress(self.labels, ~enough))
+            log.warning("Left out %s: too few rows have, or lack, the label.", listed(left_out))
+        learnable = list(compress(self.labels, enough))
+        return train.with_labels(learnable), held_out.with_labels(learnable)
