@@ -56,7 +56,7 @@ def _gold_under(labels: list[str], targets: np.ndarray, by_token: LabelledRows) 
     assert by_token.gold is not None
     if set(map(label_key, by_token.labels)) & set(map(label_key, labels)):
         return by_token.with_labels(labels).gold
-    marked = by_token.gold.any(axis=1, keepdims=True)
+    marked = by_token.gold.sum(axis=1, keepdims=True) > 0
     if len(labels) == 1:
         return marked
     if by_token.labels == [UNTYPED]:

@@ -29,7 +29,7 @@ class TaggerTrial(Trial):
         known = [Tagger.open(folder).labels for folder in models]
         if set(known[0]) != set(known[-1]):
             self.difference = f"Its labels are {listed(known[0])}, and the champion's {listed(known[-1])}."
-        present = compress(rows.labels, rows.targets.any(axis=0))
+        present = compress(rows.labels, rows.targets.sum(axis=0) > 0)
         self._rows = rows.with_labels([label for label in present if all(label in each for each in known)])
         self.clusters = self._rows.draws() if self._rows.labels else np.zeros(0)
 
