@@ -18,7 +18,8 @@ VARIANTS: dict[str, dict[str, Any]] = {"contrastive": {}, "decode": {"objective"
 
 
 def run(workspace: Workspace, out: Path) -> None:
-    store, lookup = TokenStore.open(workspace.output("corpus")), Lookup(Vectors.load(workspace.output("vectors")))
+    store = TokenStore.open(workspace.output("corpus"))
+    lookup = Lookup(Vectors.load(workspace.output("vectors")))
     pairs = Pairs.of(store, "the corpus")
     pairs.held_out = pairs.held_out[:0]
     models = {
@@ -29,6 +30,5 @@ def run(workspace: Workspace, out: Path) -> None:
         f"{name}, {model.facts['steps'] * model.settings.batch_size:,} sentences": model.encode
         for name, model in models.items()
     }
-    (out / "tables.md").write_text(
-        markdown(suite_table(run_suite(workspace.data / "benchmarks", methods.items(), "dev"))) + "\n", "utf-8"
-    )
+    suite = run_suite(workspace.data / "benchmarks", methods.items(), "dev")
+    (out / "tables.md").write_text(markdown(suite_table(suite)) + "\n", "utf-8")

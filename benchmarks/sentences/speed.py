@@ -13,13 +13,13 @@ from fewword.report.tables import markdown
 from fewword.text.ingest import stored_sentences
 from fewword.workspace.layout import Workspace
 
-SENTENCES, ROUNDS = 1_000, 3
+SENTENCES = 1_000
+ROUNDS = 3
 
 
 def run(workspace: Workspace, out: Path) -> None:
-    texts = (
-        next(stored_sentences(workspace.output("ingest") / "text.parquet"))["text"].sample(SENTENCES, seed=0).to_list()
-    )
+    first_batch = next(stored_sentences(workspace.output("ingest") / "text.parquet"))
+    texts = first_batch["text"].sample(SENTENCES, seed=0).to_list()
     encoders = {
         "fewword": fewword.load(workspace.model("sentences")).encode,
         REFERENCE: SentenceTransformer(REFERENCE).encode,

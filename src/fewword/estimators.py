@@ -21,17 +21,20 @@ class SentenceVectorizer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         self.model = model
 
     def _encoder(self) -> SentenceEncoder:
-        if getattr(self, "_opened", (None,))[0] != self.model:
-            self._opened = (self.model, SentenceEncoder.open(model_folder(self.model)))
-        return self._opened[1]
+        """It is opened once, and again whenever `model` has changed."""
+        if not hasattr(self, "_opened") or self.model not in self._opened:
+            self._opened: dict[Any, SentenceEncoder] = {self.model: SentenceEncoder.open(model_folder(self.model))}
+        return self._opened[self.model]
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        self._n_features_out = self.dimensions_ = self._encoder().dimensions
+        self.dimensions_ = self._encoder().dimensions
+        self._n_features_out = self.dimensions_  # scikit-learn's mixin names the features from this
         return self
 
     def transform(self, X: Any) -> np.ndarray:
         """`X` is a list of texts, or a table or array with one column."""
-        if isinstance(X, str) or getattr(X, "shape", ())[1:] not in ((), (1,)):
+        shape_of_a_row = getattr(X, "shape", ())[1:]
+        if isinstance(X, str) or shape_of_a_row not in ((), (1,)):
             raise InputError("SentenceVectorizer: expected several texts, or a table with one column of them.")
         return self._encoder().encode(np.asarray(X, object).ravel() if hasattr(X, "shape") else X)
 

@@ -4,12 +4,19 @@ import numpy as np
 import pytest
 
 import fewword
+from fewword.lookup import Lookup
+from fewword.sentences.data.pairs import Pairs
+from fewword.sentences.settings import EncoderSettings
+from fewword.sentences.training import train_on_store
+from fewword.text.ingest import IngestSettings
+from fewword.text.reading import read_corpus
 
 
 @pytest.fixture(scope="session")
 def books(language, tmp_path_factory):
     """The last word of each topic never occurs, so only the base vectors know it."""
-    folder, rng = tmp_path_factory.mktemp("books"), np.random.default_rng(0)
+    folder = tmp_path_factory.mktemp("books")
+    rng = np.random.default_rng(0)
     for book in range(60):
         topics = np.repeat(rng.integers(len(language.topics), size=25), 4)
         lines = [" ".join(rng.choice(language.topics[topic, :-1], rng.integers(2, 7))) + " ." for topic in topics]
@@ -18,12 +25,18 @@ def books(language, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def encoder_folder(books, model_folder, tmp_path_factory):
-    from fewword.sentences.settings import EncoderSettings
-    from fewword.sentences.training import train_to_folder
+def corpus(books):
+    with read_corpus([books], IngestSettings()) as (store, name):
+        yield store, Pairs.of(store, name)
 
+
+@pytest.fixture(scope="session")
+def encoder_folder(corpus, model_folder, tmp_path_factory):
     out = tmp_path_factory.mktemp("sentences") / "model"
-    train_to_folder(books, out, EncoderSettings(width=32, steps=60, batch_size=128), None, model_folder, None)
+    encoder, _ = train_on_store(
+        *corpus, Lookup.of(None, model_folder), EncoderSettings(width=32, steps=60, batch_size=128)
+    )
+    encoder.save(out)
     return out
 
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import fewword
 from fewword.sentences.images.ranking import margin_loss, recalls
-from fewword.sentences.search import encoding
+from fewword.sentences.search import vector_files
 
 
 @pytest.fixture
@@ -40,7 +40,8 @@ def test_train_ends_with_retrieval_beside_the_baselines(cli, books, files, encod
         "fewword",
         "TF-IDF",
         "mean word vectors",
-    ] and "The corpus is small" in ran.err
+    ]
+    assert "The corpus is small" in ran.err
     assert rows[0]["mrr"] > 5 * np.log(rows[0]["pairs"]) / rows[0]["pairs"]
     sentences("encode", tmp_path / "rows.parquet", "--out", tmp_path / "v.parquet")
     cli("sentences", "search", table["text"][0], "--in", tmp_path / "v.parquet", "--model", tmp_path / "m").refused(
@@ -56,22 +57,36 @@ def test_rows_of_a_table_are_not_neighbours(cli, language, tmp_path):
 
 
 def test_encode_keeps_ids_and_order_across_batches(sentences, encoder, table, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoding, "TEXTS_A_BATCH", 7)
+    monkeypatch.setattr(vector_files, "TEXTS_A_BATCH", 7)
     for name in ("v.npy", "v.parquet"):
         assert sentences("encode", tmp_path / "rows.parquet", "--out", tmp_path / name).code == 0
-    written, expected = pl.read_parquet(tmp_path / "v.parquet"), encoder.encode(table["text"])
-    assert written.drop("vector").equals(table) and written["vector"].to_numpy() == pytest.approx(expected, abs=1e-5)
+    written = pl.read_parquet(tmp_path / "v.parquet")
+    expected = encoder.encode(table["text"])
+    assert written.drop("vector").equals(table)
+    assert written["vector"].to_numpy() == pytest.approx(expected, abs=1e-5)
     assert np.load(tmp_path / "v.npy") == pytest.approx(expected, abs=1e-5)
     found = [
         json.loads(sentences("search", table["text"][45], "--in", tmp_path / name, "--top", 5, "--json").out)
         for name in ("v.parquet", "rows.parquet")
     ]
-    assert [row["id"] for row in found[0]] == [row["id"] for row in found[1]] and {
-        row["topic"] for row in found[0]
-    } == {"c"}
+    assert [row["id"] for row in found[0]] == [row["id"] for row in found[1]]
+    assert {row["topic"] for row in found[0]} == {"c"}
     assert (found[0][0]["row"], found[0][0]["id"], found[0][0]["score"]) == (46, 55, pytest.approx(1, abs=1e-5))
     sentences("search", table["text"][0], "--in", tmp_path / "v.npy").refused("no text")
     sentences("search", "zorb?", "--in", tmp_path / "v.parquet").refused("no word")
+
+
+def test_the_class_encodes_a_file_and_searches_it(encoder, table, tmp_path):
+    encoder.encode_file(str(tmp_path / "rows.parquet"), str(tmp_path / "v.parquet"))
+    (found,) = encoder.search(table["text"][45], tmp_path / "v.parquet", top=1)
+    assert found == {"score": pytest.approx(1, abs=1e-5), "row": 46, "text": table["text"][45], "id": 55, "topic": "c"}
+    with pytest.raises(fewword.InputError, match="top: must be 1 or more"):
+        encoder.search(table["text"][45], tmp_path / "v.parquet", top=0)
+
+
+def test_encode_refuses_an_output_of_another_kind_or_inside_the_model(sentences, encoder_folder, table, tmp_path):
+    sentences("encode", tmp_path / "rows.parquet", "--out", tmp_path / "v.csv").refused("must end in .npy or .parquet")
+    sentences("encode", tmp_path / "rows.parquet", "--out", encoder_folder / "v.npy").refused("inside the input folder")
 
 
 def test_an_empty_cell_keeps_its_row(sentences, tmp_path):
@@ -84,7 +99,8 @@ def test_a_blank_line_keeps_its_row_and_is_counted(sentences, tmp_path):
     (tmp_path / "a.txt").write_text("one\n\nthree\n")
     assert "1 texts with no word" in sentences("encode", tmp_path / "a.txt", "--out", tmp_path / "v.parquet").err
     written = pl.read_parquet(tmp_path / "v.parquet")
-    assert written["id"].to_list() == [1, 2, 3] and written["vector"].to_numpy().any(axis=1).tolist() == [
+    assert written["id"].to_list() == [1, 2, 3]
+    assert written["vector"].to_numpy().any(axis=1).tolist() == [
         True,
         False,
         True,
@@ -92,7 +108,7 @@ def test_a_blank_line_keeps_its_row_and_is_counted(sentences, tmp_path):
 
 
 def test_memory_does_not_grow_with_the_file(sentences, language, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoding, "TEXTS_A_BATCH", 500)
+    monkeypatch.setattr(vector_files, "TEXTS_A_BATCH", 500)
     peaks = []
     for lines in (2_000, 20_000):
         (tmp_path / "a.txt").write_text("\n".join(language.sentences(0, lines)))
@@ -113,13 +129,17 @@ def test_evaluate_compares_on_the_users_labels(sentences, table, tmp_path):
     ).write_csv(tmp_path / "a.csv")
     ran = sentences("evaluate", tmp_path / "a.csv", "--json")
     ours, *_, majority = json.loads(ran.out)
-    assert ours["accuracy"] > 0.95 and majority["accuracy"] == pytest.approx(1 / 3) and majority["lead"][1] > 0.4
-    assert "2 repeated texts" in ran.err and "1 rows of labels with under 5 rows" in ran.err
+    assert ours["accuracy"] > 0.95
+    assert majority["accuracy"] == pytest.approx(1 / 3)
+    assert majority["lead"][1] > 0.4
+    assert "2 repeated texts" in ran.err
+    assert "1 rows of labels with under 5 rows" in ran.err
 
 
 def test_the_transformer_works_in_a_pipeline(encoder_folder, encoder, table):
     pipeline = make_pipeline(fewword.SentenceVectorizer(encoder_folder), LogisticRegression())
-    texts, topics = table["text"].to_list(), table["topic"].to_list()
+    texts = table["text"].to_list()
+    topics = table["topic"].to_list()
     assert cross_val_score(pipeline, texts, topics, cv=2).min() > 0.9
     again = pickle.loads(pickle.dumps(pipeline.fit(texts, topics)))
     assert np.array_equal(again[0].transform(pd.DataFrame({"text": texts})), encoder.encode(texts))
@@ -138,7 +158,8 @@ def test_ranking_learns_from_ready_features(sentences, language, tmp_path):
     np.save(tmp_path / "f.npy", language.vectors.matrix.reshape(60, 20, -1).mean(axis=1))
     ran = sentences("images", tmp_path / "a.csv", "--features", tmp_path / "f.npy", "--json")
     after, _, before, *_ = json.loads(ran.out)
-    assert after["recall@1"] > 0.7 > 0.4 > before["recall@1"] and "too small for a score" in ran.err
+    assert after["recall@1"] > 0.7 > 0.4 > before["recall@1"]
+    assert "too small for a score" in ran.err
     np.save(tmp_path / "f.npy", np.zeros((7, 2)))
     sentences("images", tmp_path / "a.csv", "--features", tmp_path / "f.npy").refused(
         "f.npy: shape (7, 2)", "60 images"

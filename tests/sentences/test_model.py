@@ -10,17 +10,18 @@ from fewword.sentences.fit.objectives import ConditionalGRU, Decoders
 from fewword.sentences.folder import open_model
 from fewword.sentences.model.inputs import Reader
 from fewword.sentences.settings import EncoderSettings
-from fewword.text.ingest import IngestSettings
-from fewword.text.reading import read_corpus
 from fewword.text.store import TokenStore
 
 
 def by_the_paper(gru, inputs, condition=None, vector=None):
     """Equations 1 to 8 of Kiros et al. (2015), for one sentence."""
-    (Wr, Wz, W), (br, bz, b) = gru.read.weight.chunk(3), gru.read.bias.chunk(3)
-    (Ur, Uz), U = gru.gates.weight.chunk(2), gru.candidate.weight
+    Wr, Wz, W = gru.read.weight.chunk(3)
+    br, bz, b = gru.read.bias.chunk(3)
+    Ur, Uz = gru.gates.weight.chunk(2)
+    U = gru.candidate.weight
     Cr, Cz, C = (0, 0, 0) if condition is None else (part @ vector for part in condition.weight.chunk(3))
-    h, states = U.new_zeros(gru.width), []
+    h = U.new_zeros(gru.width)
+    states = []
     for x in inputs:
         r = torch.sigmoid(Wr @ x + Ur @ h + Cr + br)
         z = torch.sigmoid(Wz @ x + Uz @ h + Cz + bz)
@@ -29,34 +30,27 @@ def by_the_paper(gru, inputs, condition=None, vector=None):
     return torch.stack(states)
 
 
-@pytest.fixture(scope="module")
-def corpus(books):
-    with read_corpus([books], IngestSettings()) as (store, name):
-        yield store, Pairs.of(store, name)
-
-
 @pytest.mark.parametrize("training", [False, True])
 def test_the_conditional_gru_follows_the_papers_equations(training):
     torch.manual_seed(0)
-    decoder, long, short, vectors = (
-        ConditionalGRU(3, 4, 5).train(training),
-        torch.randn(3, 3),
-        torch.randn(2, 3),
-        torch.randn(2, 5),
-    )
+    decoder = ConditionalGRU(3, 4, 5).train(training)
+    long = torch.randn(3, 3)
+    short = torch.randn(2, 3)
+    vectors = torch.randn(2, 5)
     states = decoder(torch.stack([long[0], short[0], long[1], short[1], long[2]]), [2, 2, 1], vectors)
     for rows, inputs, vector in (([0, 2, 4], long, vectors[0]), ([1, 3], short, vectors[1])):
         assert torch.allclose(states[rows], by_the_paper(decoder.gru, inputs, decoder.condition, vector), atol=1e-6)
 
 
 def test_the_decoders_write_the_next_and_the_previous_sentence(language):
-    settings, texts = EncoderSettings(width=4, softmax="full"), ["a", "b a c", "c b"]
-    reader, decoders = Reader(["a", "b", "c"], Lookup(language.vectors)), Decoders(settings, 3, 5, 6)
-    batch, table, vectors = (
-        reader.read(TokenStore.of_texts(texts)).batch(np.arange(3), "cpu"),
-        torch.randn(4, 5),
-        torch.randn(3, 6),
-    )
+    torch.manual_seed(0)
+    settings = EncoderSettings(width=4, softmax="full")
+    texts = ["a", "b a c", "c b"]
+    reader = Reader(["a", "b", "c"], Lookup(language.vectors))
+    decoders = Decoders(settings, 3, 5, 6)
+    batch = reader.read(TokenStore.of_texts(texts)).batch(np.arange(3), "cpu")
+    table = torch.randn(4, 5)
+    vectors = torch.randn(3, 6)
     expected = 0
     for side, pairs in zip(decoders.sides, ([(0, 1), (1, 2)], [(1, 0), (2, 1)]), strict=True):
         surprises = []
@@ -106,7 +100,8 @@ def test_the_expansion_recovers_a_linear_map(language):
     model = fitting.new_model(
         EncoderSettings(width=4, word_width=7), Reader(language.vectors.words[:900], Lookup(language.vectors))
     )
-    (encoder,), true = model.encoders, torch.randn(16, 7)
+    (encoder,) = model.encoders
+    true = torch.randn(16, 7)
     directions = torch.from_numpy(model.reader.lookup.directions(np.arange(1200)))
     encoder.words.weight.data[1:].copy_(directions[:900] @ true)
     fitting.expand_vocabulary(model)
@@ -122,10 +117,8 @@ def test_words_never_trained_on_land_with_their_topic(encoder, encoder_folder, l
 def test_a_words_model_gives_a_new_term_a_vector(encoder_folder, language):
     reader = open_model(encoder_folder).reader
     inputs = reader.read(TokenStore.of_texts(language.sentences(topic, 1, "zorb")[0] for topic in (7, 8)))
-    batch, centres = (
-        inputs.batch(np.arange(2), "cpu"),
-        reader.lookup.directions(np.arange(1200)).reshape(60, 20, -1).mean(1),
-    )
+    batch = inputs.batch(np.arange(2), "cpu")
+    centres = reader.lookup.directions(np.arange(1200)).reshape(60, 20, -1).mean(1)
     assert (batch.vectors[batch.forms[0, 6:8]].numpy() @ centres.T).argmax(axis=1).tolist() == [7, 8]
 
 
@@ -144,13 +137,12 @@ def test_a_long_text_is_read_to_its_end(encoder, language):
 
 def test_pairs_stay_inside_a_document_and_on_one_side(corpus):
     store, pairs = corpus
-    assert (
-        not np.isin(np.concatenate([pairs.train, pairs.held_out]) + 1, store.documents).any()
-        and len(pairs.held_out) > 100
-    )
+    assert not np.isin(np.concatenate([pairs.train, pairs.held_out]) + 1, store.documents).any()
+    assert len(pairs.held_out) > 100
     assert not np.isin([pairs.held_out, pairs.held_out + 1], [pairs.train, pairs.train + 1]).any()
     sentences, places = pairs.draw(np.random.default_rng(0), 500, 120)
-    assert np.isin(sentences[places[0]], pairs.train).all() and (np.diff(sentences[places], axis=0) == 1).all()
+    assert np.isin(sentences[places[0]], pairs.train).all()
+    assert (np.diff(sentences[places], axis=0) == 1).all()
 
 
 def test_retrieval_leaves_out_the_query_and_shares_ties():

@@ -19,8 +19,9 @@ def problem(classes):
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_each_fit_is_scikit_learns(classes, is_sparse):
     features, truth = problem(classes)
-    design = probes.Design.of(sparse.csr_matrix(features * (features > 2) / 10) if is_sparse else features)
-    rows, used = design.rare if is_sparse else design.dense[:, :-1].numpy(), np.arange(240)[:, None] % [2, 5] > 0
+    design = probes.FeatureMatrix.of(sparse.csr_matrix(features * (features > 2) / 10) if is_sparse else features)
+    rows = design.sparse_part if is_sparse else design.dense[:, :-1].numpy()
+    used = np.arange(240)[:, None] % [2, 5] > 0
     chances = probes.fit_many(design, probes.as_targets(truth), used, np.array([0.3, 3.0]))
     for fit, penalty in enumerate((0.3, 3.0)):
         theirs = LogisticRegression(C=1 / penalty, tol=1e-8, max_iter=1000).fit(rows[used[:, fit]], truth[used[:, fit]])
@@ -29,8 +30,11 @@ def test_each_fit_is_scikit_learns(classes, is_sparse):
 
 def test_nested_cross_validation_is_scikit_learns():
     features, truth = problem(2)
-    design, fold = probes.Design.of(features), probes.folds_of(truth, 4)
-    rows, expected, grid = design.dense[:, :-1].numpy(), np.zeros_like(truth), {"C": 1 / np.array(probes.PENALTIES)}
+    design = probes.FeatureMatrix.of(features)
+    fold = probes.folds_of(truth, 4)
+    rows = design.dense[:, :-1].numpy()
+    expected = np.zeros_like(truth)
+    grid = {"C": 1 / np.array(probes.PENALTIES)}
     for inner in fold != np.arange(4)[:, None]:
         search = GridSearchCV(LogisticRegression(tol=1e-8), grid, cv=PredefinedSplit(fold[inner]))
         expected[~inner] = search.fit(rows[inner], truth[inner]).predict(rows[~inner])
@@ -39,8 +43,9 @@ def test_nested_cross_validation_is_scikit_learns():
 
 def test_naive_bayes_ratios_never_see_the_scored_rows():
     rng = np.random.default_rng(0)
-    truth, noise = rng.integers(2, size=1500), sparse.csr_matrix(rng.random((1500, 5000)) < 0.005, dtype=np.float32)
-    design = probes.Design(probes.Design.of(rng.normal(size=(1500, 2))).dense, noise, naive_bayes=True)
+    truth = rng.integers(2, size=1500)
+    noise = sparse.csr_matrix(rng.random((1500, 5000)) < 0.005, dtype=np.float32)
+    design = probes.FeatureMatrix(probes.FeatureMatrix.of(rng.normal(size=(1500, 2))).dense, noise, naive_bayes=True)
     assert (probes.nested_cross_validation(design, truth, probes.folds_of(truth, 3)) == truth).mean() < 0.55
 
 
@@ -71,6 +76,8 @@ def test_the_suite_reads_and_scores_each_shape_of_task(language, tmp_path):
         "noise": lambda texts: np.random.default_rng(0).random((len(texts), 4)),
     }
     ours, noise = run_suite(tmp_path, methods.items())
-    assert list(ours["scores"]) == ["SICK", "CR", "CR + naive Bayes", "TREC"] and min(ours["scores"].values()) > 90
-    assert noise["average"] == pytest.approx(np.mean(list(noise["scores"].values()))) and noise["average"] < 50
+    assert list(ours["scores"]) == ["SICK", "CR", "CR + naive Bayes", "TREC"]
+    assert min(ours["scores"].values()) > 90
+    assert noise["average"] == pytest.approx(np.mean(list(noise["scores"].values())))
+    assert noise["average"] < 50
     assert list(run_suite(tmp_path, methods.items(), "dev")[0]["scores"]) == ["SICK", "TREC"]

@@ -9,7 +9,6 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from fewword.training import checkpoints
 from fewword.training.checkpoints import resuming
 from tests.training import train_each
 from tests.training.train_each import KINDS, train
@@ -30,19 +29,29 @@ def test_a_resumed_training_ends_where_an_unbroken_one_does(kind, files, tmp_pat
     reported = []
     with resuming(tmp_path, every=0), caplog.at_level("INFO"):
         resumed = train(kind, files, 20, lambda step, _: reported.append(step))
-    assert "checkpoint at step 11" in caplog.text and reported == list(range(2, 21, 2))
+    assert "checkpoint at step 11" in caplog.text
+    assert reported == list(range(2, 21, 2))
     assert same(resumed, train(kind, files, 20))
 
 
-def test_a_checkpoint_that_is_damaged_or_cannot_be_written_stops_nothing(files, tmp_path, monkeypatch, caplog):
+@pytest.mark.parametrize("name", ["1.pt", "1.safetensors"])
+def test_a_damaged_or_older_checkpoint_starts_training_again(name, files, tmp_path, caplog):
+    (tmp_path / name).write_bytes(b"half")
+    with resuming(tmp_path, every=60):
+        trained = train("tagger", files, 5)
+    assert "training starts again" in caplog.text
+    assert same(trained, train("tagger", files, 5))
+
+
+def test_a_checkpoint_that_cannot_be_written_stops_nothing(files, tmp_path, monkeypatch, caplog):
     def full(*_):
         raise OSError(28, "No space left on device")
 
-    (tmp_path / "1.safetensors").write_bytes(b"half")
-    monkeypatch.setattr(checkpoints, "save_file", full)
+    monkeypatch.setattr(torch, "save", full)
     with resuming(tmp_path, every=60):
         trained = train("tagger", files, 5)
-    assert "damaged" in caplog.text and "No space left" in caplog.text and same(trained, train("tagger", files, 5))
+    assert "No space left" in caplog.text
+    assert same(trained, train("tagger", files, 5))
 
 
 def test_two_torchrun_processes_give_the_gradients_of_one(files, tmp_path):

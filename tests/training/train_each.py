@@ -29,23 +29,28 @@ KINDS = ("words", "tagger", "sentences")
 
 def train(kind, files, steps, on_metrics=None, dropout=0.5):
     """The trained weights. The batches are odd, so that two processes get unequal shares."""
-    lines, vectors = (files / "corpus.txt").read_text().splitlines(), read_vectors(files / "vectors.txt")
+    lines = (files / "corpus.txt").read_text().splitlines()
+    vectors = read_vectors(files / "vectors.txt")
     store = TokenStore.of_texts(lines)
     if kind == "words":
         settings = TrainSettings(steps=steps, batch_size=33, negatives=64, hidden=32)
         return words.fit_model(TrainingData.of(Text(store, vectors)), settings, {}, on_metrics)[0].network.state_dict()
     if kind == "tagger":
-        text, settings = Tokenised.of(lines[:99]), TaggerSettings(steps=steps, batch_size=33, dropout=dropout)
+        text = Tokenised.of(lines[:99])
+        settings = TaggerSettings(steps=steps, batch_size=33, dropout=dropout)
         return tagger.fit(
             text, np.arange(99)[:, None] % 3 == 0, ["x"], text, settings, None, on_metrics
         ).members.state_dict()
-    settings, pairs = EncoderSettings(steps=steps, width=32, batch_size=51), Pairs(np.arange(3_000), np.arange(0))
+    settings = EncoderSettings(steps=steps, width=32, batch_size=51)
+    pairs = Pairs(np.arange(3_000), np.arange(0))
     return sentences.fit(store, pairs, Lookup(vectors), settings, on_metrics).network.state_dict()
 
 
 def first_gradients(files):
     """In float32 and without dropout, so that nothing but the sharing of the batch could change them."""
-    gradients, loop.has_bfloat16, tagger_model.WORD_DROPOUT = {}, lambda _: False, 0.0
+    gradients = {}
+    loop.has_bfloat16 = lambda _: False
+    tagger_model.WORD_DROPOUT = 0.0
     for kind in KINDS:
 
         def note(optimiser, *_, kind=kind):

@@ -1,17 +1,25 @@
 """The `fewword sentences` commands. They call the library directly: no server, and no file but those asked for."""
 
-import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fewword.cli import options
 from fewword.cli.printing import print_scores, print_table
-from fewword.errors import InputError, Tally
+from fewword.errors import InputError
 
-log = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from fewword.sentences.api import SentenceEncoder
+
 app = typer.Typer(help="Sentence vectors from running text.", no_args_is_help=True, rich_markup_mode=None)
+
+
+def _open(model: str) -> "SentenceEncoder":
+    from fewword.loading import model_folder
+    from fewword.sentences.api import SentenceEncoder
+
+    return SentenceEncoder.open(model_folder(model))
 
 
 @app.command()
@@ -21,20 +29,22 @@ def train(
     vectors: options.VectorFile = None,
     words_model: options.WordsModel = None,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
     """Train on running text. Ends with held-out next-sentence retrieval, beside TF-IDF and mean word vectors."""
-    from fewword.sentences.settings import EncoderSettings
-
-    settings = EncoderSettings.parse(options.one_budget(steps, minutes) | {"seed": seed}, "train")
+    budget = options.one_budget(steps, minutes)
+    from fewword import sentences
     from fewword.loading import model_folder
-    from fewword.sentences.training import train_to_folder
 
     words = model_folder(words_model) if words_model else None
-    print_scores(train_to_folder(corpus, out, settings, vectors, words, text_column).facts["held_out"], as_json)
+    encoder = sentences.train(
+        corpus, out, vectors=vectors, words_model=words, text_column=text_column, encoding=encoding, seed=seed, **budget
+    )
+    print_scores(encoder.held_out, as_json)
 
 
 @app.command()
@@ -43,24 +53,13 @@ def encode(
     model: options.Model,
     out: Annotated[Path, typer.Option(metavar="FILE", help=".npy, or .parquet with your columns.")],
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """A vector for each row, in their order."""
-    if out.suffix.lower() not in (".npy", ".parquet"):
-        raise InputError(f"{out}: the name must end in .npy or .parquet.")
-    from fewword.formats.output import atomic_write, check_output
-    from fewword.loading import model_folder
-    from fewword.sentences.folder import open_model, space_id
-    from fewword.sentences.search import encoding
+    from fewword.formats.output import check_output
 
-    folder, tally = model_folder(model), Tally()
-    check_output(out, [file, folder])
-    batches = encoding.encoded(open_model(folder), file, text_column, tally)
-    with atomic_write(out) as draft:
-        if out.suffix.lower() == ".npy":
-            encoding.write_npy(batches, draft)
-        else:
-            encoding.write_parquet(batches, draft, space_id(folder), str(file))
-    log.info("Encoded %s: %s.", file, tally)
+    check_output(out, [file, Path(model)])
+    _open(model).encode_file(file, out, text_column=text_column, encoding=encoding)
 
 
 @app.command()
@@ -70,15 +69,11 @@ def search(
     model: options.Model,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to show.")] = 10,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     as_json: options.AsJson = False,
 ) -> None:
     """The rows nearest to the query, by cosine."""
-    from fewword.loading import model_folder
-    from fewword.sentences.folder import open_model, space_id
-    from fewword.sentences.search import encoding
-
-    folder = model_folder(model)
-    print_table(encoding.search(open_model(folder), space_id(folder), query, within, top, text_column), as_json)
+    print_table(_open(model).search(query, within, top=top, text_column=text_column, encoding=encoding), as_json)
 
 
 @app.command()
@@ -87,19 +82,17 @@ def evaluate(
     model: options.Model,
     label_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of labels.")] = None,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
     """Cross-validate a classifier on the vectors, beside TF-IDF, mean word vectors and the majority class."""
-    from fewword.loading import model_folder
     from fewword.sentences.evaluate.classification import compare, read_classes
-    from fewword.sentences.folder import open_model
-    from fewword.sentences.training import simple_methods
+    from fewword.sentences.evaluation import methods_of
 
-    predictor, tally = open_model(model_folder(model)), Tally()
-    texts, classes = read_classes(table, text_column, label_column, tally)
-    log.info("Read %s: %s.", table, tally)
-    print_scores(compare(texts, classes, simple_methods(predictor), seed), as_json)
+    methods = methods_of(_open(model))
+    texts, classes = read_classes(table, text_column, label_column, encoding)
+    print_scores(compare(texts, classes, methods, seed), as_json)
 
 
 @app.command()
@@ -111,6 +104,7 @@ def images(
     vision_model: Annotated[str, typer.Option(metavar="NAME", help="Hub name or folder.")] = "microsoft/resnet-50",
     image_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the image.")] = None,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -118,26 +112,17 @@ def images(
 ) -> None:
     """Learn to match images with captions, and rank the held-out ones both ways."""
     options.one_budget(steps, minutes)
-    if (features is None) == (folder is None) or (minutes is not None and not minutes > 0):
-        raise InputError("Give either --features or --images, and any --minutes above zero.")
-    from fewword.loading import model_folder
-    from fewword.sentences.api import SentenceEncoder
-    from fewword.sentences.images import ranking
-    from fewword.sentences.images.captions import image_features, read_captions, read_features
-    from fewword.training.loop import Budget
+    if (features is None) == (folder is None):
+        raise InputError("Give either --features or --images.")
+    if minutes is not None and not minutes > 0:
+        raise InputError("Give --minutes above zero.")
+    from fewword.sentences.images.captions import Captions
+    from fewword.sentences.images.ranking import rank_images
 
-    encoder, tally = SentenceEncoder.open(model_folder(model)), Tally()
-    texts, names, owners = read_captions(captions, text_column, image_column, tally)
-    log.info("Read %s: %s.", captions, tally)
-    found = (
-        image_features(folder, names, vision_model) if folder else read_features(features or Path(), len(names), owners)
-    )
-    budget = Budget(steps or max(15 * len(texts) // ranking.BATCH, 100), minutes)
-    rows = ranking.rank_images(found, encoder.encode(texts), owners, budget, seed)
-    if rows[0]["among"] < ranking.SCORED_IMAGES:
-        log.warning(
-            "Only %d images are held out. That shows whether it learns, but is too small for a score: "
-            "published figures rank among 1,000.",
-            rows[0]["among"],
-        )
-    print_table(rows, as_json)
+    encoder = _open(model)
+    table = Captions.read(captions, text_column, image_column, encoding)
+    if folder:
+        vectors = table.compute_features(folder, vision_model)
+    elif features:
+        vectors = table.read_features(features)
+    print_table(rank_images(vectors, encoder.encode(table.texts), table.owners, steps, minutes, seed), as_json)

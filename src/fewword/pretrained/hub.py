@@ -7,6 +7,7 @@ from fewword.errors import InputError
 
 
 def hub_library(extra: str) -> Any:
+    """`transformers`, made quiet. `extra` is the extra of fewword to suggest if it is not installed."""
     try:
         import transformers
     except ImportError:
@@ -23,7 +24,8 @@ def load_from_hub(kind: Any, name: str, **options: Any) -> Any:
     try:
         return kind.from_pretrained(name, trust_remote_code=False, **options)
     except Exception as error:  # the hub, its HTTP client and each file reader have errors of their own
+        first_line = str(error).strip().partition("\n")[0]
         raise InputError(
-            f"{name}: cannot be loaded as a pretrained model ({str(error).strip().partition(chr(10))[0][:200]}). "
+            f"{name}: cannot be loaded as a pretrained model ({first_line[:200]}). "
             "Give a folder or a Hugging Face name that has safetensors weights."
         ) from None

@@ -2,35 +2,36 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import islice
+from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
+from fewword.base_model import Model
 from fewword.errors import InputError
-from fewword.sentences.folder import open_model
-from fewword.sentences.predictor import Predictor
-
-TEXTS_A_BATCH = 5_000
+from fewword.sentences import card
+from fewword.sentences.folder import open_model, save_model
+from fewword.sentences.predictor import TEXTS_A_BATCH, Predictor
 
 
 def _checked(text: object, number: int) -> str:
     if not isinstance(text, str):
         raise InputError(f"text {number}: expected a string, found {str(text)[:60]}.")
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    return text if text.isascii() else text.encode(errors="replace").decode()  # polars refuses a lone surrogate
 
 
-class SentenceEncoder:
+class SentenceEncoder(Model[Predictor]):
     """Gives sentences vectors. Get one from `fewword.load`."""
 
-    version: str | None = None  # in the registry, if it came from there
-
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
+    # The methods that read files import their code late, so that `encode` needs neither pyarrow nor scikit-learn.
 
     @classmethod
     def open(cls, folder: Path) -> Self:
         return cls(open_model(folder))
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        save_model(self._predictor, Path(folder))
 
     @property
     def dimensions(self) -> int:
@@ -38,8 +39,17 @@ class SentenceEncoder:
 
     @property
     def space_id(self) -> str:
-        """Equal for two models whose vectors can be compared."""
         return self._predictor.space_id
+
+    @property
+    def verdict(self) -> str:
+        """How it did on held-out text, in a line or two."""
+        return card.verdict(self._predictor)
+
+    @property
+    def held_out(self) -> list[dict[str, Any]]:
+        """Its score at finding the next sentence in held-out text, and then a row for each baseline."""
+        return self._predictor.facts["held_out"]
 
     def encode(self, texts: str | Iterable[str]) -> np.ndarray:
         """One vector for a string, or a row for each of several. All have length one, so a dot product is a cosine.
@@ -55,3 +65,31 @@ class SentenceEncoder:
         while batch := list(islice(waiting, TEXTS_A_BATCH)):
             parts.append(self._predictor.encode(batch))
         return np.concatenate(parts)
+
+    def encode_file(
+        self,
+        file: str | PathLike[str],
+        out: str | PathLike[str],
+        *,
+        text_column: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        """Write a vector for each row of a table or line of a file, as .npy, or as .parquet with the file's columns."""
+        from fewword.sentences.search.vector_files import TextFile, write_vectors
+
+        write_vectors(self._predictor, TextFile(Path(file), text_column, encoding), Path(out))
+
+    def search(
+        self,
+        query: str,
+        file: str | PathLike[str],
+        *,
+        top: int = 10,
+        text_column: str | None = None,
+        encoding: str | None = None,
+    ) -> list[dict[str, Any]]:
+        """The nearest rows by cosine, best first: `score`, `row` (from 1), `text`, and the row's other columns."""
+        from fewword.sentences.search.nearest import nearest_rows
+        from fewword.sentences.search.vector_files import TextFile
+
+        return nearest_rows(self._predictor, _checked(query, 1), TextFile(Path(file), text_column, encoding), top)

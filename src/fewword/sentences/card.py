@@ -1,6 +1,7 @@
 """What a sentence encoder says about itself: its verdict in a line or two, and its card."""
 
 from fewword.sentences.predictor import Predictor
+from fewword.training.statistics import Interval
 
 ENOUGH_PAIRS = 100_000
 
@@ -14,7 +15,7 @@ def verdict(model: Predictor) -> str:
         f"Finding the next sentence among {ours['pairs']:,} held-out ones: MRR {ours['mrr']:.3f}, "
         f"against {best['mrr']:.3f} for {best['method']}."
     )
-    if best["lead"][1] <= 0:
+    if Interval(*best["lead"]).low <= 0:
         text += " That is no clear gain."
     if model.facts["pairs"] < ENOUGH_PAIRS:
         text += f" The corpus is small ({model.facts['pairs']:,} pairs): a pretrained encoder will probably do better."
@@ -22,24 +23,24 @@ def verdict(model: Predictor) -> str:
 
 
 def model_card(model: Predictor) -> str:
-    facts, settings, lookup = model.facts, model.settings, model.reader.lookup
-    others = (
-        f"Other words enter from {len(lookup.vectors):,} base vectors" if settings.expansion else "Others are unknown"
+    lookup = model.reader.lookup
+    if not model.settings.expansion:
+        other_words = "Others are unknown."
+    elif lookup.model:
+        other_words = f"Other words enter from {len(lookup.vectors):,} base vectors, or from a words model."
+    else:
+        other_words = f"Other words enter from {len(lookup.vectors):,} base vectors."
+    if model.settings.minutes:
+        repeating = "It was trained for a time, not for a number of steps, so a second run would differ slightly."
+    else:
+        repeating = "The same data, base vectors, settings and seed give the same model on the same machine."
+    return (
+        "# fewword sentence encoder\n\n"
+        f"Gives a sentence a vector of {model.dimensions} numbers, at length one. Open it with `fewword.load`.\n\n"
+        f"- Trained for {model.facts['steps']:,} steps on {model.facts['pairs']:,} pairs of neighbouring sentences, "
+        f"with the {model.settings.objective} objective.\n"
+        f"- It has vectors of its own for {len(model.reader.vocabulary):,} words. {other_words}\n"
+        f"- {verdict(model)}\n"
+        f"- {repeating}\n"
+        "- Its vectors can be compared with each other only: every training makes a new space.\n"
     )
-    lines = [
-        "# fewword sentence encoder",
-        "",
-        f"Gives a sentence a vector of {model.dimensions} numbers, at length one. Open it with `fewword.load`.",
-        "",
-        f"- Trained for {facts['steps']:,} steps on {facts['pairs']:,} pairs of neighbouring sentences, with the "
-        f"{settings.objective} objective.",
-        f"- It has vectors of its own for {len(model.reader.vocabulary):,} words. {others}"
-        + (", or from a words model." if lookup.model and settings.expansion else "."),
-        f"- {verdict(model)}",
-        "- It was trained for a time, not for a number of steps, so training it again gives a slightly different model."
-        if settings.minutes
-        else "- The same data, base vectors, settings and seed give the same model on the same machine.",
-        "- Its vectors can be compared with each other only: every training makes a new space.",
-        "",
-    ]
-    return "\n".join(lines)

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
-from fewword.formats.output import read_json, write_json
+from fewword.formats.output import atomic_folder, check_output, read_json, write_json
 from fewword.lookup import VECTORS, WORDS_MODEL, Lookup
 from fewword.sentences.card import model_card
 from fewword.sentences.model.inputs import Reader
@@ -16,10 +16,12 @@ from fewword.training.devices import choose_device
 
 FORMAT = 1
 VOCABULARY = "own-words.json"
-FILES, OPTIONAL = (MANIFEST, WEIGHTS, VOCABULARY, CARD), (VECTORS, WORDS_MODEL)
+FILES = (MANIFEST, WEIGHTS, VOCABULARY, CARD)
+OPTIONAL = (VECTORS, WORDS_MODEL)
 
 
 def save_model(model: Predictor, folder: Path) -> None:
+    check_output(folder, folder_of=FILES, optional=OPTIONAL)
     tensors = {name: value.cpu().numpy() for name, value in model.network.state_dict().items()}
     manifest = {
         "kind": "sentences",
@@ -31,14 +33,10 @@ def save_model(model: Predictor, folder: Path) -> None:
         "settings": model.settings.model_dump(),
         "facts": model.facts,
     }
-    write_parts(folder, manifest, tensors, model_card(model))
-    write_json(folder / VOCABULARY, model.reader.vocabulary)
-    model.reader.lookup.save(folder)
-
-
-def space_id(folder: Path) -> str:
-    """Equal for two models whose sentence vectors can be compared."""
-    return read_json(folder / MANIFEST)["space_id"]
+    with atomic_folder(folder) as draft:
+        write_parts(draft, manifest, tensors, model_card(model))
+        write_json(draft / VOCABULARY, model.reader.vocabulary)
+        model.reader.lookup.save(draft)
 
 
 def open_model(folder: Path) -> Predictor:
@@ -47,6 +45,7 @@ def open_model(folder: Path) -> Predictor:
         settings = EncoderSettings.parse(manifest["settings"], str(folder / MANIFEST))
         reader = Reader(read_json(folder / VOCABULARY), Lookup.load(folder, manifest["lookup"]))
         model = Predictor(settings, reader, manifest["facts"])
+        model.space_id = manifest["space_id"]  # to work it out again would read every base vector
         model.network.load_state_dict({name: torch.from_numpy(value) for name, value in tensors.items()})
     model.network.to(choose_device()).eval()
     return model

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,32 +15,27 @@ from fewword.sentences.settings import EncoderSettings
 from fewword.text.store import TokenStore
 from fewword.vectors.word_vectors import unit
 
-DIRECTIONS = {"uni": [1], "bi": [2], "combine": [1, 2]}
-SENTENCES_A_BATCH = 512
+DIRECTIONS = {"uni": [1], "bi": [2], "combine": [1, 2]}  # how many directions each of the encoders reads in
+TEXTS_A_BATCH = 5_000  # tokenised together
+SENTENCES_A_BATCH = 512  # given to the network together
 
 
-@dataclass
 class Predictor:
-    settings: EncoderSettings
-    reader: Reader
-    network: nn.ModuleList = field(init=False)
-    facts: dict[str, Any] = field(default_factory=dict)  # how it was made and how it scored, for the card
-
-    def __post_init__(self) -> None:
-        sizes = (len(self.reader.vocabulary), self.reader.lookup.vectors.dimensions)
-        self.network = nn.ModuleList(
-            Encoder(self.settings, ways, *sizes) for ways in DIRECTIONS[self.settings.directions]
-        )
-
-    @property
-    def encoders(self) -> list[Encoder]:
-        return [each for each in self.network if isinstance(each, Encoder)]
+    def __init__(self, settings: EncoderSettings, reader: Reader, facts: dict[str, Any] | None = None) -> None:
+        self.settings = settings
+        self.reader = reader
+        self.facts = facts or {}  # how it was made and how it scored, for the card
+        self.encoders = [
+            Encoder(settings, directions, len(reader.vocabulary), reader.lookup.vectors.dimensions)
+            for directions in DIRECTIONS[settings.directions]
+        ]
+        self.network = nn.ModuleList(self.encoders)
 
     @property
     def dimensions(self) -> int:
         return sum(encoder.width for encoder in self.encoders)
 
-    @property
+    @cached_property
     def space_id(self) -> str:
         digest = hashlib.sha256(self.reader.lookup.vectors.space_id.encode())
         for value in self.network.state_dict().values():
@@ -54,13 +49,15 @@ class Predictor:
     @torch.no_grad()
     def vectors_of(self, inputs: Inputs, sentences: np.ndarray) -> np.ndarray:
         """Unit vectors, each from the whole of its sentence and nothing else. A sentence with no word gives zeros."""
-        lengths = inputs.offsets[sentences + 1] - inputs.offsets[sentences]
-        vectors, order = np.zeros((len(sentences), self.dimensions), np.float32), np.argsort(lengths, kind="stable")
+        vectors = np.zeros((len(sentences), self.dimensions), np.float32)
+        lengths = inputs.lengths(sentences)
+        order = np.argsort(lengths, kind="stable")
         order = order[lengths[order] > 0]
         for first in range(0, len(order), SENTENCES_A_BATCH):
-            batch = inputs.batch(sentences[at := order[first : first + SENTENCES_A_BATCH]], self.device)
-            found = torch.cat([encoder(batch, encoder.embed(batch)) for encoder in self.encoders], dim=1)
-            vectors[at] = unit(found[batch.places].cpu().numpy())
+            rows = order[first : first + SENTENCES_A_BATCH]
+            batch = inputs.batch(sentences[rows], self.device)
+            longest_first = torch.cat([encoder(batch) for encoder in self.encoders], dim=1)
+            vectors[rows] = unit(longest_first[batch.places].cpu().numpy())
         return vectors
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from fewword.settings import Settings
 
+FEWEST_STEPS = 30
 MOST_STEPS = 3_000
 PASSES = 3
 
@@ -37,7 +38,7 @@ class EncoderSettings(Settings):
         return self
 
     def steps_for(self, pairs: int) -> int:
-        return self.steps or min(max(PASSES * pairs // self.batch_size, 30), MOST_STEPS)
+        return self.steps or min(max(PASSES * pairs // self.batch_size, FEWEST_STEPS), MOST_STEPS)
 
 
 class EncoderParams(EncoderSettings):

@@ -4,16 +4,14 @@ import logging
 from os import PathLike
 from pathlib import Path
 
-from fewword.formats.output import atomic_folder, check_output
+from fewword.formats.output import check_output
 from fewword.lookup import Lookup
 from fewword.sentences.api import SentenceEncoder
-from fewword.sentences.card import verdict
 from fewword.sentences.data.pairs import Pairs
-from fewword.sentences.evaluate import baselines
+from fewword.sentences.evaluate.baselines import with_baselines
 from fewword.sentences.evaluate.next_sentence import retrieval_rows
 from fewword.sentences.fit.fitting import fit
-from fewword.sentences.folder import FILES, OPTIONAL, save_model
-from fewword.sentences.predictor import Predictor
+from fewword.sentences.folder import FILES, OPTIONAL
 from fewword.sentences.settings import EncoderSettings
 from fewword.text.ingest import IngestSettings
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
@@ -25,42 +23,16 @@ from fewword.vectors.files import read_vectors
 log = logging.getLogger(__name__)
 
 
-def simple_methods(model: Predictor) -> dict[str, baselines.Features]:
-    return {
-        baselines.OURS: model.encode,
-        baselines.TF_IDF: baselines.tf_idf,
-        baselines.MEAN_VECTORS: baselines.mean_vectors(model.reader.lookup),
-    }
-
-
-def fit_to_store(
+def train_on_store(
     store: TokenStore, pairs: Pairs, lookup: Lookup, settings: EncoderSettings, on_metrics: OnMetrics | None = None
-) -> Predictor:
+) -> tuple[SentenceEncoder, list[dict[str, float]]]:
+    """The encoder, and its training curve."""
     lookup.report_coverage(store.words, store.counts)
     model = fit(store, pairs, lookup, settings, on_metrics)
-    model.facts["held_out"] = retrieval_rows(store, pairs.held_out, simple_methods(model))
-    log.info("%s", verdict(model))
-    return model
-
-
-def train_to_folder(
-    corpus: Corpus,
-    out: Path,
-    settings: EncoderSettings,
-    vectors: Path | None,
-    words_model: Path | None,
-    text_column: str | None,
-) -> Predictor:
-    paths = corpus_paths(corpus)
-    check_output(out, [*paths, vectors, words_model], folder_of=FILES, optional=OPTIONAL)
-    lookup = Lookup.of(read_vectors(vectors) if vectors else None, words_model)
-    with read_corpus(paths, IngestSettings(text_column=text_column), without=[vectors]) as (store, name):
-        pairs = Pairs.of(store, name)
-        lookup = lookup or Lookup(train_skipgram(store, VectorSettings(seed=settings.seed), name).vectors)
-        model = fit_to_store(store, pairs, lookup, settings)
-    with atomic_folder(out) as draft:
-        save_model(model, draft)
-    return model
+    model.facts["held_out"] = retrieval_rows(store, pairs.held_out, with_baselines(model))
+    encoder = SentenceEncoder(model)
+    log.info("%s", encoder.verdict)
+    return encoder, model.facts["curve"]
 
 
 def train(
@@ -72,6 +44,7 @@ def train(
     steps: int | None = None,
     minutes: float | None = None,
     text_column: str | None = None,
+    encoding: str | None = None,
     seed: int = 0,
 ) -> SentenceEncoder:
     """Train a sentence encoder on files or folders of running text, save it in the folder `out`, and return it.
@@ -79,5 +52,15 @@ def train(
     With neither `vectors` nor `words_model` (a model folder), skip-gram vectors are trained on the corpus first.
     """
     settings = EncoderSettings.parse({"steps": steps, "minutes": minutes, "seed": seed}, "train")
-    source, words = (Path(path) if path else None for path in (vectors, words_model))
-    return SentenceEncoder(train_to_folder(corpus, Path(out), settings, source, words, text_column))
+    paths = corpus_paths(corpus)
+    vector_file = Path(vectors) if vectors else None
+    words_folder = Path(words_model) if words_model else None
+    check_output(Path(out), [*paths, vector_file, words_folder], folder_of=FILES, optional=OPTIONAL)
+    lookup = Lookup.of(read_vectors(vector_file) if vector_file else None, words_folder)
+    reading = IngestSettings(text_column=text_column, encoding=encoding)
+    with read_corpus(paths, reading, without=[vector_file]) as (store, name):
+        pairs = Pairs.of(store, name)
+        lookup = lookup or Lookup(train_skipgram(store, VectorSettings(seed=seed), name).vectors)
+        encoder, _ = train_on_store(store, pairs, lookup, settings)
+    encoder.save(out)
+    return encoder

@@ -24,6 +24,7 @@ Batch = TypeVar("Batch")
 OnMetrics = Callable[[int, dict[str, float]], None]
 
 WARM_UP = 0.03  # of the budget; the rate then falls in a straight line to zero
+FIRST_RATE = 0.02  # the share of the full rate at which the warm-up starts
 CHECKS = 10
 
 
@@ -55,15 +56,17 @@ def run_training(
 
     With `keep_best`, the network ends as it was when that metric was highest.
     """
-    device, team, keeper = next(network.parameters()).device, peers.current(), checkpoints.keeper.get()
-    seed, checkpoint = torch.initial_seed(), keeper.next(network, optimisers) if keeper else None
-    progress = checkpoint.restore() if checkpoint else Progress()
-    if 0 < progress.spent < 1 and not team.rank:
+    device = next(network.parameters()).device
+    team = peers.current()
+    seed = torch.initial_seed()
+    folder = checkpoints.current_folder.get()
+    progress = folder.start_training(network, optimisers) if folder else Progress()
+    if 0 < progress.spent < 1 and team.rank == 0:
         log.info("%s: going on from the checkpoint at step %s.", label, f"{progress.steps:,}")
     report = on_metrics or (lambda step, metrics: None)
     for point in progress.curve:
         report(int(point["step"]), {name: value for name, value in point.items() if name != "step"})
-    groups = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
+    full_rates = [(group, group["lr"]) for optimiser in optimisers for group in optimiser.param_groups]
 
     def step() -> None:
         started = time.perf_counter()
@@ -71,8 +74,8 @@ def run_training(
             torch.manual_seed((seed + progress.steps * team.count + team.rank) % 2**63)
         batch = draw(progress.steps, progress.spent)
         progress.batch_seconds += time.perf_counter() - started
-        for group, rate in groups:
-            group["lr"] = rate * min(0.02 + progress.spent / WARM_UP, 1 - progress.spent)
+        for group, rate in full_rates:
+            group["lr"] = rate * min(FIRST_RATE + progress.spent / WARM_UP, 1 - progress.spent)
         network.train()
         with torch.autocast(device.type, torch.bfloat16, enabled=mixed_precision and has_bfloat16(device)):
             loss = loss_of(batch)
@@ -91,6 +94,7 @@ def run_training(
     def check() -> dict[str, float]:
         network.eval()
         metrics = {"loss": sum(progress.losses) / len(progress.losses), **validate()}
+        metrics = {name: float(value) for name, value in metrics.items()}  # a checkpoint cannot hold numpy's numbers
         if keep_best and all(metrics[keep_best] >= point[keep_best] for point in progress.curve):
             progress.best = deepcopy(network.state_dict())
         progress.curve.append({"step": progress.steps, **metrics})
@@ -98,25 +102,24 @@ def run_training(
         report(progress.steps, metrics)
         return metrics
 
-    with (
-        repeatable(device),
-        tqdm(
-            total=1.0,
-            initial=progress.spent,
-            desc=label,
-            bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
-            mininterval=1 if sys.stderr.isatty() else 20,
-            disable=bool(team.rank) or progress.spent == 1,
-        ) as bar,
-    ):
-        while (before := progress.spent) < 1:
+    bar = tqdm(
+        total=1.0,
+        initial=progress.spent,
+        desc=label,
+        bar_format="{desc}: {percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}",
+        mininterval=1 if sys.stderr.isatty() else 20,
+        disable=team.rank > 0 or progress.spent == 1,
+    )
+    with repeatable(device), bar:
+        while progress.spent < 1:
+            checks_done = int(progress.spent * CHECKS)
             step()
-            if int(progress.spent * CHECKS) > int(before * CHECKS):
+            if int(progress.spent * CHECKS) > checks_done:
                 bar.set_postfix(check(), refresh=False)
-            if checkpoint and not team.rank:
-                checkpoint.save_if_due(progress)
-            bar.update(max(progress.spent - bar.n - 1e-9, 0))
-    if keeper and keeper.loop_only:
+            if folder and team.rank == 0:
+                folder.save_if_due(network, optimisers, progress)
+            bar.update(max(progress.spent - bar.n - 1e-9, 0))  # tqdm warns if rounding takes it past the total
+    if folder and folder.loop_only:
         raise checkpoints.Trained
     if progress.best:
         network.load_state_dict(progress.best)

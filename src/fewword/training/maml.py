@@ -19,10 +19,7 @@ def meta_loss(loss: nn.Module, source: Sequence[Any], new: Any, inner_rate: floa
     with sdpa_kernel(SDPBackend.MATH) if second_order else nullcontext():  # fused attention has no second derivative
         for batch in source:
             inner = functional_call(loss, weights, (batch,))
-            slopes = torch.autograd.grad(
-                inner, list(weights.values()), create_graph=second_order, materialize_grads=True
-            )
-            weights = {
-                name: value - inner_rate * slope for (name, value), slope in zip(weights.items(), slopes, strict=True)
-            }
+            slopes = torch.autograd.grad(inner, [*weights.values()], create_graph=second_order, materialize_grads=True)
+            for name, slope in zip(weights, slopes, strict=True):
+                weights[name] = weights[name] - inner_rate * slope
         return functional_call(loss, weights, (new,))

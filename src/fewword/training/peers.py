@@ -22,6 +22,7 @@ class Peers:
     count: int = 1
 
     def own(self, rows: int) -> slice:
+        """The rows of a batch that this process computes."""
         if rows < self.count:
             raise InputError(f"A batch of {rows} cannot be shared by {self.count} processes. Use fewer processes.")
         return slice(self.rank, None, self.count)
@@ -40,6 +41,7 @@ class Peers:
         return whole
 
     def total(self, value: float) -> float:
+        """The sum of every process's value."""
         if self.count == 1:
             return value
         held = torch.tensor(value, dtype=torch.float64, device=choose_device())
@@ -47,11 +49,13 @@ class Peers:
         return held.item()
 
     def sum_gradients(self, parameters: Iterable[Tensor]) -> None:
-        if self.count > 1:
-            gradients = [each.grad for each in parameters if each.grad is not None]
-            distributed.all_reduce(flat := torch.cat([gradient.flatten() for gradient in gradients]))
-            for gradient, summed in zip(gradients, flat.split([each.numel() for each in gradients]), strict=True):
-                gradient.copy_(summed.view(gradient.shape))
+        if self.count == 1:
+            return
+        gradients = [parameter.grad for parameter in parameters if parameter.grad is not None]
+        flat = torch.cat([gradient.flatten() for gradient in gradients])
+        distributed.all_reduce(flat)
+        for gradient, summed in zip(gradients, flat.split([each.numel() for each in gradients]), strict=True):
+            gradient.copy_(summed.view(gradient.shape))
 
 
 _peers: ContextVar[Peers | None] = ContextVar("peers", default=None)

@@ -31,8 +31,9 @@ def bootstrap(
     sizes = np.bincount(cluster)
     sums = np.zeros((len(sizes), items.shape[1]))
     np.add.at(sums, cluster, items)
-    draws = np.random.default_rng(seed).multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), RESAMPLES)
-    low, high = np.percentile(statistic(draws @ sums / (draws @ sizes)[:, None]), [2.5, 97.5])
+    times_drawn = np.random.default_rng(seed).multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), RESAMPLES)
+    resampled_means = times_drawn @ sums / (times_drawn @ sizes)[:, None]
+    low, high = np.percentile(statistic(resampled_means), [2.5, 97.5])
     return Interval(float(statistic(items.mean(axis=0))), float(low), float(high))
 
 

@@ -9,21 +9,25 @@ from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from fewword.lookup import Lookup
+from fewword.sentences.predictor import Predictor
 from fewword.text.store import TokenStore
 from fewword.text.tokens import tokenise
 from fewword.vectors.word_vectors import unit
 
 Features = Callable[[Sequence[str]], Any]  # an array, or a sparse matrix
-OURS, TF_IDF, MEAN_VECTORS, UNTRAINED = "fewword", "TF-IDF", "mean word vectors", "untrained encoder"
+OURS = "fewword"
+TF_IDF = "TF-IDF"
+MEAN_VECTORS = "mean word vectors"
+UNTRAINED = "untrained encoder"
 
 
 def counts(texts: Sequence[str], longest: int = 1, fewest: int = 1) -> sparse.csr_matrix:
-    """Of the words, and runs of up to `longest` words, that `fewest` of these texts hold."""
+    """How often each text has each run of up to `longest` words, for the runs that `fewest` of the texts have."""
     spaced = tokenise(pl.Series(texts, dtype=pl.String)).list.join(" ").to_list()
     counter = CountVectorizer(token_pattern=r"\S+", ngram_range=(1, longest), min_df=fewest, dtype=np.float32)
     try:
         return counter.fit_transform(spaced)
-    except ValueError:  # no such word
+    except ValueError:  # no run is that common
         return sparse.csr_matrix((len(texts), 1), dtype=np.float32)
 
 
@@ -33,13 +37,17 @@ def tf_idf(texts: Sequence[str]) -> sparse.csr_matrix:
 
 
 def mean_vectors(lookup: Lookup) -> Features:
-    """Of the unit base vectors, without the mean that all words share, which is the stronger form."""
+    """The mean of a text's unit base vectors. The part that all words share is taken out, which scores better."""
 
     def features(texts: Sequence[str]) -> np.ndarray:
         store = TokenStore.of_texts(texts)
-        uses = sparse.csr_matrix(
-            (np.ones(len(store.tokens), np.float32), store.tokens, store.sentences), (len(texts), len(store.words))
-        )
-        return unit(uses @ lookup.directions(lookup.rows(store.words)[0]))
+        ones = np.ones(len(store.tokens), np.float32)
+        uses = sparse.csr_matrix((ones, store.tokens, store.sentences), (len(texts), len(store.words)))
+        rows, _ = lookup.rows(store.words)
+        return unit(uses @ lookup.directions(rows))
 
     return features
+
+
+def with_baselines(model: Predictor) -> dict[str, Features]:
+    return {OURS: model.encode, TF_IDF: tf_idf, MEAN_VECTORS: mean_vectors(model.reader.lookup)}

@@ -1,5 +1,6 @@
 """How well each kind of features predicts the labels of a user's own table."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,28 +13,32 @@ from fewword.errors import InputError, Tally
 from fewword.formats.labels import BLANK, MOST_LABELS, NO, YES, find_label_column, label_key
 from fewword.formats.tables import find_column, read_table, text_column_first
 from fewword.sentences.evaluate import probes
-from fewword.sentences.evaluate.baselines import Features
+from fewword.sentences.evaluate.baselines import OURS, Features
 from fewword.text.tokens import tokenise
 from fewword.training.statistics import paired_difference
+
+log = logging.getLogger(__name__)
 
 FOLDS = 5
 MAJORITY = "majority class"
 
 
 def read_classes(
-    path: Path, text_column: str | None, label_column: str | None, tally: Tally
+    path: Path, text_column: str | None, label_column: str | None, encoding: str | None
 ) -> tuple[list[str], np.ndarray]:
     """The texts, and each one's class from 0. A text whose words occur again is dropped, lest it be in two folds."""
-    frame = read_table(path, tally)
+    tally = Tally()
+    frame = read_table(path, tally, encoding)
     text = text_column_first(str(path), frame, text_column)
-    label = (
-        find_column(str(path), frame.columns, label_column)
-        if label_column
-        else find_label_column(str(path), frame.drop(text))
-    )
+    if label_column:
+        label = find_column(str(path), frame.columns, label_column)
+    else:
+        label = find_label_column(str(path), frame.drop(text))
     keys = [label_key(cell or "") for cell in frame[label]]
-    if set(keys) <= {*YES, *NO, *BLANK} and not {"-1", "0"} <= set(keys):
-        keys = ["yes" if key in YES else "no" if key in NO else key for key in keys]
+    is_a_scale = {"-1", "0"} <= set(keys)  # beside 0, a -1 is a class of its own and not another way to say no
+    if set(keys) <= {*YES, *NO, *BLANK} and not is_a_scale:
+        answers = dict.fromkeys(NO, "no") | dict.fromkeys(YES, "yes")
+        keys = [answers.get(key, key) for key in keys]
     rows = pl.DataFrame({"text": frame[text].fill_null("").str.strip_chars(), "label": keys})
     rows = rows.with_columns(words=tokenise(rows["text"]).list.join(" ").str.to_lowercase())
     for reason, keep in (
@@ -42,27 +47,31 @@ def read_classes(
         ("repeated texts", pl.col("words").is_first_distinct()),
         (f"rows of labels with under {FOLDS} rows", pl.len().over("label") >= FOLDS),
     ):
-        tally.dropped[reason] += len(rows) - len(rows := rows.filter(keep))
-    if not 2 <= (classes := rows["label"].n_unique()) <= MOST_LABELS:
+        kept = rows.filter(keep)
+        tally.dropped[reason] += len(rows) - len(kept)
+        rows = kept
+    classes = rows["label"].n_unique()
+    if not 2 <= classes <= MOST_LABELS:
         raise InputError(
             f"{path}, column {label!r}: {classes} labels have {FOLDS} different rows or more; "
             f"from 2 to {MOST_LABELS} are needed. Label more rows, or name another column with --label-column."
         )
     tally.kept["rows"] += len(rows)
+    log.info("Read %s: %s.", path, tally)
     return rows["text"].to_list(), np.unique(rows["label"].to_numpy(), return_inverse=True)[1]
 
 
 def compare(
     texts: Sequence[str], classes: np.ndarray, methods: Mapping[str, Features], seed: int
 ) -> list[dict[str, Any]]:
-    """Nested five-fold cross-validation. `lead` is the first method's accuracy less this one's, with its interval."""
+    """Nested five-fold cross-validation. `lead` is the encoder's accuracy less this method's, with its interval."""
     fold = probes.folds_of(classes, FOLDS, seed)
-    said = {
-        name: probes.nested_cross_validation(probes.Design.of(features(texts)), classes, fold)
+    by_method = {
+        name: probes.nested_cross_validation(probes.FeatureMatrix.of(features(texts)), classes, fold)
         for name, features in methods.items()
     }
-    said[MAJORITY] = np.full_like(classes, np.bincount(classes).argmax())
-    ours = (next(iter(said.values())) == classes).astype(float)
+    by_method[MAJORITY] = np.full_like(classes, np.bincount(classes).argmax())
+    ours = (by_method[OURS] == classes).astype(float)
     return [
         {
             "method": name,
@@ -70,5 +79,5 @@ def compare(
             "macro_f1": float(f1_score(classes, guesses, average="macro")),
             "lead": list(paired_difference(ours, guesses == classes)),
         }
-        for name, guesses in said.items()
+        for name, guesses in by_method.items()
     ]

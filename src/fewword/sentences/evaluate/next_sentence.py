@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewword.sentences.evaluate.baselines import Features
+from fewword.sentences.evaluate.baselines import OURS, Features
 from fewword.text.store import TokenStore
 from fewword.training.statistics import paired_difference
+
+SENTENCES_A_CLUSTER = 20  # sentences that stand close together are alike, so an interval resamples them together
 
 
 def reciprocal_ranks(queries: Any, answers: Any, firsts: np.ndarray) -> np.ndarray:
@@ -17,24 +19,27 @@ def reciprocal_ranks(queries: Any, answers: Any, firsts: np.ndarray) -> np.ndarr
     scores = scores.toarray() if sparse.issparse(scores) else scores
     scores[firsts[:, None] == firsts + 1] = -np.inf
     true = scores.diagonal()[:, None]
-    return 1 / ((scores > true).sum(axis=1) + ((scores == true).sum(axis=1) + 1) / 2)
+    better = (scores > true).sum(axis=1)
+    tied = (scores == true).sum(axis=1)  # the answer itself is among these
+    return 1 / (better + (tied + 1) / 2)
 
 
 def retrieval_rows(store: TokenStore, firsts: np.ndarray, methods: Mapping[str, Features]) -> list[dict[str, Any]]:
-    """`lead` is the first method's MRR less this one's, with its interval over runs of twenty sentences."""
-    texts, rows, ours = store.text(np.concatenate([firsts, firsts + 1])), [], None
-    for name, features in methods.items() if len(firsts) else ():
-        found = features(texts)
-        ranks = reciprocal_ranks(found[: len(firsts)], found[len(firsts) :], firsts)
-        ours = ranks if ours is None else ours
-        lead = paired_difference(ours, ranks, clusters=firsts // 20)
-        rows.append(
-            {
-                "method": name,
-                "pairs": len(firsts),
-                "mrr": float(ranks.mean()),
-                "first": float((ranks == 1).mean()),
-                "lead": list(lead),
-            }
-        )
-    return rows
+    """A row for each method. `lead` is the encoder's MRR less this method's, with its interval."""
+    if len(firsts) == 0:
+        return []
+    texts = store.text(np.concatenate([firsts, firsts + 1]))
+    by_method = {}
+    for name, features in methods.items():
+        vectors = features(texts)
+        by_method[name] = reciprocal_ranks(vectors[: len(firsts)], vectors[len(firsts) :], firsts)
+    return [
+        {
+            "method": name,
+            "pairs": len(firsts),
+            "mrr": float(ranks.mean()),
+            "first": float((ranks == 1).mean()),
+            "lead": list(paired_difference(by_method[OURS], ranks, clusters=firsts // SENTENCES_A_CLUSTER)),
+        }
+        for name, ranks in by_method.items()
+    ]

@@ -4,37 +4,37 @@ Nested ten-fold cross-validation needs 55 fits for each penalty. Here they share
 takes seconds where one scikit-learn fit after another takes many minutes.
 """
 
-from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
+from torch.nn import functional
 
 PENALTIES = (0.03, 0.3, 3.0, 30.0)  # on half the squared weights, for rows of about unit length
-MOST_ROUNDS, TOLERANCE = 100, 3e-3
+MOST_ROUNDS = 100
+TOLERANCE = 3e-3
 NAIVE_BAYES_SCALE = 0.25
 
 
-@dataclass
-class Design:
+class FeatureMatrix(NamedTuple):
     """Dense features, turned so that they are uncorrelated, and sparse ones. The last dense column is the constant."""
 
     dense: Tensor
-    rare: Any = None  # a sparse matrix
+    sparse_part: sparse.csr_matrix  # may have no columns
     naive_bayes: bool = False  # whether each fit scales the sparse features by its own log-count ratios
 
     @classmethod
-    def of(cls, features: Any) -> "Design":
+    def of(cls, features: Any) -> "FeatureMatrix":
         """Each dense feature is standardised; no label is used."""
         if sparse.issparse(features):
             return cls(torch.ones(features.shape[0], 1), sparse.csr_matrix(features, dtype=np.float32))
         rows = torch.as_tensor(features, dtype=torch.float32)
         rows = (rows - rows.mean(0)) / (rows.std(0) + 1e-9) / rows.shape[1] ** 0.5
         turned = rows @ torch.linalg.eigh(rows.T @ rows).eigenvectors
-        return cls(torch.nn.functional.pad(turned, (0, 1), value=1.0))
+        return cls(functional.pad(turned, (0, 1), value=1.0), sparse.csr_matrix((len(rows), 0), dtype=np.float32))
 
 
 def _times(matrix: Any, values: Tensor) -> Tensor:
@@ -47,53 +47,73 @@ def _chances(logits: Tensor) -> Tensor:
     return logits.sigmoid() if logits.shape[-1] == 1 else logits.softmax(-1)
 
 
-def fit_many(design: Design, targets: np.ndarray, used: np.ndarray, penalties: np.ndarray) -> np.ndarray:
+def _dot(left: Tensor, right: Tensor) -> Tensor:
+    """(1, fits, 1): each fit's own dot product."""
+    return (left * right).sum((0, 2), keepdim=True)
+
+
+def _sparse_scale(features: FeatureMatrix, targets: Tensor, mask: Tensor) -> Tensor:
+    """What each fit multiplies each sparse feature by: one, or the log-count ratio of Wang & Manning (2012)."""
+    if not features.naive_bayes:
+        return torch.ones(1)
+    in_positive = _times(features.sparse_part.T, mask * targets) + 1
+    in_negative = _times(features.sparse_part.T, mask * (1 - targets)) + 1
+    return NAIVE_BAYES_SCALE * ((in_positive / in_positive.sum(0)).log() - (in_negative / in_negative.sum(0)).log())
+
+
+def fit_many(features: FeatureMatrix, targets: np.ndarray, used: np.ndarray, penalties: np.ndarray) -> np.ndarray:
     """Fit m learns from the rows `used[:, m]`. targets: (rows, classes) chances, or (rows, 1) for two classes.
 
     Returns each fit's chances for every row: (rows, fits, classes). The method is preconditioned conjugate gradients.
     """
-    wanted, mask = (torch.tensor(array, dtype=torch.float32) for array in (targets[:, None], used[..., None]))
-    penalty = torch.tensor(penalties, dtype=torch.float32)[None, :, None]
-    free = torch.nn.functional.pad(torch.ones(design.dense.shape[1] - 1), (0, 1), value=1e-6)[:, None, None]
-    blocks = [
-        (design.dense, torch.ones(1), free * penalty, design.dense.square().sum(0))
-    ]  # features, scale, penalty, size
-    if design.rare is not None:
-        scale = torch.ones(1)
-        if design.naive_bayes:
-            yes, no = (_times(design.rare.T, mask * side) + 1 for side in (wanted, 1 - wanted))
-            scale = NAIVE_BAYES_SCALE * ((yes / yes.sum(0)).log() - (no / no.sum(0)).log())
-        blocks.append((design.rare, scale, penalty, torch.from_numpy(np.asarray(design.rare.power(2).sum(0))[0])))
-    ease = [1 / (0.1 * size[:, None, None] * scale**2 + cost) for _, scale, cost, size in blocks]
-    weights = [torch.zeros(len(size), used.shape[1], targets.shape[1]) for *_, size in blocks]
-    logits = torch.zeros(len(targets), *weights[0].shape[1:])
-    ways, slopes, before, first = weights, weights, torch.ones(1), None
-
-    def dot(left: list[Tensor], right: list[Tensor]) -> Tensor:
-        return torch.stack([(a * b).sum((0, 2), keepdim=True) for a, b in zip(left, right, strict=True)]).sum(0)
-
+    dense, sparse_part, _ = features
+    wanted = torch.tensor(targets[:, None], dtype=torch.float32)
+    mask = torch.tensor(used[..., None], dtype=torch.float32)
+    scale = _sparse_scale(features, wanted, mask)
+    width = dense.shape[1]
+    # Whatever has the shape of the weights is (features, fits, classes), with the dense features first.
+    penalty = torch.tensor(penalties, dtype=torch.float32)[None, :, None].repeat(width + sparse_part.shape[1], 1, 1)
+    penalty[width - 1] *= 1e-6  # the constant is all but free
+    curvature = penalty.clone()  # a rough guess, which serves as the preconditioner
+    curvature[:width] += 0.1 * dense.square().sum(0)[:, None, None]
+    curvature[width:] += 0.1 * torch.from_numpy(np.asarray(sparse_part.power(2).sum(0))).view(-1, 1, 1) * scale**2
+    weights = torch.zeros(len(penalty), len(penalties), targets.shape[1])
+    logits = torch.zeros(len(targets), *weights.shape[1:])
+    direction = torch.zeros_like(weights)
+    old_gradient = torch.zeros_like(weights)
+    sizes: list[Tensor] = []  # of the gradient, in each round
     for _ in range(MOST_ROUNDS):
-        errors, old = (_chances(logits) - wanted) * mask, slopes
-        slopes = [
-            _times(x.T, errors) * scale + cost * w for (x, scale, cost, _), w in zip(blocks, weights, strict=True)
-        ]
-        eased = [slope * factor for slope, factor in zip(slopes, ease, strict=True)]
-        size = dot(slopes, eased)
-        first = size if first is None else first
-        if (size <= TOLERANCE**2 * first).all():
+        errors = (_chances(logits) - wanted) * mask
+        gradient = torch.cat([_times(dense.T, errors), _times(sparse_part.T, errors) * scale])
+        gradient.addcmul_(penalty, weights)
+        descent = gradient / curvature
+        sizes.append(_dot(gradient, descent))
+        if (sizes[-1] <= TOLERANCE**2 * sizes[0]).all():
             break
-        keep, before = ((size - dot(old, eased)) / (before + 1e-30)).clamp(min=0), size
-        ways = [keep * way - down for way, down in zip(ways, eased, strict=True)]
-        change = torch.stack([_times(x, way * scale) for (x, scale, *_), way in zip(blocks, ways, strict=True)]).sum(0)
-        costs = [cost * way for (_, _, cost, _), way in zip(blocks, ways, strict=True)]
-        pull, stiffness, masked, step = dot(costs, weights), dot(costs, ways), change * mask, torch.zeros_like(size)
-        for _ in range(2):  # Newton's method along the way
+        if len(sizes) > 1:  # Polak and Ribière's rule says how much of the last direction to keep
+            direction *= ((sizes[-1] - _dot(old_gradient, descent)) / (sizes[-2] + 1e-30)).clamp(min=0)
+        direction -= descent
+        old_gradient = gradient
+        change = _times(dense, direction[:width]) + _times(sparse_part, direction[width:] * scale)  # of the logits
+        used_change = change * mask
+        penalty_slope = _dot(penalty * direction, weights)
+        penalty_bend = _dot(penalty * direction, direction)
+        step = torch.zeros_like(penalty_slope)
+        for _ in range(2):  # Newton's method finds how far to go in that direction
             chances = _chances(logits + step * change)
-            moved = chances * masked
-            bend = dot([moved], [masked]) - moved.sum(2, keepdim=True).square().sum(0, keepdim=True)
-            step = step - (dot([chances - wanted], [masked]) + pull + step * stiffness) / (bend + stiffness + 1e-30)
-        weights, logits = [w + step * way for w, way in zip(weights, ways, strict=True)], logits + step * change
+            moved = chances * used_change
+            slope = _dot(chances - wanted, used_change) + penalty_slope + step * penalty_bend
+            bend = _dot(moved, used_change) - moved.sum(2, keepdim=True).square().sum(0, keepdim=True) + penalty_bend
+            step -= slope / (bend + 1e-30)
+        weights.addcmul_(step, direction)
+        logits.addcmul_(step, change)
     return _chances(logits).numpy()
+
+
+def fit_every_penalty(features: FeatureMatrix, targets: np.ndarray, used: np.ndarray) -> np.ndarray:
+    """`fit_many` for each column of `used` with each of PENALTIES: (rows, columns, penalties, classes)."""
+    chances = fit_many(features, targets, np.repeat(used, len(PENALTIES), axis=1), np.tile(PENALTIES, used.shape[1]))
+    return chances.reshape(*used.shape, len(PENALTIES), -1)
 
 
 def as_targets(classes: np.ndarray) -> np.ndarray:
@@ -110,16 +130,17 @@ def folds_of(classes: np.ndarray, folds: int, seed: int = 0) -> np.ndarray:
     return np.argsort(order) % folds
 
 
-def nested_cross_validation(design: Design, classes: np.ndarray, fold: np.ndarray) -> np.ndarray:
+def nested_cross_validation(features: FeatureMatrix, classes: np.ndarray, fold: np.ndarray) -> np.ndarray:
     """Each row's predicted class. A fold's penalty is chosen by cross-validation over the other folds."""
-    count = fold.max() + 1
-    left_out = np.array(list(combinations_with_replacement(range(count), 2)))
-    used = np.repeat((fold[:, None, None] != left_out).all(axis=2), len(PENALTIES), axis=1)
-    chances = fit_many(design, as_targets(classes), used, np.tile(PENALTIES, len(left_out)))
-    said = as_classes(chances).reshape(len(classes), len(left_out), len(PENALTIES))
-    fit_without, rows, predicted = np.zeros((count, count), np.int64), np.arange(len(classes)), np.zeros_like(classes)
-    fit_without[left_out[:, 0], left_out[:, 1]] = fit_without[left_out[:, 1], left_out[:, 0]] = np.arange(len(left_out))
-    for outer in range(count):
-        guesses, inner = said[rows, fit_without[outer, fold]], fold != outer
-        predicted[~inner] = guesses[~inner, (guesses[inner] == classes[inner, None]).sum(axis=0).argmax()]
+    folds = fold.max() + 1
+    left_out = np.array(list(combinations_with_replacement(range(folds), 2)))  # each fit lacks one fold or two
+    used = (fold[:, None, None] != left_out).all(axis=2)
+    all_guesses = as_classes(fit_every_penalty(features, as_targets(classes), used))
+    predicted = np.zeros_like(classes)
+    for outer in range(folds):
+        fits = np.flatnonzero((left_out == outer).any(axis=1))  # fits[f] saw neither this fold nor fold f
+        guesses = all_guesses[np.arange(len(classes)), fits[fold]]  # (rows, penalties)
+        inner = fold != outer
+        best_penalty = (guesses[inner] == classes[inner, None]).sum(axis=0).argmax()
+        predicted[~inner] = guesses[~inner, best_penalty]
     return predicted

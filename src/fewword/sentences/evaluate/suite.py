@@ -1,7 +1,7 @@
 """The frozen-encoder suite of Kiros et al. (2015): linear models on sentence features, for nine public tasks."""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,94 +11,103 @@ from scipy import sparse
 from fewword.datasets.sentence_benchmarks import DEV, TEST, TRAIN, Task, read_tasks
 from fewword.sentences.evaluate import probes
 from fewword.sentences.evaluate.baselines import OURS, Features, counts
-from fewword.sentences.evaluate.probes import PENALTIES, Design
+from fewword.sentences.evaluate.probes import FeatureMatrix
 
 log = logging.getLogger(__name__)
 
 FOLDS = 10
-WITH_NAIVE_BAYES, WITH_OVERLAP = " + naive Bayes", " + overlap"
+LENT_FOLDS = 5
 
 
-def _pair_features(found: Any) -> Any:
-    first, second = found[: found.shape[0] // 2], found[found.shape[0] // 2 :]
-    if sparse.issparse(found):
+def _halves(matrix: Any) -> tuple[Any, Any]:
+    """A task of pairs lists all its first sentences, and then all the second ones."""
+    middle = matrix.shape[0] // 2
+    return matrix[:middle], matrix[middle:]
+
+
+def _pair_features(vectors: Any) -> Any:
+    first, second = _halves(vectors)
+    if sparse.issparse(vectors):
         product = first.multiply(second)
         return sparse.hstack([abs(first - second), product, sparse.csr_matrix(product.sum(axis=1))])
     return np.hstack([abs(first - second), first * second])
 
 
-def _overlap(texts: list[str]) -> np.ndarray:
+def _overlap(texts: list[str]) -> sparse.csr_matrix:
     """For words and for runs of up to two and three: the share of each sentence's that the other has."""
     columns = []
     for longest in (1, 2, 3):
-        found = counts(texts, longest)
-        first, second = found[: len(texts) // 2], found[len(texts) // 2 :]
-        shared, *sizes = (np.asarray(each.sum(axis=1))[:, 0] for each in (first.minimum(second), first, second))
-        columns += [shared / np.maximum(size, 1) for size in (np.minimum(*sizes), np.maximum(*sizes))]
-    return (np.column_stack(columns) - np.mean(columns, axis=1)) / np.std(columns, axis=1) / 2
+        first, second = _halves(counts(texts, longest))
+        shared = np.asarray(first.minimum(second).sum(axis=1))
+        sizes = np.asarray(np.hstack([first.sum(axis=1), second.sum(axis=1)]))
+        columns.append(shared / np.sort(sizes, axis=1).clip(min=1))  # of the shorter sentence, and of the longer
+    shares = np.hstack(columns)
+    return sparse.csr_matrix((shares - shares.mean(axis=0)) / shares.std(axis=0) / 2, dtype=np.float32)
 
 
-def _spread(ratings: np.ndarray) -> np.ndarray:
+def _as_chances(ratings: np.ndarray) -> np.ndarray:
     """A rating as a distribution over the two nearest whole ratings, whose mean it is."""
     return np.maximum(1 - abs(ratings[:, None] - np.arange(np.floor(ratings.min()), 6)), 0)
 
 
-def _fixed_split(design: Design, task: Task, split: str) -> float:
+def _fixed_split(features: FeatureMatrix, task: Task, split: str) -> float:
     """The penalty is chosen on the dev rows. A task without them lends five folds of its training rows."""
-    train, lent = task.split == TRAIN, not (task.split == DEV).any()
-    fold = probes.folds_of(task.targets.astype(np.int64), 5)
-    checks = [train & (fold == number) for number in range(5)] if lent else [task.split == DEV]
-    used = np.column_stack([train, *(train & ~check for check in checks if lent)])
-    targets = _spread(task.targets) if task.is_rating else probes.as_targets(task.targets)
-    chances = probes.fit_many(
-        design, targets, np.repeat(used, len(PENALTIES), axis=1), np.tile(PENALTIES, used.shape[1])
-    )
-    said = chances @ np.arange(chances.shape[-1]) if task.is_rating else probes.as_classes(chances)
-    said = said.reshape(len(train), -1, len(PENALTIES))
+    train = task.split == TRAIN
+    used = [train]  # the rows that each fit learns from
+    checks = [(task.split == DEV, 0)]  # the rows that choose the penalty, each with the fit that is scored on them
+    if DEV not in task.split:
+        fold = probes.folds_of(task.targets.astype(np.int64), LENT_FOLDS)
+        used += [train & (fold != number) for number in range(LENT_FOLDS)]
+        checks = [(train & (fold == number), number + 1) for number in range(LENT_FOLDS)]
+    targets = _as_chances(task.targets) if task.is_rating else probes.as_targets(task.targets)
+    chances = probes.fit_every_penalty(features, targets, np.column_stack(used))
+    predicted = chances @ np.arange(chances.shape[-1]) if task.is_rating else probes.as_classes(chances)
 
     def scores(rows: np.ndarray, fit: int) -> np.ndarray:
+        """One for each penalty."""
         if task.is_rating:
-            return np.nan_to_num(np.corrcoef(task.targets[rows], said[rows, fit].T)[0, 1:])
-        return (said[rows, fit] == task.targets[rows, None]).mean(axis=0)
+            return np.nan_to_num(np.corrcoef(task.targets[rows], predicted[rows, fit].T)[0, 1:])
+        return (predicted[rows, fit] == task.targets[rows, None]).mean(axis=0)
 
-    dev = np.mean([scores(check, lent + number) for number, check in enumerate(checks)], axis=0)
+    dev = np.mean([scores(rows, fit) for rows, fit in checks], axis=0)
     return float(dev.max() if split == "dev" else scores(task.split == TEST, 0)[dev.argmax()])
 
 
-def _cross_validated(design: Design, task: Task) -> float:
-    said = probes.nested_cross_validation(design, task.targets, probes.folds_of(task.targets, FOLDS))
-    return float((said == task.targets).mean())
+def _score(features: FeatureMatrix, task: Task, split: str) -> float:
+    """Accuracy or Pearson's r, times 100. A task with no test rows is cross-validated."""
+    if TEST in task.split:
+        return 100 * _fixed_split(features, task, split)
+    predicted = probes.nested_cross_validation(features, task.targets, probes.folds_of(task.targets, FOLDS))
+    return 100 * float((predicted == task.targets).mean())
 
 
-def task_scores(
-    task: Task, features: Features, split: str = "test", combined: bool = False
-) -> Iterator[tuple[str, float]]:
-    """Accuracy or Pearson's r, times 100. A cross-validated task has no dev split, and gives nothing for it."""
-    by_folds = not (task.split == TEST).any()
-    if by_folds and split == "dev":
-        return
-    found = features(task.texts)
-    found = _pair_features(found) if len(task.texts) > len(task.targets) else found
-    design = Design.of(found)
-    yield task.name, 100 * (_cross_validated(design, task) if by_folds else _fixed_split(design, task, split))
-    if combined and by_folds:
+def _task_scores(task: Task, method: Features, split: str, with_combinations: bool) -> dict[str, float]:
+    vectors = method(task.texts)
+    if len(task.texts) > len(task.targets):
+        vectors = _pair_features(vectors)
+    features = FeatureMatrix.of(vectors)
+    scores = {task.name: _score(features, task, split)}
+    if with_combinations and TEST not in task.split:
         bigrams = counts(task.texts, longest=2, fewest=2).sign()
-        yield task.name + WITH_NAIVE_BAYES, 100 * _cross_validated(Design(design.dense, bigrams, True), task)
-    if combined and task.name == "MRPC":
-        overlap = sparse.csr_matrix(_overlap(task.texts), dtype=np.float32)
-        yield task.name + WITH_OVERLAP, 100 * _fixed_split(Design(design.dense, overlap), task, split)
+        scores[f"{task.name} + naive Bayes"] = _score(FeatureMatrix(features.dense, bigrams, True), task, split)
+    if with_combinations and task.name == "MRPC":
+        scores[f"{task.name} + overlap"] = _score(FeatureMatrix(features.dense, _overlap(task.texts)), task, split)
+    return scores
 
 
 def run_suite(benchmarks: Path, methods: Iterable[tuple[str, Features]], split: str = "test") -> list[dict[str, Any]]:
     """A row for each method on the tasks that were fetched. fewword also gets the paper's combinations."""
-    tasks, rows = read_tasks(benchmarks), list[dict[str, Any]]()
-    for name, features in methods:
-        scores = dict(
-            score
-            for task in tasks
-            for score in task_scores(task, features, split, combined=name == OURS and split == "test")
-        )
-        if plain := [scores[task.name] for task in tasks if task.name in scores]:
-            log.info("%s: %s", name, ", ".join(f"{task} {score:.1f}" for task, score in scores.items()))
-            rows.append({"method": name, "average": float(np.mean(plain)), "scores": scores})
+    tasks = read_tasks(benchmarks)
+    if split == "dev":  # a cross-validated task has no dev split
+        tasks = [task for task in tasks if TEST in task.split]
+    if not tasks:
+        return []
+    rows = []
+    for name, method in methods:
+        scores: dict[str, float] = {}
+        for task in tasks:
+            scores |= _task_scores(task, method, split, with_combinations=name == OURS and split == "test")
+        log.info("%s: %s", name, ", ".join(f"{task} {score:.1f}" for task, score in scores.items()))
+        average = float(np.mean([scores[task.name] for task in tasks]))
+        rows.append({"method": name, "average": average, "scores": scores})
     return rows

@@ -21,7 +21,7 @@ from fewword.training.optimisers import Muon
 
 log = logging.getLogger(__name__)
 
-WORDS_SPEED = 3
+WORDS_SPEED = 3  # the word vectors' learning rate, as a multiple of the others'
 WEIGHT_DECAY = 0.02
 RIDGE = 1e-3
 SETTLING_SENTENCES = 4_096
@@ -35,12 +35,14 @@ def _base_vectors(reader: Reader) -> Tensor:
 def new_model(settings: EncoderSettings, reader: Reader) -> Predictor:
     """Its words start at their base vectors, carried to its own width by a random map if that differs."""
     torch.manual_seed(settings.seed)
-    model, base = Predictor(settings, reader), _base_vectors(reader)
+    model = Predictor(settings, reader)
+    base = _base_vectors(reader)
     for encoder in model.encoders:
         rows, columns = encoder.expansion.shape
         start = torch.eye(rows) * rows**0.5 if rows == columns else torch.randn(rows, columns)
         encoder.words.weight.copy_(nn.functional.pad(base @ start, (0, 0, 1, 0)))
-        encoder.expansion.copy_(start * settings.expansion)
+        if settings.expansion:
+            encoder.expansion.copy_(start)
     model.network.to(choose_device())
     return model
 
@@ -50,12 +52,15 @@ def expand_vocabulary(model: Predictor) -> None:
     """Fit the map from base vectors to learned ones on the words with both; on the rarer half, if many."""
     base = _base_vectors(model.reader)
     shared = base.any(dim=1).nonzero()[:, 0]
-    shared = shared[len(shared) // 2 :] if len(shared) > 20 * base.shape[1] else shared
+    if len(shared) > 20 * base.shape[1]:
+        shared = shared[len(shared) // 2 :]
     known = base[shared].double()
+    ridge = RIDGE * max(len(known), 1_000) * torch.eye(known.shape[1]) / known.shape[1]
+    gram = known.T @ known + ridge
     for encoder in model.encoders:
-        words, start = encoder.words.weight.cpu().double(), encoder.expansion.cpu().double()
-        missed = words[shared + 1] - words[0] - known @ start  # with few words, the map stays near its start
-        gram = known.T @ known + RIDGE * max(len(known), 1_000) * torch.eye(known.shape[1]) / known.shape[1]
+        learned = encoder.words.weight.cpu().double()
+        start = encoder.expansion.cpu().double()
+        missed = learned[shared + 1] - learned[0] - known @ start  # with few words, the map stays near its start
         encoder.expansion.copy_(start + torch.linalg.solve(gram, known.T @ missed))
 
 
@@ -75,7 +80,7 @@ def settle(model: Predictor, inputs: Inputs, pairs: Pairs) -> None:
     batch = inputs.batch(sentences, model.device, most=200)
     for encoder in model.encoders:
         encoder.norm.momentum = 1.0
-        encoder.train()(batch, encoder.embed(batch))
+        encoder.train()(batch)
     model.network.eval()
 
 
@@ -87,7 +92,9 @@ def untrained(store: TokenStore, pairs: Pairs, lookup: Lookup, settings: Encoder
 
 
 def _optimisers(model: Predictor, objectives: nn.ModuleList) -> list[torch.optim.Optimizer]:
-    rate, tables = model.settings.learning_rate, [encoder.words.weight for encoder in model.encoders]
+    """Adam trains the word vectors, the biases and the softmax. Muon trains the other matrices."""
+    rate = model.settings.learning_rate
+    tables = [encoder.words.weight for encoder in model.encoders]
     named = [*model.network.named_parameters(), *objectives.named_parameters()]
     matrices = [each for name, each in named if each.ndim == 2 and ".words." not in name and ".softmax." not in name]
     rest = [each for name, each in named if each.ndim == 1 or ".softmax." in name]
@@ -99,46 +106,50 @@ def fit(
     store: TokenStore, pairs: Pairs, lookup: Lookup, settings: EncoderSettings, on_metrics: OnMetrics | None = None
 ) -> Predictor:
     model = new_model(settings, Reader.fit(store, lookup, settings.vocabulary))
-    inputs, words = model.reader.read(store, infer=False), len(model.reader.vocabulary)
-    objectives = nn.ModuleList(
-        Decoders(settings, words, each.word_width, each.width)
-        if settings.objective == "decode"
-        else Contrastive(settings, each.width)
-        for each in model.encoders
-    ).to(model.device)
-    long = int((np.diff(store.sentences)[pairs.train] > settings.max_tokens).sum())
+    inputs = model.reader.read(store, infer=False)
+    objectives = nn.ModuleList()
+    for encoder in model.encoders:
+        if settings.objective == "decode":
+            objectives.append(Decoders(settings, len(model.reader.vocabulary), encoder.word_width, encoder.width))
+        else:
+            objectives.append(Contrastive(settings, encoder.width))
+    objectives.to(model.device)
+    too_long = (inputs.lengths(pairs.train) > settings.max_tokens).sum()
     log.info(
-        "Training on %s pairs of neighbouring sentences. Training alone reads %s long ones only to their token %d.",
-        *(f"{count:,}" for count in (len(pairs.train), long)),
-        settings.max_tokens,
+        f"Training on {len(pairs.train):,} pairs of neighbouring sentences. "
+        f"Training alone reads {too_long:,} long ones only to their token {settings.max_tokens}."
     )
-
     team = peers.current()
 
     def draw(step: int, _: float) -> tuple[Batch, Batch, Tensor]:
+        """The whole batch, this process's share of it, and the places of its pairs."""
         rng = np.random.default_rng([settings.seed, step])
         sentences, places = pairs.draw(rng, settings.batch_size, settings.run_length)
-        batch = own = inputs.batch(sentences, model.device, settings.max_tokens)
+        batch = inputs.batch(sentences, model.device, settings.max_tokens)
+        share = batch
         if team.count > 1:
             longest_first = sentences[batch.places.argsort().cpu().numpy()]
-            own = inputs.batch(longest_first[team.own(len(sentences))], model.device, settings.max_tokens)
-        return batch, own, batch.places[torch.from_numpy(places).to(model.device)]
+            share = inputs.batch(longest_first[team.own(len(sentences))], model.device, settings.max_tokens)
+        return batch, share, batch.places[torch.from_numpy(places).to(model.device)]
 
     def loss_of(drawn: tuple[Batch, Batch, Tensor]) -> Tensor:
-        (batch, own, places), losses = drawn, []
+        batch, share, places = drawn
+        losses = []
         for encoder, objective in zip(model.encoders, objectives, strict=True):
             forms = encoder.embed(batch)
-            if own is batch:
+            if team.count == 1:
                 features = encoder.features(batch, forms)
             else:
-                features = team.gathered(encoder.features(own, encoder.embed(own)), len(batch.places))
+                features = team.gathered(encoder.features(share, encoder.embed(share)), len(batch.places))
             losses.append(objective(encoder.standardised(features), places, batch, forms))
         return torch.stack(losses).sum() / team.count
 
     def validate() -> dict[str, float]:
-        some = pairs.held_out[::4]
-        queries, answers = (model.vectors_of(inputs, some + side) for side in (0, 1))
-        return {"mrr_among_a_quarter": float(reciprocal_ranks(queries, answers, some).mean())}
+        firsts = pairs.held_out[::4]
+        if len(firsts) == 0:
+            return {}
+        ranks = reciprocal_ranks(model.vectors_of(inputs, firsts), model.vectors_of(inputs, firsts + 1), firsts)
+        return {"mrr_among_a_quarter": float(ranks.mean())}
 
     history = run_training(
         nn.ModuleList([model.network, objectives]),
@@ -147,7 +158,7 @@ def fit(
         loss_of,
         Budget(settings.steps_for(len(pairs.train)), settings.minutes),
         label="sentences",
-        validate=validate if len(pairs.held_out) else dict,
+        validate=validate,
         on_metrics=on_metrics,
     )
     if settings.expansion:

@@ -8,7 +8,7 @@ from fewword.sentences.model.inputs import Batch
 from fewword.sentences.model.network import GRU
 from fewword.sentences.settings import EncoderSettings
 
-HEAD = 256
+HEAD_WIDTH = 256
 COMMON_WORDS = (1_000, 5_000)  # the adaptive softmax's clusters
 
 
@@ -22,8 +22,9 @@ class ConditionalGRU(nn.Module):
 
     def forward(self, inputs: Tensor, sizes: list[int], vectors: Tensor) -> Tensor:
         """inputs: (tokens, word width), packed by step; vectors: (sentences, condition). Returns (tokens, width)."""
-        given = self.condition(vectors)
-        return torch.cat(list(self.gru(step + given[: len(step)] for step in self.gru.read(inputs).split(sizes))))
+        condition = self.condition(vectors)
+        steps = (step + condition[: len(step)] for step in self.gru.read(inputs).split(sizes))
+        return torch.cat(list(self.gru(steps)))
 
 
 class Decoders(nn.Module):
@@ -31,12 +32,13 @@ class Decoders(nn.Module):
 
     def __init__(self, settings: EncoderSettings, words: int, word_width: int, condition: int) -> None:
         super().__init__()
-        self.end, width = words + 1, settings.width
-        self.sides = nn.ModuleList(ConditionalGRU(word_width, width, condition) for _ in range(2))
-        cuts = [cut for cut in COMMON_WORDS if cut < words and settings.softmax == "adaptive"]
-        self.softmax = (
-            nn.AdaptiveLogSoftmaxWithLoss(width, words + 2, cuts, 2.0) if cuts else nn.Linear(width, words + 2)
-        )
+        self.end = words + 1  # the number of the mark that ends a sentence
+        self.sides = nn.ModuleList(ConditionalGRU(word_width, settings.width, condition) for _ in range(2))
+        cutoffs = [cutoff for cutoff in COMMON_WORDS if cutoff < words]
+        if settings.softmax == "adaptive" and cutoffs:
+            self.softmax: nn.Module = nn.AdaptiveLogSoftmaxWithLoss(settings.width, words + 2, cutoffs, div_value=2.0)
+        else:
+            self.softmax = nn.Linear(settings.width, words + 2)
 
     def _surprise(self, states: Tensor, words: Tensor) -> Tensor:
         words = (words + 1) % (self.end + 1)  # the end mark is common, so it goes first
@@ -47,7 +49,8 @@ class Decoders(nn.Module):
 
     def forward(self, vectors: Tensor, pairs: Tensor, batch: Batch, forms: Tensor) -> Tensor:
         """pairs: (2, pairs), the places of a sentence and of the one after it."""
-        sizes, lengths = [len(vectors), *batch.sizes], batch.sentence.bincount()
+        sizes = [len(vectors), *batch.sizes]  # a step of zeros goes first, from which the first word is written
+        lengths = batch.sentence.bincount()
         inputs = torch.cat([forms.new_zeros(len(vectors), forms.shape[1]), forms.index_select(0, batch.forms[0])])
         sentence = torch.cat([torch.arange(len(vectors), device=vectors.device), batch.sentence])
         step = torch.repeat_interleave(torch.tensor(sizes, device=vectors.device))
@@ -55,9 +58,9 @@ class Decoders(nn.Module):
         words[step < lengths[sentence]] = batch.words[batch.forms[0]]
         losses = []
         for decoder, (source, target) in zip(self.sides, (pairs, pairs.flip(0)), strict=True):
-            given = torch.zeros_like(vectors).index_copy(0, target, vectors[source]) * vectors.shape[1] ** 0.5
-            wanted = torch.isin(sentence, target)
-            losses.append(self._surprise(decoder(inputs, sizes, given)[wanted], words[wanted]))
+            conditions = torch.zeros_like(vectors).index_copy(0, target, vectors[source]) * vectors.shape[1] ** 0.5
+            is_target = torch.isin(sentence, target)
+            losses.append(self._surprise(decoder(inputs, sizes, conditions)[is_target], words[is_target]))
         return torch.stack(losses).sum()
 
 
@@ -71,7 +74,7 @@ class Contrastive(nn.Module):
     def __init__(self, settings: EncoderSettings, width: int) -> None:
         super().__init__()
         self.sharpness = settings.sharpness
-        self.heads = nn.Linear(width, 2 * HEAD)
+        self.heads = nn.Linear(width, 2 * HEAD_WIDTH)
 
     def _choice(self, before: Tensor, after: Tensor, pairs: Tensor) -> Tensor:
         logits = (functional.normalize(before, dim=1) @ functional.normalize(after, dim=1).T).float() * self.sharpness

@@ -31,30 +31,54 @@ class Inputs:
     """A *form* is a spelling with its vector. Sentence s is the tokens from offsets[s] up to offsets[s + 1]."""
 
     lookup: Lookup
-    words: np.ndarray  # this and the next: by form
-    rows: np.ndarray
-    form: np.ndarray  # by token
+    words: np.ndarray  # for each form: its number in the encoder's own vocabulary, or 0
+    rows: np.ndarray  # for each form: its row in the base vectors
+    token_forms: np.ndarray
     offsets: np.ndarray
     inferred: np.ndarray  # the vectors of the last forms, from a words model
 
+    def lengths(self, sentences: np.ndarray) -> np.ndarray:
+        return self.offsets[sentences + 1] - self.offsets[sentences]
+
+    def _vectors(self, forms: np.ndarray) -> np.ndarray:
+        """Zeros for a form with a learned vector, and otherwise its base vector or the one inferred for it."""
+        vectors = np.zeros((len(forms), self.lookup.vectors.dimensions), np.float32)
+        not_learned = self.words[forms] == 0
+        vectors[not_learned] = self.lookup.directions(self.rows[forms[not_learned]])
+        first_inferred = len(self.words) - len(self.inferred)
+        is_inferred = forms >= first_inferred
+        vectors[is_inferred] = self.inferred[forms[is_inferred] - first_inferred]
+        return vectors
+
     def batch(self, sentences: np.ndarray, device: torch.device, most: int | None = None) -> Batch:
         """Every sentence must have a token. With `most`, only that many of each are read."""
-        lengths = (self.offsets[sentences + 1] - self.offsets[sentences]).clip(max=most)
+        lengths = self.lengths(sentences).clip(max=most)
         order = np.argsort(-lengths, kind="stable")
-        starts, lengths = self.offsets[sentences[order]], lengths[order]
-        sizes = np.searchsorted(-lengths, -np.arange(lengths[0]))
-        step, place = np.repeat(np.arange(len(sizes)), sizes), ranges(0 * sizes, sizes)
-        forms, at = np.unique(
-            self.form[starts[place] + np.stack([step, lengths[place] - 1 - step])], return_inverse=True
+        lengths = lengths[order]
+        sizes = np.searchsorted(-lengths, -np.arange(lengths[0]))  # how many sentences are still going at each step
+        step = np.repeat(np.arange(len(sizes)), sizes)  # this and the next: for each token
+        sentence = ranges(np.zeros_like(sizes), sizes)
+        both_ways = np.stack([step, lengths[sentence] - 1 - step])
+        positions = self.offsets[sentences[order]][sentence] + both_ways
+        forms, packed = np.unique(self.token_forms[positions], return_inverse=True)
+        return Batch(
+            words=torch.as_tensor(self.words[forms], device=device),
+            vectors=torch.as_tensor(self._vectors(forms), device=device),
+            forms=torch.as_tensor(packed.reshape(2, -1), device=device),
+            sentence=torch.as_tensor(sentence, device=device),
+            sizes=sizes.tolist(),
+            places=torch.as_tensor(np.argsort(order), device=device),
         )
-        others = np.flatnonzero(self.words[forms] == 0)
-        vectors = np.zeros((len(forms), self.inferred.shape[1]), np.float32)
-        vectors[others] = self.lookup.directions(self.rows[forms[others]])
-        guessed = forms - (len(self.words) - len(self.inferred))
-        vectors[guessed >= 0] = self.inferred[guessed[guessed >= 0]]
-        arrays = (self.words[forms], vectors, at.reshape(2, -1), place, np.argsort(order))
-        words, directions, packed, sentence, places = (torch.from_numpy(array).to(device) for array in arrays)
-        return Batch(words, directions, packed, sentence, sizes.tolist(), places)
+
+
+def _infer(store: TokenStore, positions: np.ndarray, lookup: Lookup, window: int) -> np.ndarray:
+    """A words model's vector for the token at each position, from the words around it in its sentence."""
+    spellings = np.array(store.words, object)
+    sentences = store.sentence_of(positions)
+    starts = np.maximum(positions - window, store.sentences[sentences])
+    ends = np.minimum(positions + window + 1, store.sentences[sentences + 1])
+    contexts = [[" ".join(spellings[store.tokens[start:end]])] for start, end in zip(starts, ends, strict=True)]
+    return lookup.inferred(list(zip(spellings[store.tokens[positions]], contexts, strict=True)))
 
 
 @dataclass
@@ -72,27 +96,26 @@ class Reader:
     def _numbers(self) -> dict[str, int]:
         return {word: number for number, word in enumerate(self.vocabulary, 1)}
 
-    def unknown(self, text: str) -> tuple[list[str], int]:
-        """The words of a text that have neither a learned nor a base vector, and how many others it has."""
+    def known_and_unknown(self, text: str) -> tuple[list[str], list[str]]:
+        """The words of a text that have a learned or a base vector, and those that have neither."""
         words = TokenStore.of_texts([text]).words
-        rows = self.lookup.rows(words)[0]
-        lacking = [word for word, row in zip(words, rows, strict=True) if row < 0 and word.lower() not in self._numbers]
-        return lacking, len(words) - len(lacking)
+        rows, _ = self.lookup.rows(words)
+        known = [word for word, row in zip(words, rows, strict=True) if row >= 0 or word.lower() in self._numbers]
+        return known, [word for word in words if word not in known]
 
     def read(self, store: TokenStore, infer: bool = True) -> Inputs:
-        """With `infer` and a words model, a word that nothing else knows gets a vector from its own sentence."""
+        """With `infer` and a words model, each use of a word that nothing else knows becomes a form of its own."""
         words = np.array([self._numbers.get(word.lower(), 0) for word in store.words], np.int64)
-        rows, new = self.lookup.rows(store.words)
-        form, inferred = store.tokens, np.zeros((0, self.lookup.vectors.dimensions), np.float32)
-        if infer and self.lookup.model:
-            at = np.flatnonzero((new & (words == 0))[form])
-            sentence, reach, spelt = store.sentence_of(at), self.lookup.model.window, np.array(store.words, object)
-            first = np.maximum(at - reach, store.sentences[sentence])
-            end = np.minimum(at + reach + 1, store.sentences[sentence + 1])
-            contexts = ([" ".join(spelt[form[a:b]])] for a, b in zip(first, end, strict=True))
-            inferred = self.lookup.inferred(list(zip(spelt[form[at]], contexts, strict=True)))
-            found = inferred.any(axis=1)
-            form, inferred = form.copy(), inferred[found]
-            form[at[found]] = len(words) + np.arange(len(inferred))
-            words, rows = np.pad(words, (0, len(inferred))), np.pad(rows, (0, len(inferred)))
-        return Inputs(self.lookup, words, rows, form, store.sentences, inferred)
+        rows, lacks_base_vector = self.lookup.rows(store.words)
+        if not infer or self.lookup.model is None:
+            nothing_inferred = np.zeros((0, self.lookup.vectors.dimensions), np.float32)
+            return Inputs(self.lookup, words, rows, store.tokens, store.sentences, nothing_inferred)
+        is_new = lacks_base_vector & (words == 0)
+        positions = np.flatnonzero(is_new[store.tokens])
+        inferred = _infer(store, positions, self.lookup, self.lookup.model.window)
+        found = inferred.any(axis=1)
+        token_forms = store.tokens.copy()
+        token_forms[positions[found]] = len(words) + np.arange(found.sum())
+        words = np.pad(words, (0, found.sum()))
+        rows = np.pad(rows, (0, found.sum()))
+        return Inputs(self.lookup, words, rows, token_forms, store.sentences, inferred[found])

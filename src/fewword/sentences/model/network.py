@@ -48,15 +48,18 @@ def by_step(table: Tensor, rows: Tensor, sizes: list[int]) -> Iterable[Tensor]:
 
 def pooled(states: Iterator[Tensor]) -> tuple[Tensor, Tensor]:
     """Each (sentences, width): every sentence's last state, and the greatest value of each unit."""
-    last = greatest = next(states)
-    lasts, greatests = [], []
+    last = next(states)
+    greatest = last
+    ended_lasts: list[Tensor] = []  # this and the next: of the sentences that have ended, longest first
+    ended_greatests: list[Tensor] = []
     for state in states:
         if len(state) < len(last):
-            greatest, done = greatest.split([len(state), len(last) - len(state)])
-            lasts.append(last[len(state) :])
-            greatests.append(done)
-        last, greatest = state, torch.maximum(greatest, state)
-    return torch.cat([last, *lasts[::-1]]).float(), torch.cat([greatest, *greatests[::-1]]).float()
+            greatest, ended = greatest.split([len(state), len(last) - len(state)])
+            ended_lasts.insert(0, last[len(state) :])
+            ended_greatests.insert(0, ended)
+        last = state
+        greatest = torch.maximum(greatest, state)
+    return torch.cat([last, *ended_lasts]).float(), torch.cat([greatest, *ended_greatests]).float()
 
 
 class Encoder(nn.Module):
@@ -66,13 +69,18 @@ class Encoder(nn.Module):
 
     def __init__(self, settings: EncoderSettings, directions: int, words: int, dimensions: int) -> None:
         super().__init__()
-        self.settings, self.word_width = settings, settings.word_width or dimensions
+        self.settings = settings
+        self.word_width = settings.word_width or dimensions
         self.words = nn.Embedding(words + 1, self.word_width)  # 0 is the unknown word
         self.register_buffer("expansion", torch.zeros(dimensions, self.word_width))
-        self.directions = nn.ModuleList(GRU(self.word_width, settings.width // directions) for _ in range(directions))
-        ends = [settings.width // directions] if settings.pooling == "max" else []
-        self.parts = [settings.width, *ends, *([self.word_width] if settings.join_words else [])]
-        self.width = sum(self.parts)
+        self.grus = [GRU(self.word_width, settings.width // directions) for _ in range(directions)]
+        self.directions = nn.ModuleList(self.grus)
+        self.part_widths = [settings.width]  # in the order in which `features` joins the parts
+        if settings.pooling == "max":
+            self.part_widths.append(settings.width // directions)
+        if settings.join_words:
+            self.part_widths.append(self.word_width)
+        self.width = sum(self.part_widths)
         self.norm = nn.BatchNorm1d(self.width, affine=False)  # fixed once training ends
 
     def embed(self, batch: Batch) -> Tensor:
@@ -83,8 +91,7 @@ class Encoder(nn.Module):
 
         Greatest values forget how a sentence opens, so they come with the last state of the backward reading.
         """
-        grus = (gru for gru in self.directions if isinstance(gru, GRU))
-        readings = (gru(by_step(gru.read(forms), batch.forms[way], batch.sizes)) for way, gru in enumerate(grus))
+        readings = [gru(by_step(gru.read(forms), batch.forms[way], batch.sizes)) for way, gru in enumerate(self.grus)]
         lasts, greatests = zip(*map(pooled, readings), strict=True)
         parts = [*greatests, lasts[-1]] if self.settings.pooling == "max" else [*lasts]
         if self.settings.join_words:
@@ -95,8 +102,8 @@ class Encoder(nn.Module):
 
     def standardised(self, features: Tensor) -> Tensor:
         """Each unit centred and scaled, and each part at length one."""
-        parts = self.norm(features).split(self.parts, dim=1)
+        parts = self.norm(features).split(self.part_widths, dim=1)
         return torch.cat([functional.normalize(part, dim=1) for part in parts], dim=1)
 
-    def forward(self, batch: Batch, forms: Tensor) -> Tensor:
-        return self.standardised(self.features(batch, forms))
+    def forward(self, batch: Batch) -> Tensor:
+        return self.standardised(self.features(batch, self.embed(batch)))

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from fewword.sentences import folder as sentences_folder
+from fewword.sentences.api import SentenceEncoder
 from fewword.sentences.data.pairs import Pairs, gate_pairs
-from fewword.sentences.evaluate import baselines as sentence_baselines
-from fewword.sentences.evaluate.next_sentence import reciprocal_ranks
+from fewword.sentences.evaluate.baselines import MEAN_VECTORS, OURS
+from fewword.sentences.evaluate.next_sentence import SENTENCES_A_CLUSTER, reciprocal_ranks
+from fewword.sentences.evaluation import methods_of
 from fewword.text.store import TokenStore
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
@@ -18,12 +19,14 @@ from fewword.workspace.promotion.trial import Trial
 class SentencesTrial(Trial):
     """The baseline is one that could stand in for the encoder: TF-IDF gives no vectors of a fixed space."""
 
-    measure, baseline = "next-sentence MRR", sentence_baselines.MEAN_VECTORS
+    measure = "next-sentence MRR"
+    baseline = MEAN_VECTORS
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         store = TokenStore.open(workspace.output("corpus"))
         self._firsts = gate_pairs(store, np.concatenate([seen, self.seen(workspace)]))
-        self._texts, self.clusters = store.text(np.concatenate([self._firsts, self._firsts + 1])), self._firsts // 20
+        self._texts = store.text(np.concatenate([self._firsts, self._firsts + 1]))
+        self.clusters = self._firsts // SENTENCES_A_CLUSTER
 
     @staticmethod
     def seen(workspace: Workspace) -> np.ndarray:
@@ -32,7 +35,6 @@ class SentencesTrial(Trial):
         return np.unique(store.sentence_hashes()[np.concatenate([firsts, firsts + 1])])
 
     def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
-        model = sentences_folder.open_model(folder)
-        encode = sentence_baselines.mean_vectors(model.reader.lookup) if baseline else model.encode
+        encode = methods_of(SentenceEncoder.open(folder))[self.baseline if baseline else OURS]
         queries, answers = np.split(encode(self._texts), 2)
         return reciprocal_ranks(queries, answers, self._firsts)
