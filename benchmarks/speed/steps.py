@@ -41,7 +41,8 @@ def multiply_rate(dtype: torch.dtype) -> float:
     """Operations a second on large square matrices, at the better of two sizes."""
     rates = []
     for size in (1024, 2048):
-        matrix, times = torch.randn(size, size).to(dtype), []
+        matrix = torch.randn(size, size).to(dtype)
+        times = []
         for _ in range(7):
             started = time.perf_counter()
             matrix @ matrix
@@ -66,7 +67,8 @@ class Loop:
         self._run = partial(
             run_training, network, optimisers, draw, loss, Budget(steps), label=name, mixed_precision=mixed
         )
-        self.name, self._examples = name, batch * steps
+        self.name = name
+        self._examples = batch * steps
         self._dtype = torch.bfloat16 if mixed and has_bfloat16(torch.device("cpu")) else torch.float32
         aten = torch.ops.aten
         lstm = {aten.mkldnn_rnn_layer: _lstm, aten.mkldnn_rnn_layer_backward: lambda *shapes, **_: 2 * _lstm(*shapes)}
@@ -76,17 +78,21 @@ class Loop:
 
     def measure(self) -> tuple[float, float, float]:
         """Examples a second, operations a second, and the machine's rate just before and after."""
-        before, seconds, after = multiply_rate(self._dtype), self._run().seconds, multiply_rate(self._dtype)
+        before = multiply_rate(self._dtype)
+        seconds = self._run().seconds
+        after = multiply_rate(self._dtype)
         return self._examples / seconds, self._operations / seconds, (before + after) / 2
 
 
 def _loops(workspace: Workspace) -> list[Loop]:
     """The words models' steps are whole cycles of the number of contexts."""
-    material, model = open_training_data(workspace), open_model(trained_model(workspace))
-    lookup, store = Lookup(model.vectors), TokenStore.open(workspace.output("corpus"))
+    data = open_training_data(workspace)
+    model = open_model(trained_model(workspace))
+    lookup = Lookup(model.vectors)
+    store = TokenStore.open(workspace.output("corpus"))
     fce = read_labelled(next((workspace.data / "benchmarks/fce").glob("*train*")), Columns())
     paper, default = (
-        partial(words.train_network, replace(model, settings=settings), material, None)
+        partial(words.train_network, replace(model, settings=settings), data, None)
         for settings in (PAPER_SIZE, TrainSettings())
     )
     tagging = partial(

@@ -8,10 +8,9 @@ from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.formats.output import write_json
 from fewword.text.ingest import IngestSettings
 from fewword.text.reading import read_corpus
-from fewword.words.fit.adapting import adapt_model, adapted_network, compare_on
+from fewword.words.fit.adapting import adapt_model, adapted_network, compare_on, training_data_for
 from fewword.words.folder import open_model, save_model
 from fewword.words.predictor import HICE, TUNED
-from fewword.words.training import material_for
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
 from fewword.workspace.stages.data import open_training_data
@@ -21,15 +20,14 @@ DOMAINS = ("biomedical", "tweets")
 
 
 def run(workspace: Workspace, out: Path) -> None:
-    default, source, settings = (
-        open_model(trained_model(workspace)),
-        open_training_data(workspace),
-        load_params(workspace).adapt_words,
-    )
-    paper, rows = replace(open_model(workspace.output("benchmarks/paper") / "model"), method=HICE), []
+    default = open_model(trained_model(workspace))
+    source = open_training_data(workspace)
+    settings = load_params(workspace).adapt_words
+    paper = replace(open_model(workspace.output("benchmarks/paper") / "model"), method=HICE)
+    rows = []
     for domain in DOMAINS:
         with read_corpus([workspace.data / "domain" / domain], IngestSettings()) as (store, name):
-            new = material_for(
+            new = training_data_for(
                 default, store, name, settings.seed, reserved=benchmark_words(workspace.data / "benchmarks")
             )
             adapted, outcome = adapt_model(default, new, source, settings)

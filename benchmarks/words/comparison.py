@@ -16,13 +16,12 @@ from fewword.words.data.contexts import Episodes
 from fewword.words.data.training_data import TrainingData
 from fewword.words.evaluate import held_out as evaluation
 from fewword.words.evaluate import public_sets
-from fewword.words.evaluate.held_out import CONTEXTS_ALONE, WITH_SPELLING, Method
-from fewword.words.fit.adapting import adapted_network
+from fewword.words.evaluate.held_out import CONTEXTS_ALONE, WITH_SPELLING
+from fewword.words.fit.adapting import adapted_network, training_data_for
 from fewword.words.folder import open_model
 from fewword.words.model.linear import fit_tuned_a_la_carte
-from fewword.words.predictor import HICE, Predictor
+from fewword.words.predictor import HICE, Method, Predictor
 from fewword.words.settings import AdaptSettings
-from fewword.words.training import material_for
 from fewword.workspace.layout import Workspace
 from fewword.workspace.stages.data import open_training_data
 from fewword.workspace.stages.words import trained_model
@@ -39,14 +38,15 @@ RIVALS = (
 )
 
 
-def _older_methods(workspace: Workspace, model: Predictor, material: TrainingData) -> dict[str, Method]:
-    base, dev = BaseVectors.load(workspace.output("vectors")), material.held_out("dev")
+def _older_methods(workspace: Workspace, model: Predictor, data: TrainingData) -> dict[str, Method]:
+    base = BaseVectors.load(workspace.output("vectors"))
+    dev = data.held_out("dev")
     word2vec = SkipGramUpdates(np.array(base.vectors.matrix), np.array(base.output_matrix), model.linear.counts)
     nonce2vec = replace(word2vec, window=12, epochs=1, negative=3, decay=70)
     return {
         "word2vec": word2vec.tuned(dev, (0.003, 0.01, 0.025, 0.1, 0.3)).predict,
         "nonce2vec": nonce2vec.tuned(dev, (0.1, 0.3, 1.0, 3.0, 10.0)).predict,
-        FIXED_WEIGHTS: fit_tuned_a_la_carte(material, search=False).predict,
+        FIXED_WEIGHTS: fit_tuned_a_la_carte(data, search=False).predict,
         "fastText": lambda episodes: fasttext.predict(workspace.output("benchmarks/fasttext"), episodes.words),
     }
 
@@ -61,29 +61,30 @@ def _paper_methods(paper: Predictor) -> dict[str, Method]:
             last[:] = [(episodes, paper.predict(episodes, spelling=False))]
         return last[0][1]
 
-    return {PAPER: alone, f"{PAPER}, spelling": lambda episodes: paper.spelt(alone(episodes), episodes)}
+    return {PAPER: alone, f"{PAPER}, spelling": lambda episodes: paper.with_spelling(alone(episodes), episodes)}
 
 
-def _adapted_to_chimera(folder: Path, paper: Predictor, material: TrainingData) -> dict[str, Method]:
+def _adapted_to_chimera(folder: Path, paper: Predictor, data: TrainingData) -> dict[str, Method]:
     """As in the paper, the new corpus is Chimera's own sentences, without their ratings."""
     sentences = dict.fromkeys(sentence for trial in read_chimera(folder, 6) for sentence in trial.sentences)
-    new, methods = material_for(paper, TokenStore.of_texts(sentences), "Chimera", seed=0), dict[str, Method]()
+    new = training_data_for(paper, TokenStore.of_texts(sentences), "Chimera", seed=0)
+    methods = dict[str, Method]()
     for method, name in (("fine-tune", "fine-tuned"), ("maml", "MAML")):
-        network = adapted_network(paper, new, material, PAPER_ADAPTATION.model_copy(update={"method": method}))
+        network = adapted_network(paper, new, data, PAPER_ADAPTATION.model_copy(update={"method": method}))
         methods[f"{PAPER}, spelling, {name}"] = partial(replace(paper, network=network).predict, method=HICE)
     return methods
 
 
 def run(workspace: Workspace, out: Path) -> None:
-    model, material, folder = (
-        open_model(trained_model(workspace)),
-        open_training_data(workspace),
-        workspace.data / "benchmarks",
-    )
-    paper, test = open_model(workspace.output("benchmarks/paper") / "model"), material.held_out("test")
-    baselines = _older_methods(workspace, model, material) | evaluation.baseline_methods(model, material)
+    model = open_model(trained_model(workspace))
+    data = open_training_data(workspace)
+    folder = workspace.data / "benchmarks"
+    paper = open_model(workspace.output("benchmarks/paper") / "model")
+    test = data.held_out("test")
+    baselines = _older_methods(workspace, model, data) | evaluation.baseline_methods(model, data)
     published = _paper_methods(paper)
-    adapted, ours = _adapted_to_chimera(folder, paper, material), evaluation.model_methods(model)
+    adapted = _adapted_to_chimera(folder, paper, data)
+    ours = evaluation.model_methods(model)
     methods = baselines | published | ours
     oracle: dict[str, Method] = {public_sets.ORACLE: lambda episodes: model.vectors.matrix[test.rows]}
     results, scores = evaluation.evaluate_held_out(model, test, methods | oracle)

@@ -28,7 +28,8 @@ from fewword.workspace.layout import Workspace
 from fewword.workspace.stages.words import trained_model
 
 SEEDS = (0, 1, 2)
-OURS, ADAPTED = "ours", "ours, adapted"
+OURS = "ours"
+ADAPTED = "ours, adapted"
 SETS = {  # the domain to adapt to, the folder, and the three splits
     "WNUT-17": ("tweets", "wnut17", "wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"),
     "JNLPBA, untyped spans": ("biomedical", "jnlpba", "untyped/train.tsv.gz", "devel.tsv", "Genia4EReval1.iob2"),
@@ -66,7 +67,8 @@ def features_of(
     words: Sequence[str], vectors: Vectors, new: dict[str, np.ndarray], unknown: np.ndarray
 ) -> torch.Tensor:
     """Each word's direction without the shared mean, whether it is unknown, and whether it has a capital."""
-    matrix, mean = np.zeros((len(words), vectors.dimensions), np.float32), unit(vectors.mean_direction)
+    matrix = np.zeros((len(words), vectors.dimensions), np.float32)
+    mean = unit(vectors.mean_direction)
     for number, word in enumerate(words):
         if symbol := _symbol(word):
             matrix[number] = np.random.default_rng(text_hashes([symbol])).normal(size=vectors.dimensions)
@@ -102,7 +104,8 @@ def _rows(name: str, counts: dict[str, np.ndarray]) -> list[dict[str, Any]]:
 
 def run(workspace: Workspace, out: Path) -> None:
     """An unknown word's contexts are the task's own sentences, from all three splits, without their tags."""
-    model, rows = open_model(trained_model(workspace)), []
+    model = open_model(trained_model(workspace))
+    rows = []
     for name, (domain, folder, *files) in SETS.items():
         task = read_task(name, workspace.data / "benchmarks" / folder, files)
         unknown = np.array([not _symbol(word) and own_row(word, model.vectors) < 0 for word in task.words])
@@ -112,9 +115,9 @@ def run(workspace: Workspace, out: Path) -> None:
             for split in (task.train, task.dev, task.test)
             for words in split.words
         )
-        episodes = listed_episodes(
-            TokenStore.of_texts(sentences), wanted, model.vectors, model.window, ExtendSettings()
-        )[0]
+        store = TokenStore.of_texts(sentences)
+        found = listed_episodes(store, {word: word for word in wanted}, model.vectors, model.window, ExtendSettings())
+        episodes, _ = next(iter(found.batches))
         from_contexts: dict[str, Callable[[Episodes], np.ndarray]] = {
             TUNED: model.linear.predict,
             OURS: model.predict,

@@ -16,7 +16,9 @@ from fewword.words.data.episodes import splits_of, stems_of
 from fewword.workspace.layout import Workspace
 from fewword.workspace.stages.data import open_training_data
 
-SHORTEST, LONGEST, BUCKETS = 3, 6, 1_000_000
+SHORTEST = 3
+LONGEST = 6
+BUCKETS = 1_000_000
 
 
 def from_ngrams(words: Sequence[str], ngrams: np.ndarray) -> np.ndarray:
@@ -26,16 +28,20 @@ def from_ngrams(words: Sequence[str], ngrams: np.ndarray) -> np.ndarray:
 
 def run(workspace: Workspace, out: Path) -> None:
     """The skip-gram's own text and settings, with fastText's usual subsampling."""
-    material, origin = open_training_data(workspace), read_json(workspace.output("vectors") / "origin.json")
-    store, vectors = material.text.store, material.vectors
-    stems, reserved = stems_of(store.words), set(stems_of(benchmark_words(workspace.data / "benchmarks")))
-    omit = (splits_of(stems, material.targets.settings) == "test") | np.array([stem in reserved for stem in stems])
+    data = open_training_data(workspace)
+    origin = read_json(workspace.output("vectors") / "origin.json")
+    store = data.text.store
+    vectors = data.vectors
+    stems = stems_of(store.words)
+    reserved = set(stems_of(benchmark_words(workspace.data / "benchmarks")))
+    omit = (splits_of(stems, data.targets.settings) == "test") | np.array([stem in reserved for stem in stems])
     shared = {key: origin[key] for key in ("sg", "vector_size", "min_count", "epochs", "window", "negative", "seed")}
     with lines_for_gensim(store, set_aside(store, origin["fresh_share"])[0], omit) as path:
         options = {"sample": 1e-4, "alpha": 0.05, "min_n": SHORTEST, "max_n": LONGEST, "bucket": BUCKETS}
         ngrams = FastText(corpus_file=path, workers=os.cpu_count(), **options, **shared).wv.vectors_ngrams
     np.save(out / "ngrams.npy", ngrams.astype(np.float16))
-    table, mean = material.training_words()[0], vectors.mean_direction
+    table = data.training_words()[0]
+    mean = vectors.mean_direction
     spelt = np.column_stack([from_ngrams(table["word"].to_list(), ngrams), np.ones(len(table))])
     mapping = np.linalg.lstsq(spelt, vectors.directions[table["row"].to_numpy()] - mean, rcond=None)[0]
     np.save(out / "map.npy", mapping - np.outer(mapping @ unit(mean), unit(mean)))  # as for tuned à la carte

@@ -18,14 +18,18 @@ SIZES = (100, 20)
 
 def run(workspace: Workspace, out: Path) -> None:
     """Each trial takes a held-out word's sentences in fresh text, and deals them into two groups at random."""
-    model, material, rng = open_model(trained_model(workspace)), open_training_data(workspace), np.random.default_rng(0)
-    fresh, test = material.targets.occurrences.where(material.targets.fresh), material.targets.numbers("test")
-    groups, p_values = np.repeat([0, 1], SIZES), list[float]()
+    model = open_model(trained_model(workspace))
+    data = open_training_data(workspace)
+    rng = np.random.default_rng(0)
+    fresh = data.targets.occurrences.where(data.targets.fresh)
+    test = data.targets.numbers("test")
+    groups = np.repeat([0, 1], SIZES)
+    p_values = list[float]()
     for word in rng.choice(test[fresh.counts[test] >= len(groups)], TRIALS):
         positions = rng.choice(
             fresh.positions[fresh.offsets[word] : fresh.offsets[word + 1]], len(groups), replace=False
         )
-        episodes = Episodes.even([""] * len(groups), material.text.windows(positions[:, None], model.window))
+        episodes = Episodes.even([""] * len(groups), data.text.windows(positions[:, None], model.window))
         uses = Uses(model.predict(episodes, spelling=False), groups, np.arange(len(groups)))
         p_values.append(compare_groups(uses, CompareSettings(seed=len(p_values))).overall["p_value"])
     write_json(

@@ -17,20 +17,20 @@ from fewword.workspace.stages.words import trained_model
 
 
 def run(workspace: Workspace, out: Path) -> None:
-    default, material = open_model(trained_model(workspace)), open_training_data(workspace)
-    network, settings = default.network, default.settings
+    default = open_model(trained_model(workspace))
+    data = open_training_data(workspace)
+    network = default.network
+    settings = default.settings
     assert network is not None
     optimisers = make_optimisers(
         network.matrices(), network.parameters(), settings.learning_rate, settings.weight_decay
     )
-    draw, loss = (
-        EpisodeSampler(material, settings).draw,
-        EpisodeLoss(network, default.vectors, settings).to(choose_device()),
-    )
+    draw = EpisodeSampler(data, settings).draw
+    loss = EpisodeLoss(network, default.vectors, settings).to(choose_device())
     cycle = len(SHOT_CYCLE["narrow"]) * SPELLING_EVERY["narrow"]
     timed = run_training(network, optimisers, draw, loss, Budget(2 * cycle), label="timing the default")
     minutes = timed.seconds / timed.steps * default.facts["steps"] / 60
-    model, history = fit_model(material, PAPER_SIZE.model_copy(update={"minutes": minutes}), default.facts["vectors"])
+    model, history = fit_model(data, PAPER_SIZE.model_copy(update={"minutes": minutes}), default.facts["vectors"])
     (out / "model").mkdir()
     save_model(model, out / "model")
     rows = [

@@ -28,7 +28,8 @@ class SkipGramUpdates:
 
     def predict(self, episodes: Episodes) -> np.ndarray:
         """All words take their steps side by side: context by context, and token by token."""
-        rng, distance = np.random.default_rng(0), np.abs(places(episodes.windows.shape[1] // 2))
+        rng = np.random.default_rng(0)
+        distance = np.abs(places(episodes.windows.shape[1] // 2))
         ratio = 1e-3 * self.counts.sum() / self.counts.clip(1)
         kept = np.minimum(1, np.sqrt(ratio) + ratio)[episodes.windows.clip(0)] * (episodes.windows >= 0)  # subsampling
         weights = (kept * ((self.window - distance + 1) / self.window).clip(0)).astype(np.float32)
@@ -46,8 +47,10 @@ class SkipGramUpdates:
         pairs = np.zeros(len(episodes), np.float32)
         for epoch in range(self.epochs):
             for words, k, column in steps:
-                context, own = episodes.offsets[words] + k, vectors[words]
-                true, weight = self.outputs[episodes.windows[context, column].clip(0)], weights[context, column]
+                context = episodes.offsets[words] + k
+                own = vectors[words]
+                true = self.outputs[episodes.windows[context, column].clip(0)]
+                weight = weights[context, column]
                 false = self.outputs[noise[:-1].searchsorted(rng.random(NOISE_WORDS))]
                 slope = expit(-(own * true).sum(axis=1))[:, None] * true
                 slope -= self.negative / NOISE_WORDS * expit(own @ false.T) @ false

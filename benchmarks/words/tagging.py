@@ -9,7 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-STEPS, CHECK_EVERY, BATCH, HIDDEN = 600, 150, 32, 64
+STEPS = 600
+CHECK_EVERY = 150
+BATCH = 32
+HIDDEN = 64
 
 
 @dataclass
@@ -25,7 +28,8 @@ class Split:
         for number, words in enumerate(self.words):
             by_length[len(words)].append(number)
         groups = [alike[at : at + size] for alike in by_length.values() for at in range(0, len(alike), size)]
-        words_of, tags_of = self.words.__getitem__, self.tags.__getitem__
+        words_of = self.words.__getitem__
+        tags_of = self.tags.__getitem__
         return [
             (group, torch.tensor([*map(words_of, group)]), torch.tensor([*map(tags_of, group)])) for group in groups
         ]
@@ -86,7 +90,9 @@ class Task:
     def train_and_count(self, features: Tensor, unknown: np.ndarray, seed: int) -> np.ndarray:
         """The test counts of the tagger at its best check on the dev split."""
         torch.manual_seed(seed)
-        tagger, batches, checks = Tagger(features, len(self.tags)), self.train.batches(BATCH), []
+        tagger = Tagger(features, len(self.tags))
+        batches = self.train.batches(BATCH)
+        checks = []
         optimiser = torch.optim.Adam(tagger.parameters(), 0.005, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.05, STEPS)
         order = torch.cat([torch.randperm(len(batches)) for _ in range(-(-STEPS // len(batches)))])[:STEPS]

@@ -31,7 +31,9 @@ def test_adapting_helps_where_the_text_differs(cli, files, model, model_folder, 
         "--json",
     )
     outcome = json.loads(ran.out)
-    assert outcome["adapted"] and outcome["difference"][1] > 0 and outcome["after"] > outcome["before"]
+    assert outcome["adapted"]
+    assert outcome["difference"][1] > 0
+    assert outcome["after"] > outcome["before"]
     assert "Adapted: MRR went from" in (tmp_path / "m" / "README.md").read_text()
     query = ("zorb", language.sentences(0, 2, "___"))
     assert not np.allclose(fewword.load(tmp_path / "m").infer(*query).vector, model.infer(*query).vector, atol=1e-3)
@@ -54,5 +56,6 @@ def test_the_original_weights_are_kept_otherwise(cli, files, model_folder, tmp_p
         2,
         "--second-order",
     )
-    assert "Kept the original weights" in ran.err and reason in ran.err
+    assert "Kept the original weights" in ran.err
+    assert reason in ran.err
     assert all(path.read_bytes() == (tmp_path / "m" / path.name).read_bytes() for path in model_folder.iterdir())

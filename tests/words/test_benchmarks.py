@@ -19,7 +19,8 @@ def test_skipgram_updates_find_the_topic(language, changes):
     method = replace(SkipGramUpdates(vectors.matrix, outputs, np.ones(1200)), **changes)
     queries = [("x", language.sentences(topic, count, "___")) for topic, count in ((4, 3), (7, 9))]
     first, second = nearest_words(method.predict(locate(queries, vectors, 12).episodes), vectors)
-    assert language.share_in_topic(first, 4) >= 0.8 and language.share_in_topic(second, 7) >= 0.8
+    assert language.share_in_topic(first, 4) >= 0.8
+    assert language.share_in_topic(second, 7) >= 0.8
 
 
 def test_spans_and_their_f1():
@@ -35,9 +36,12 @@ def test_spans_and_their_f1():
 
 def test_the_tagger_can_use_nothing_but_the_vectors():
     """Words 2 and 3 are met only in the test split, and differ only by their vectors."""
-    train, test = Split([[0, 1], [1, 0]], [[0, 1], [1, 0]]), Split([[2, 3], [3, 2]], [[0, 1], [1, 0]])
-    task, unknown = Task(list("abcd"), ["N", "V"], train, train, test, spans=False), np.arange(4) > 1
+    train = Split([[0, 1], [1, 0]], [[0, 1], [1, 0]])
+    test = Split([[2, 3], [3, 2]], [[0, 1], [1, 0]])
+    task = Task(list("abcd"), ["N", "V"], train, train, test, spans=False)
+    unknown = np.arange(4) > 1
     with_vectors, without = (
         task.train_and_count(torch.cat([torch.eye(2), torch.eye(2) * scale]), unknown, seed=0) for scale in (1, 0)
     )
-    assert f1(with_vectors.sum(axis=0)).tolist() == [1, 1] and f1(without.sum(axis=0)).tolist() == [0.5, 0.5]
+    assert f1(with_vectors.sum(axis=0)).tolist() == [1, 1]
+    assert f1(without.sum(axis=0)).tolist() == [0.5, 0.5]

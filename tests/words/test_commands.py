@@ -26,7 +26,9 @@ def extend(cli, files, model_folder, tmp_path):
 
 def test_extend_keeps_the_old_records_and_places_the_new_words(extend, files, language, tmp_path):
     ran, new = extend()
-    assert new == ["zorblat", "quux"] and "No vector for lonely" in ran.err and "1 words seen fewer than 2" in ran.err
+    assert new == ["zorblat", "quux"]
+    assert "No vector for lonely" in ran.err
+    assert "1 words seen fewer than 2" in ran.err
     old_records = (files / "vectors.txt").read_bytes().partition(b"\n")[2]
     assert (tmp_path / "out.txt").read_bytes().startswith(b"1202 16\n" + old_records)
     loaded = KeyedVectors.load_word2vec_format(tmp_path / "out.txt")
@@ -47,7 +49,8 @@ def test_a_vector_file_in_the_corpus_folder_is_not_text_and_dated_names_stay_apa
     for name in ("new.txt", "vectors.txt"):
         shutil.copy(files / name, folder)
     ran, _ = extend(corpus=folder, vectors=folder / "vectors.txt", out=tmp_path / "vectors.2026.01")
-    assert "1 files" in ran.err and (tmp_path / "vectors.2026.01.words.parquet").exists()
+    assert "1 files" in ran.err
+    assert (tmp_path / "vectors.2026.01.words.parquet").exists()
 
 
 def test_the_output_is_next_months_input(extend, language, tmp_path):
@@ -75,7 +78,8 @@ def test_filters(extend, options, expected):
 def test_min_confidence_keeps_the_surer_word(extend):
     unsure, sure = sorted(json.loads(extend("--json")[0].out)[:2], key=lambda row: row["confidence"])
     ran, new = extend("--min-confidence", (unsure["confidence"] + sure["confidence"]) / 2)
-    assert new == [sure["word"]] and "1 words below the minimum confidence" in ran.err
+    assert new == [sure["word"]]
+    assert "1 words below the minimum confidence" in ran.err
 
 
 def test_listed_words_and_phrases(extend, model, language, tmp_path):
@@ -85,7 +89,8 @@ def test_listed_words_and_phrases(extend, model, language, tmp_path):
     (tmp_path / "list.txt").write_text(f"heart {known}\nabsent\nC++\n{known}\n")
     ran, _ = extend("--words", tmp_path / "list.txt", "--new-only", corpus=tmp_path / "text.txt")
     written = read_vectors(tmp_path / "out.txt")
-    assert written.words == [f"heart_{known}"] and "No vector for absent: not found" in ran.err
+    assert written.words == [f"heart_{known}"]
+    assert "No vector for absent: not found" in ran.err
     assert "No vector for c++: not searchable" in ran.err
     assert written.matrix[0] == pytest.approx(model.infer(f"heart {known}", sentences, placed=True).vector, abs=1e-5)
 
@@ -101,7 +106,8 @@ def test_extend_from_python_uses_the_models_own_vectors(model, files, language, 
 
 def test_a_small_corpus_gets_a_baseline_and_is_told(cli, files, language, tmp_path):
     ran = cli("words", "extend", files / "new.txt", "--vectors", files / "vectors.txt", "--out", tmp_path / "out.txt")
-    assert "too small" in ran.err and "simple baseline" in ran.err
+    assert "too small" in ran.err
+    assert "simple baseline" in ran.err
     near = KeyedVectors.load_word2vec_format(tmp_path / "out.txt").most_similar("quux")
     assert language.share_in_topic([word for word, _ in near], 9) >= 0.8
 
@@ -151,22 +157,29 @@ def test_infer_answers_each_line_in_order(cli, model, model_folder, language, tm
         (0, True, True),
         (40, False, False),
     ]
-    assert language.share_in_topic(lines[3]["neighbours"], 6) >= 0.8 and 0 < lines[3]["confidence"] < 1
+    assert language.share_in_topic(lines[3]["neighbours"], 6) >= 0.8
+    assert 0 < lines[3]["confidence"] < 1
     assert lines[0]["vector"] == pytest.approx(
         model.infer("other", queries[0]["contexts"], spelling=False).vector, abs=1e-5
     )
-    assert model.infer_many([]) == [] and model.infer("x", []).error
+    assert model.infer_many([]) == []
+    assert model.infer("x", []).error
 
 
 def test_the_explanation_weighs_usable_sentences_and_escapes_text(cli, model_folder, language, tmp_path):
-    word, page = "<b>zorb", tmp_path / "why.html"
+    word = "<b>zorb"
+    page = tmp_path / "why.html"
     ran = cli(
         "words", "infer", word, *language.sentences(2, 2, "___"), "Not here.", "--model", model_folder, "--html", page
     )
     html = page.read_text()
-    assert "2 of 3" in ran.out and word not in html and "&lt;b&gt;zorb" in html
+    assert "2 of 3" in ran.out
+    assert word not in html
+    assert "&lt;b&gt;zorb" in html
     assert sum(float(part.partition('"')[0]) for part in html.split('<meter value="')[1:]) == pytest.approx(1, abs=0.01)
-    assert html.count("not usable") == 1 and "tuned à la carte" in html and "rgba(255, 150, 0, 0.85)" in html
+    assert html.count("not usable") == 1
+    assert "tuned à la carte" in html
+    assert "rgba(255, 150, 0, 0.85)" in html
 
 
 def test_bad_input_gets_one_line_and_leaves_nothing(cli, extend, files, model_folder, language, tmp_path):
@@ -213,4 +226,5 @@ def test_help_imports_nothing_heavy():
         [sys.executable, "-X", "importtime", "-m", "fewword", "--help"], capture_output=True, text=True
     )
     imported = {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
-    assert "typer" in imported and not imported & {"torch", "prefect", "dvc", "mlflow"}
+    assert "typer" in imported
+    assert not imported & {"torch", "prefect", "dvc", "mlflow"}

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fewword.words.compare.statistics import CompareSettings, Parts, Uses, compare_groups, draw_equally
+from fewword.words.compare.statistics import CompareSettings, UnitSums, Uses, compare_groups, draw_equally
 
 
 def studies(make_uses, trials):
@@ -19,7 +19,8 @@ def rejections(make_uses, trials):
 
 
 def test_shuffled_groups_of_unequal_size_differ_as_often_as_chance_says():
-    vectors, groups = np.random.default_rng(1).normal(0.3, 1, (220, 8)), np.repeat([0, 1], [200, 20])
+    vectors = np.random.default_rng(1).normal(0.3, 1, (220, 8))
+    groups = np.repeat([0, 1], [200, 20])
     assert 0.02 <= rejections(lambda rng: Uses(vectors, rng.permutation(groups), np.arange(220)), 500) <= 0.08
 
 
@@ -46,14 +47,15 @@ def test_speakers_with_habits_need_clusters():
 
 def test_a_cluster_in_several_groups_is_shuffled_within_itself():
     uses = Uses(np.ones((8, 2)), np.array([0, 0, 1, 0, 1, 2, 2, 0]), np.array([5, 5, 5, 6, 6, 7, 7, 8]))
-    drawn = set(map(tuple, Parts(uses, np.arange(8)).shuffled(200, np.random.default_rng(0))))
+    drawn = set(map(tuple, UnitSums(uses, np.arange(8)).shuffled(200, np.random.default_rng(0))))
     assert drawn == {(a, 1 - a, b, 1 - b, c, 2 - c) for a in (0, 1) for b in (0, 1) for c in (0, 2)}
 
 
 def test_every_group_gives_as_many_contexts():
     groups = np.array([1, 0, 1, 1, 2, 0, 2, 1, 2])
     drawn = draw_equally(groups, 99, np.random.default_rng(0))
-    assert groups[drawn].tolist() == [[0, 0], [1, 1], [2, 2]] and len(np.unique(drawn)) == 6
+    assert groups[drawn].tolist() == [[0, 0], [1, 1], [2, 2]]
+    assert len(np.unique(drawn)) == 6
 
 
 @pytest.mark.parametrize(("other", "true_distance"), [([1, 1, 0, 0], 1 - 0.5**0.5), ([1, 0, 0, 0], 0)])
@@ -67,7 +69,8 @@ def test_the_interval_holds_the_true_distance(other, true_distance):
 
 def test_many_groups_and_speakers_across_them():
     rng = np.random.default_rng(0)
-    groups, speakers = np.arange(12).repeat(30), rng.integers(20, size=360)
+    groups = np.arange(12).repeat(30)
+    speakers = rng.integers(20, size=360)
     uses = Uses(np.eye(12)[groups] + rng.normal(0.5, 0.2, (360, 12)), groups, speakers)
     assert all(
         pair["p_value"] < 0.05 and pair["low"] < pair["high"] for pair in compare_groups(uses, CompareSettings()).pairs
@@ -109,7 +112,9 @@ def test_the_command_finds_the_group_that_differs(cli, table, model_folder, lang
         "--json",
     )
     result, other = json.loads(ran.out)
-    assert other["word"] == "trade" and result["left_out"] == {"Tiny": 2} and "Tiny (2)" in ran.err
+    assert other["word"] == "trade"
+    assert result["left_out"] == {"Tiny": 2}
+    assert "Tiny (2)" in ran.err
     assert [(group["group"], group["count"], group["contexts_used"]) for group in result["groups"]] == [
         ("=Left", 60, 18),
         ("Centre", 30, 18),

@@ -18,7 +18,7 @@ ABC = Vectors(["a", "b", "c", "cello"], np.eye(4, dtype=np.float32))
 
 
 @pytest.fixture(scope="module")
-def material(language):
+def data(language):
     store = TokenStore.of_texts(language.corpus().splitlines())
     fresh = np.arange(len(store.sentences) - 1) % 3 > 0
     return TrainingData.of(Text(store, language.vectors), fresh, reserved=[word + "s" for word in language.topics[0]])
@@ -39,9 +39,9 @@ def test_words_phrases_and_slots_are_located():
         ("cello", ["c ___ cello bass-cello"]),
         ("C++", ["c, not C++, b"]),
     ]
-    located = locate(queries, ABC, 2)
-    assert (located.numbers.tolist(), located.mentions.tolist()) == ([0, 2, 3], [1, 1, 1, 1])
-    assert located.episodes.windows.tolist() == [
+    found = locate(queries, ABC, 2)
+    assert (found.numbers.tolist(), found.mentions.tolist()) == ([0, 2, 3], [1, 1, 1, 1])
+    assert found.episodes.windows.tolist() == [
         [PADDING, 0, 1, MASKED],
         [PADDING, 2, MASKED, MASKED],
         [2, UNKNOWN, 1, PADDING],
@@ -57,22 +57,26 @@ def test_a_name_is_not_the_common_word_that_it_resembles():
 def test_words_of_one_stem_share_a_split():
     words = [f"cell{letter}{other}o" for letter in "bcdfg" for other in "hklmnp"]
     single, plural = (splits_of(stems_of(word + end for word in words), EpisodeSettings()) for end in ("", "s"))
-    assert (single == plural).all() and len(set(single)) > 1
+    assert (single == plural).all()
+    assert len(set(single)) > 1
 
 
-def test_held_out_contexts_are_distinct_fresh_sentences(material):
-    sentences = material.frozen.with_columns(s=material.text.store.sentence_of(material.frozen["position"].to_numpy()))
+def test_held_out_contexts_are_distinct_fresh_sentences(data):
+    sentences = data.frozen.with_columns(s=data.text.store.sentence_of(data.frozen["position"].to_numpy()))
     assert set(sentences["split"]) == {"dev", "gate", "test"}
-    assert (sentences["s"] % 3 > 0).all() and not sentences.select("word", "s").is_duplicated().any()
+    assert (sentences["s"] % 3 > 0).all()
+    assert not sentences.select("word", "s").is_duplicated().any()
     assert sentences.select(pl.col("text").str.contains(pl.col("word"), literal=True).all()).item()
 
 
-def test_training_never_meets_held_out_or_benchmark_words(material, language):
-    sampler, table = EpisodeSampler(material, TrainSettings()), material.targets.table
+def test_training_never_meets_held_out_or_benchmark_words(data, language):
+    sampler = EpisodeSampler(data, TrainSettings())
+    table = data.targets.table
     met = {int(row) for step in range(20) for batch in [sampler.draw(step)] for row in (*batch.rows, *batch.negatives)}
     assert met == set(table.filter(pl.col("split") == "train")["row"])
     assert not met & {language.vectors.index[word] for word in language.topics[0]}
-    assert sampler.draw(3, spent=0.5).seen.any() and not sampler.draw(3, spent=0.9).seen.any()
+    assert sampler.draw(3, spent=0.5).seen.any()
+    assert not sampler.draw(3, spent=0.9).seen.any()
     assert (sampler.draw(3).windows == sampler.draw(3).windows).all()
 
 
@@ -84,9 +88,10 @@ def test_additive_by_hand():
     assert weighted == pytest.approx(np.array([1 / 4, 2 / 3, 1 / 4, 0]) / (7 / 6))
 
 
-def test_a_la_carte_learns_and_the_tuned_one_drops_the_mean(material):
-    test, vectors = material.held_out("test"), material.vectors
-    plain, tuned = (fit(material).predict(test.episodes(4, 12)) for fit in (fit_a_la_carte, fit_tuned_a_la_carte))
+def test_a_la_carte_learns_and_the_tuned_one_drops_the_mean(data):
+    test = data.held_out("test")
+    vectors = data.vectors
+    plain, tuned = (fit(data).predict(test.episodes(4, 12)) for fit in (fit_a_la_carte, fit_tuned_a_la_carte))
     assert np.median(ranks(plain, test.rows, vectors)) < 20 > np.median(ranks(tuned, test.rows, vectors))
     assert np.abs(tuned @ vectors.directions.mean(axis=0)).max() < 1e-4
 
@@ -97,7 +102,8 @@ def test_ties_count_against_a_prediction():
 
 
 def test_neighbour_measures_agree_with_editing_the_file(language):
-    vectors, rows = language.vectors, np.arange(0, 1200, 97)
+    vectors = language.vectors
+    rows = np.arange(0, 1200, 97)
     predicted = vectors.matrix[rows] + np.random.default_rng(0).normal(0, 0.3, (len(rows), 16)).astype(np.float32)
     truth = Neighbourhoods(rows, vectors)
 
@@ -108,7 +114,8 @@ def test_neighbour_measures_agree_with_editing_the_file(language):
     for row, guess, overlap, found in zip(
         rows, predicted, truth.overlap(predicted), truth.found(predicted), strict=True
     ):
-        edited, true = vectors.matrix.copy(), ten_nearest(vectors.matrix, row)
+        edited = vectors.matrix.copy()
+        true = ten_nearest(vectors.matrix, row)
         edited[row] = guess
         assert overlap == len(true & ten_nearest(edited, row)) / 10
         assert found == sum(row in ten_nearest(edited, other) for other in true) / 10

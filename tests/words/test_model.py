@@ -41,7 +41,8 @@ def random_contexts(rng, count):
 @pytest.mark.parametrize("name", NETWORKS)
 @given(counts=st.lists(st.integers(1, 35), min_size=1, max_size=4), seed=st.integers(0, 999))
 def test_neither_order_nor_padding_nor_the_batch_matters(name, counts, seed):
-    rng, words = np.random.default_rng(seed), ["one", "a much longer phrase than the others", "", "ñandú"]
+    rng = np.random.default_rng(seed)
+    words = ["one", "a much longer phrase than the others", "", "ñandú"]
     contexts = [random_contexts(rng, count) for count in counts]
     together = Episodes(words[: len(counts)], np.concatenate(contexts), np.cumsum([0, *counts]))
     for word, own, vector in zip(words, contexts, run_network(NETWORKS[name], together, True), strict=False):
@@ -61,31 +62,38 @@ def test_padding_is_hidden_from_self_attention():
 
 
 def test_many_contexts_cost_in_proportion():
-    network, sizes = NETWORKS["narrow"], []
+    network = NETWORKS["narrow"]
+    sizes = []
     with network.aggregator.register_forward_hook(lambda module, inputs, output: sizes.append(inputs[0].shape[:2])):
         run_network(network, Episodes.even(["w"], random_contexts(np.random.default_rng(0), 5_003)[None]), False)
-    assert sum(groups * shots for groups, shots in sizes) == 5_003 and max(shots for _, shots in sizes) == 10
+    assert sum(groups * shots for groups, shots in sizes) == 5_003
+    assert max(shots for _, shots in sizes) == 10
 
 
 def test_spelling_matters_only_when_asked_for():
     windows = random_contexts(np.random.default_rng(0), 2)[None].repeat(3, axis=0)
     episodes = Episodes.even(["cello", "violin", ""], windows)
     spelt, alone = (run_network(NETWORKS["narrow"], episodes, spelling) for spelling in (True, False))
-    assert not np.allclose(spelt[0], spelt[1]) and np.allclose(alone[0], alone[1]) and np.allclose(spelt[2], alone[2])
+    assert not np.allclose(spelt[0], spelt[1])
+    assert np.allclose(alone[0], alone[1])
+    assert np.allclose(spelt[2], alone[2])
 
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_the_maml_update_matches_a_numerical_gradient(name):
-    settings, rng = TrainSettings(window=3, spelling=False, sharpness=3.0, **SHAPES[name]), np.random.default_rng(1)
+    settings = TrainSettings(window=3, spelling=False, sharpness=3.0, **SHAPES[name])
+    rng = np.random.default_rng(1)
     loss = EpisodeLoss(build_network(settings, TINY, np.arange(30.0)), TINY, settings).double()
-    weights, rate = list(loss.parameters()), 0.05
+    weights = list(loss.parameters())
+    rate = 0.05
 
     def batch():
         windows = random_contexts(rng, 8).reshape(4, 2, 6)
         arrays = windows, np.zeros((4, 2), bool), spell(["w"] * 4), rng.integers(30, size=4), np.arange(9)
         return Batch(*map(torch.from_numpy, arrays))
 
-    source, new = [batch(), batch()], batch()
+    source = [batch(), batch()]
+    new = batch()
     start = torch.nn.utils.parameters_to_vector(weights).detach()
 
     def flat_gradient(value):
@@ -114,16 +122,18 @@ def test_training_learns_a_relation_that_a_mean_cannot(language, shape):
     words = language.vectors.words
     vectors = Vectors([*words, *(word + "x" for word in words)], np.vstack([matrix, -matrix]))
     lines = [line.split()[0] + " " + line.split()[1] + "x" for line in language.corpus(300).splitlines()]
-    material = TrainingData.of(Text(TokenStore.of_texts(lines), vectors))
-    settings, test = TrainSettings(window=3, batch_size=64, negatives=64, **shape), material.held_out("test")
-    network = build_network(settings, vectors, material.text.row_counts)
+    data = TrainingData.of(Text(TokenStore.of_texts(lines), vectors))
+    settings = TrainSettings(window=3, batch_size=64, negatives=64, **shape)
+    test = data.held_out("test")
+    network = build_network(settings, vectors, data.text.row_counts)
 
     def median_rank():
         return np.median(ranks(run_network(network, test.episodes(4, 3), False), test.rows, vectors))
 
     assert median_rank() > 500
     optimisers = make_optimisers(network.matrices(), network.parameters(), 0.03, 0.0)
-    draw, loss = EpisodeSampler(material, settings).draw, EpisodeLoss(network, vectors, settings).to(choose_device())
+    draw = EpisodeSampler(data, settings).draw
+    loss = EpisodeLoss(network, vectors, settings).to(choose_device())
     history = run_training(network, optimisers, draw, loss, Budget(150), label="test")
     assert median_rank() < 40
     assert [point["step"] for point in history.curve] == list(range(15, 151, 15))
@@ -132,14 +142,16 @@ def test_training_learns_a_relation_that_a_mean_cannot(language, shape):
 def test_orthogonalising_evens_the_singular_values():
     matrix = torch.randn(40, 12, generator=torch.Generator().manual_seed(0)) * torch.linspace(0.2, 3, 12)
     values = torch.linalg.svdvals(orthogonalised(matrix).float())
-    assert values.min() > 0.6 and values.max() < 1.3
+    assert values.min() > 0.6
+    assert values.max() < 1.3
 
 
 @pytest.mark.parametrize("top", [1, 10, 100])
 def test_the_nearest_words_and_the_ranks_are_exact(top):
     rng = np.random.default_rng(0)
     vectors = Vectors(list(map(str, range(4_007))), rng.normal(size=(4_007, 8)).astype(np.float32))
-    queries, own = vectors.matrix[-50:], np.arange(4_007 - 50, 4_007)
+    queries = vectors.matrix[-50:]
+    own = np.arange(4_007 - 50, 4_007)
     cosines = vectors.directions[own] @ vectors.directions.T
     order = np.argsort(-cosines)
     assert np.array_equal(nearest(queries, vectors, top=top)[0], order[:, :top])

@@ -44,7 +44,8 @@ def test_case_follows_the_vectors_and_a_few_names_make_no_convention(language):
     texts = ["In New York, or new york."]
     assert joined(texts, joining("new_york")) == ["In new_york or new_york"]
     assert joined(texts, joining("New_York")) == ["In New_York or new york"]
-    assert has_phrases(joining("a", "new_york")) and not has_phrases(joining(*language.vectors.words, "snake_case"))
+    assert has_phrases(joining("a", "new_york"))
+    assert not has_phrases(joining(*language.vectors.words, "snake_case"))
 
 
 def test_a_model_reads_phrases_as_its_vectors_do(language, files, tmp_path, caplog):
@@ -59,11 +60,10 @@ def test_a_model_reads_phrases_as_its_vectors_do(language, files, tmp_path, capl
     (tmp_path / "text.txt").write_text("\n".join(map(spaced, (files / "corpus.txt").read_text().splitlines())))
     with caplog.at_level("INFO"):
         fewword.words.train(tmp_path / "text.txt", tmp_path / "model", vectors=tmp_path / "v.txt", steps=2)
-    assert "cover 100.0%" in caplog.text and "joined to their phrases" in caplog.text
-    model, contexts = (
-        fewword.load(tmp_path / "model"),
-        [spaced(f"{word} zorb {word}") for word in language.topics[3, :2]],
-    )
+    assert "cover 100.0%" in caplog.text
+    assert "joined to their phrases" in caplog.text
+    model = fewword.load(tmp_path / "model")
+    contexts = [spaced(f"{word} zorb {word}") for word in language.topics[3, :2]]
     found = model.infer("zorb", contexts)
     assert np.allclose(
         found.vector, model.infer("zorb", [f"{names[w]} ___ {names[w]}" for w in language.topics[3, :2]]).vector

@@ -14,10 +14,13 @@ TRIALS = 12
 
 @pytest.fixture(scope="module")
 def folder(language, tmp_path_factory):
-    folder, vectors = tmp_path_factory.mktemp("benchmarks"), language.vectors
+    folder = tmp_path_factory.mktemp("benchmarks")
+    vectors = language.vectors
     for name in ("chimera", "nonce", "crw-dev/context"):
         (folder / name).mkdir(parents=True)
-    original, pairs, pivots = [], [], language.topics[:TRIALS, 0]
+    original = []
+    pairs = []
+    pivots = language.topics[:TRIALS, 0]
 
     def similarity(first, second):
         return vectors.directions[vectors.index[first]] @ vectors.directions[vectors.index[second]]
@@ -47,7 +50,8 @@ def folder(language, tmp_path_factory):
 
 
 def test_scores_counts_and_the_spelling_that_a_model_sees(folder, language):
-    additive, spelt = Additive(language.vectors, np.ones(1200), Weighting()), set()
+    additive = Additive(language.vectors, np.ones(1200), Weighting())
+    spelt = set()
 
     def contrary(episodes):
         spelt.update(episodes.words if len(episodes.windows) in (24, 72) and "rare0" not in episodes.words else [])

@@ -10,18 +10,16 @@ from fewword.cli.printing import print_json, print_table
 from fewword.errors import InputError
 
 
-def _print(result: dict[str, Any]) -> None:
+def _print_result(result: dict[str, Any]) -> None:
     print(
         "{word}: the groups are {distance:.3f} apart, and shuffled groups {by_chance:.3f}: "
         "an excess of {excess:.3f} [{low:.3f}, {high:.3f}], p = {p_value:.3f}".format(**result)
     )
-    print_table(
-        [
-            {key: group[key] for key in ("group", "count", "contexts_used")}
-            | {"neighbours": [near["word"] for near in group["neighbours"]]}
-            for group in result["groups"]
-        ]
-    )
+    rows = []
+    for group in result["groups"]:
+        row = {key: group[key] for key in ("group", "count", "contexts_used")}
+        rows.append(row | {"neighbours": [near["word"] for near in group["neighbours"]]})
+    print_table(rows)
     if len(result["pairs"]) > 1:
         print_table(result["pairs"])
     for group in result["groups"]:
@@ -41,6 +39,7 @@ def compare(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a CSV, and a plot beside it.")] = None,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -51,33 +50,31 @@ def compare(
         raise InputError("Give either --vectors or --model.")
     if out and out.suffix.lower() != ".csv":
         raise InputError(f"{out}: --out names the CSV file, so it must end in .csv.")
-    from fewword.words.settings import TrainSettings
-
-    training = TrainSettings.parse(
-        options.one_budget(steps, minutes, model) | {"seed": seed, "spelling": False}, "compare"
-    )
+    budget = options.one_budget(steps, minutes, model)
     from fewword.formats.output import check_output
     from fewword.loading import model_folder
     from fewword.vectors.files import read_vectors
-    from fewword.words.compare.groups import GroupedText, compare_word
+    from fewword.words.api import WordModel
+    from fewword.words.compare.groups import GroupedText
     from fewword.words.compare.outputs import plot_path, write_comparison
-    from fewword.words.compare.statistics import CompareSettings
-    from fewword.words.folder import open_model
+    from fewword.words.settings import TrainSettings
     from fewword.words.training import fit_to_store
 
-    for path in (out, plot_path(out)) if out else ():
-        check_output(path, [table, vectors])
+    training = TrainSettings.parse(budget | {"seed": seed, "spelling": False}, "compare")
+    if out:
+        check_output(out, [table, vectors])
+        check_output(plot_path(out), [table, vectors])
     words = list(dict.fromkeys([*word, *(more_words or [])]))
-    text = GroupedText.read(table, by, cluster, text_column)
+    text = GroupedText.read(table, by, cluster, text_column, encoding)
     if vectors:
         fitted = fit_to_store(text.store, text.name, read_vectors(vectors), training, reserved=words)
     else:
-        fitted = open_model(model_folder(str(model)))
-    results = [compare_word(each, text, fitted, CompareSettings(seed=seed)) for each in words]
+        fitted = WordModel.open(model_folder(str(model)))
+    results = [fitted.compare(each, text, seed) for each in words]
     if out:
         write_comparison(results, out)
     if as_json:
         print_json(results)
     else:
         for result in results:
-            _print(result)
+            _print_result(result)

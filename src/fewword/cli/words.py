@@ -1,20 +1,34 @@
 """The `fewword words` commands. They call the library directly: no server, and no file but those asked for."""
 
-from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from fewword.cli import options
 from fewword.cli.compare import compare
 from fewword.cli.printing import print_json, print_table
-from fewword.errors import InputError, Tally
+from fewword.errors import InputError
+
+if TYPE_CHECKING:
+    from fewword.words.api import WordModel
 
 app = typer.Typer(help="Vectors for new words.", no_args_is_help=True, rich_markup_mode=None)
 
 SHOWN_WORDS = 15
 QUERIES_A_BATCH = 2_000
+
+
+def _open_model(model: str, out: Path | None = None) -> "WordModel":
+    """Open the model, and refuse an output that would be written inside its folder."""
+    from fewword.formats.output import check_output
+    from fewword.loading import model_folder
+    from fewword.words.api import WordModel
+
+    folder = model_folder(model)
+    if out:
+        check_output(out, [folder])
+    return WordModel.open(folder)
 
 
 @app.command()
@@ -30,38 +44,30 @@ def extend(
     new_only: Annotated[bool, typer.Option("--new-only", help="Write only the new words.")] = False,
     min_confidence: Annotated[float, typer.Option(min=0, max=1, metavar="P", help="Leave out less sure words.")] = 0.0,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
     """Add the words that the vectors lack. Without --model, one is fitted on the corpus first."""
-    from fewword.words.settings import ExtendSettings, TrainSettings
-
-    if not (vectors or model):
-        raise InputError("Give --vectors, --model or both: there is nothing to extend.")
     budget = options.one_budget(steps, minutes, model)
     filters = {"min_count": min_count, "exclude": exclude, "max_words": max_words, "min_confidence": min_confidence}
-    settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
-    training = TrainSettings.parse(budget | {"seed": seed}, "extend")
-    from fewword.formats.output import check_output
-    from fewword.loading import model_folder
-    from fewword.words.extend import extend_files
-    from fewword.words.folder import open_model
-    from fewword.words.training import fit_to_store
+    reading = {"text_column": text_column, "encoding": encoding}
+    if model:
+        keywords: dict[str, Any] = {"words": words, "new_only": new_only, "seed": seed, **filters, **reading}
+        table = _open_model(model, out).extend(corpus, out, vectors=vectors, **keywords)
+    elif vectors:
+        from fewword.text.ingest import IngestSettings
+        from fewword.words.settings import ExtendSettings, TrainSettings
+        from fewword.words.training import train_and_extend
 
-    folder = model_folder(model) if model else None
-    check_output(out, [folder])
-    table = extend_files(
-        open_model(folder) if folder else lambda store, name, known: fit_to_store(store, name, known, training),
-        corpus,
-        vectors,
-        out,
-        settings,
-        listed=words,
-        new_only=new_only,
-        text_column=text_column,
-    )
+        settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
+        training = TrainSettings.parse(budget | {"seed": seed}, "extend")
+        ingest = IngestSettings.parse(reading, "extend")
+        table = train_and_extend(corpus, out, vectors, words, ingest, training, settings, new_only)
+    else:
+        raise InputError("Give --vectors, --model or both: there is nothing to extend.")
     if as_json:
         print_json(table.to_dicts())
     else:
@@ -75,6 +81,7 @@ def train(
     out: options.ModelOut,
     vectors: options.VectorFile = None,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -82,30 +89,19 @@ def train(
 ) -> None:
     """Train a model. Without --vectors, skip-gram vectors are trained on the corpus first."""
     budget = options.one_budget(steps, minutes)
-    from fewword.words.card import dev_rows
-    from fewword.words.folder import open_model
     from fewword.words.training import train
 
-    train(corpus, out, vectors=vectors, text_column=text_column, seed=seed, **budget)
-    print_table(dev_rows(open_model(out)), as_json)
+    trained = train(corpus, out, vectors=vectors, text_column=text_column, encoding=encoding, seed=seed, **budget)
+    print_table(trained.held_out, as_json)
 
 
-def _infer_file(path: Path, model: str, spelling: bool, placed: bool) -> None:
-    from fewword.formats.jsonl import read_records
-    from fewword.formats.opening import open_source
-    from fewword.loading import model_folder
-    from fewword.words.api import WordModel, checked_query
+def _infer_file(path: Path, encoding: str | None, model: str, spelling: bool, placed: bool) -> None:
+    from fewword.words.api import read_queries
 
-    with open_source(path) as source:  # every line is checked before any is answered
-        queries = [
-            checked_query(record.get("word"), record.get("contexts"), f"{path}, line {line}")
-            for line, record in read_records(source, Tally())
-        ]
-    if not queries:
-        raise InputError(f"{path}: empty; expected a JSON object with `word` and `contexts` on each line.")
-    loaded, waiting = WordModel.open(model_folder(model)), iter(queries)
-    while batch := list(islice(waiting, QUERIES_A_BATCH)):
-        for result in loaded.infer_many(batch, spelling=spelling, placed=placed):
+    queries = read_queries(path, encoding)
+    loaded = _open_model(model)
+    for first in range(0, len(queries), QUERIES_A_BATCH):
+        for result in loaded.infer_many(queries[first : first + QUERIES_A_BATCH], spelling=spelling, placed=placed):
             print_json(result.as_json())
 
 
@@ -118,40 +114,31 @@ def infer(
     no_spelling: Annotated[bool, typer.Option("--no-spelling", help="Use the contexts alone.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page that explains the vector.")] = None,
     placed: Annotated[bool, typer.Option("--placed", help="The vector as extend would write it.")] = False,
+    encoding: options.Encoding = None,
     as_json: options.AsJson = False,
 ) -> None:
     """A vector for one word from its sentences, or for each line of --input."""
     if html and input_file:
         raise InputError("--html explains one word; give the word and its sentences in place of --input.")
     if input_file and word is None:
-        _infer_file(input_file, model, not no_spelling, placed)
+        _infer_file(input_file, encoding, model, not no_spelling, placed)
         return
     if input_file or word is None or not sentences:
         raise InputError("Give a word and at least one sentence, or else --input FILE.")
-    from fewword.formats.output import check_output
-    from fewword.loading import model_folder
-    from fewword.words.api import WordModel
-    from fewword.words.folder import open_model
-
-    folder = model_folder(model)
-    if html:
-        check_output(html, [folder])
-    predictor = open_model(folder)
-    result = WordModel(predictor).infer(word, sentences, spelling=not no_spelling, placed=placed)
+    loaded = _open_model(model, html)
+    result = loaded.infer(word, sentences, spelling=not no_spelling, placed=placed)
     if as_json:
         print_json(result.as_json())
     if result.error:
         raise InputError(f"{word}: {result.error}.")
     if html:
         from fewword.report.pages import write_page
-        from fewword.words.explain import explain
 
-        write_page("explanation.html", html, confidence=result.confidence, **explain(predictor, word, sentences))
+        write_page("explanation.html", html, confidence=result.confidence, **loaded.explain(word, sentences))
     if not as_json:
         used = f"{result.contexts_used} of {len(sentences)}"
-        print_table(
-            [{"word": word, "sentences used": used, "confidence": result.confidence, "neighbours": result.neighbours}]
-        )
+        row = {"word": word, "sentences used": used, "confidence": result.confidence, "neighbours": result.neighbours}
+        print_table([row])
 
 
 @app.command()
@@ -162,21 +149,22 @@ def adapt(
     out: options.ModelOut,
     second_order: Annotated[bool, typer.Option("--second-order", help="The exact MAML gradient; slower.")] = False,
     text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
     """Adapt a model to a new corpus by MAML. The original weights are kept if held-out words do not gain."""
-    from fewword.words.settings import AdaptSettings
-
-    settings = AdaptSettings.parse(
-        options.one_budget(steps, minutes) | {"second_order": second_order, "seed": seed}, "adapt"
-    )
+    budget = options.one_budget(steps, minutes)
     from fewword.loading import model_folder
+    from fewword.text.ingest import IngestSettings
+    from fewword.words.settings import AdaptSettings
     from fewword.words.training import adapt_files
 
-    outcome = adapt_files(model_folder(model), corpus, source, out, settings, text_column)
+    settings = AdaptSettings.parse(budget | {"second_order": second_order, "seed": seed}, "adapt")
+    reading = IngestSettings(text_column=text_column, encoding=encoding)
+    outcome = adapt_files(model_folder(model), corpus, source, out, settings, reading)
     if as_json:
         print_json(outcome)
     else:

@@ -1,5 +1,6 @@
 """The words model folder, written and read here alone. It holds no code, no pickle and no training text."""
 
+from dataclasses import fields
 from pathlib import Path
 
 import torch
@@ -51,24 +52,14 @@ def open_model(folder: Path) -> Predictor:
         if (len(tensors["counts"]), len(tensors["transform"])) != vectors.matrix.shape:
             raise InputError(f"{folder}: the weights and the vectors differ in size; the folder is damaged.")
         settings = TrainSettings.parse(manifest["settings"], str(path))
-        linear = Additive(
-            vectors, tensors["counts"], Weighting.parse(manifest["weighting"], str(path)), tensors["transform"]
-        )
+        weighting = Weighting.parse(manifest["weighting"], str(path))
+        linear = Additive(vectors, tensors["counts"], weighting, tensors["transform"])
         state = {
             name.removeprefix("network."): torch.from_numpy(value)
             for name, value in tensors.items()
             if name.startswith("network.")
         }
-        calibration = Calibration(*(tensors[f"calibration.{name}"] for name in ("ranges", "forecast", "chance")))
-        network = None
-        if state:
-            network = build_network(settings, vectors, linear.counts, state).to(choose_device()).eval()
-        return Predictor(
-            settings,
-            linear,
-            network,
-            manifest["method"],
-            manifest["mean_share"],
-            calibration,
-            manifest["facts"],
-        )
+        calibration = Calibration(**{part.name: tensors[f"calibration.{part.name}"] for part in fields(Calibration)})
+        network = build_network(settings, vectors, linear.counts, state).to(choose_device()).eval() if state else None
+        method = manifest["method"]
+        return Predictor(settings, linear, network, method, manifest["mean_share"], calibration, manifest["facts"])

@@ -1,37 +1,48 @@
 """Training and adapting straight from a user's files, with no workspace."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from fewword.formats.output import atomic_folder, check_output
+import polars as pl
+
+from fewword.formats.output import check_output
 from fewword.text.ingest import IngestSettings
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
 from fewword.text.store import TokenStore
-from fewword.vectors.base_vectors import BaseVectors, VectorSettings, set_aside, train_skipgram
+from fewword.training.checkpoints import Progress
+from fewword.training.loop import OnMetrics
+from fewword.vectors.base_vectors import BaseVectors, VectorSettings, train_skipgram
 from fewword.vectors.files import read_vectors
 from fewword.vectors.word_vectors import Vectors
 from fewword.words.api import WordModel
-from fewword.words.data.episodes import EpisodeSettings
 from fewword.words.data.training_data import TrainingData, read_through
-from fewword.words.fit.adapting import adapt_model
+from fewword.words.extend import read_inputs, write_extension
+from fewword.words.fit.adapting import adapt_model, training_data_for
 from fewword.words.fit.fitting import fit_model
-from fewword.words.folder import FILES, open_model, save_model
-from fewword.words.predictor import Predictor
-from fewword.words.settings import AdaptSettings, TrainSettings
+from fewword.words.folder import FILES, open_model
+from fewword.words.settings import AdaptSettings, ExtendSettings, TrainSettings
+
+
+def fit(
+    data: TrainingData, settings: TrainSettings, origin: dict[str, Any], on_metrics: OnMetrics | None = None
+) -> tuple[WordModel, Progress]:
+    """Fit a model to prepared data. `origin` says where the base vectors came from."""
+    predictor, progress = fit_model(data, settings, origin, on_metrics)
+    return WordModel(predictor), progress
 
 
 def fit_to_store(
     store: TokenStore, name: str, vectors: Vectors | None, settings: TrainSettings, reserved: Sequence[str] = ()
-) -> Predictor:
-    """Without `vectors`, skip-gram vectors are trained first."""
+) -> WordModel:
+    """Without `vectors`, skip-gram vectors are trained first. The `reserved` words are not trained on."""
     if vectors is None:
         base = train_skipgram(store, VectorSettings(seed=settings.seed), name)
     else:
         base = BaseVectors.given(vectors, store)
-    material = TrainingData.of(read_through(store, base.vectors, name), base.fresh, settings.seed, reserved)
-    return fit_model(material, settings, base.origin)[0]
+    data = TrainingData.of(read_through(store, base.vectors, name), base.fresh, settings.seed, reserved)
+    return fit(data, settings, base.origin)[0]
 
 
 def train(
@@ -42,6 +53,7 @@ def train(
     steps: int | None = None,
     minutes: float | None = None,
     text_column: str | None = None,
+    encoding: str | None = None,
     seed: int = 0,
 ) -> WordModel:
     """Train a words model on files or folders of text, save it in the folder `out`, and return it.
@@ -49,48 +61,46 @@ def train(
     `vectors` is a word2vec, GloVe or fastText `.vec` file. Without one, skip-gram vectors are trained on the corpus.
     """
     settings = TrainSettings.parse({"steps": steps, "minutes": minutes, "seed": seed}, "train")
-    paths, source = corpus_paths(corpus), Path(vectors) if vectors else None
+    paths = corpus_paths(corpus)
+    source = Path(vectors) if vectors else None
     check_output(Path(out), [*paths, source], folder_of=FILES)
     given = read_vectors(source) if source else None
-    with read_corpus(paths, IngestSettings(text_column=text_column), without=[source]) as (store, name):
+    reading = IngestSettings(text_column=text_column, encoding=encoding)
+    with read_corpus(paths, reading, without=[source]) as (store, name):
         model = fit_to_store(store, name, given, settings)
-    with atomic_folder(Path(out)) as draft:
-        save_model(model, draft)
-    return WordModel(model)
+    model.save(out)
+    return model
 
 
-def material_for(
-    model: Predictor,
-    store: TokenStore,
-    name: str,
-    seed: int,
-    trained_vectors: bool = False,
-    reserved: Iterable[str] = (),
-) -> TrainingData:
-    """A corpus through the model's vectors, with the model's own split of the words.
-
-    `trained_vectors` says that this is the corpus that the model's skip-gram vectors, if they are that, came from.
-    """
-    share = model.facts["vectors"].get("fresh_share") if trained_vectors else None
-    fresh = set_aside(store, share)[1] if share else None
-    settings = EpisodeSettings.parse(model.facts["episodes"], "the model")
-    return TrainingData.of(
-        read_through(store, model.vectors, name), fresh, seed, [*model.facts["reserved"], *reserved], settings
-    )
+def train_and_extend(
+    corpus: Corpus,
+    out: Path,
+    source: Path,
+    words: Path | None,
+    reading: IngestSettings,
+    training: TrainSettings,
+    settings: ExtendSettings,
+    new_only: bool,
+) -> pl.DataFrame:
+    """`WordModel.extend`, with a model that is first fitted to the same corpus and is not kept."""
+    with read_inputs(corpus, out, source, words, reading) as inputs:
+        model = fit_to_store(inputs.store, inputs.name, inputs.known, training)
+        extension = model.find_new_words(inputs.store, inputs.known, settings, inputs.name, inputs.listed)
+    write_extension(extension, inputs.known, source, out, new_only)
+    return extension.table
 
 
 def adapt_files(
-    folder: Path, corpus: Corpus, source: Corpus, out: Path, settings: AdaptSettings, text_column: str | None
+    folder: Path, corpus: Corpus, source: Corpus, out: Path, settings: AdaptSettings, reading: IngestSettings
 ) -> dict[str, Any]:
-    new_paths, old_paths, reading = corpus_paths(corpus), corpus_paths(source), IngestSettings(text_column=text_column)
-    check_output(out, [*new_paths, *old_paths, folder], folder_of=FILES)
-    model = open_model(folder)
-    with read_corpus(new_paths, reading) as new, read_corpus(old_paths, reading) as old:
-        materials = (
-            material_for(model, *new, settings.seed),
-            material_for(model, *old, settings.seed, trained_vectors=True),
-        )
-        model, outcome = adapt_model(model, *materials, settings)
-    with atomic_folder(out) as draft:
-        save_model(model, draft)
+    """Adapt the model in `folder`, which was trained on `source`, to `corpus`. Saves it, and returns the evidence."""
+    new_paths = corpus_paths(corpus)
+    source_paths = corpus_paths(source)
+    check_output(out, [*new_paths, *source_paths, folder], folder_of=FILES)
+    predictor = open_model(folder)
+    with read_corpus(new_paths, reading) as new_text, read_corpus(source_paths, reading) as source_text:
+        new_data = training_data_for(predictor, *new_text, settings.seed)
+        source_data = training_data_for(predictor, *source_text, settings.seed, trained_vectors=True)
+        adapted, outcome = adapt_model(predictor, new_data, source_data, settings)
+    WordModel(adapted).save(out)
     return outcome

@@ -1,7 +1,6 @@
 """`words compare` on a table: find each word's uses, compare the groups, and describe each group."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -14,18 +13,24 @@ from fewword.formats.prose import Paragraph
 from fewword.formats.tables import find_column, find_text_column, read_table
 from fewword.text.ingest import split_sentences
 from fewword.text.store import TokenStore
-from fewword.vectors.lexicon import own_row
 from fewword.vectors.neighbours import nearest
 from fewword.vectors.word_vectors import unit
-from fewword.words.compare.statistics import FEWEST_UNITS, CompareSettings, Uses, around, compare_groups
+from fewword.words.compare.statistics import (
+    FEWEST_UNITS,
+    CompareSettings,
+    Comparison,
+    Uses,
+    compare_groups,
+    interval_around,
+)
 from fewword.words.data.contexts import Episodes
 from fewword.words.data.new_words import sentences_with
-from fewword.words.data.queries import locate_in
+from fewword.words.data.queries import locate_in, own_rows_of
 from fewword.words.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
-TYPICAL = 3
+TYPICAL_SENTENCES = 3
 MOST_GROUPS = 40
 
 
@@ -38,13 +43,13 @@ class GroupedText:
     store: TokenStore
 
     @classmethod
-    def read(cls, path: Path, by: str, cluster: str | None, text_column: str | None) -> Self:
-        tally, name = Tally(), str(path)
-        table = read_table(path, tally)
+    def read(cls, path: Path, by: str, cluster: str | None, text_column: str | None, encoding: str | None) -> Self:
+        tally = Tally()
+        name = str(path)
+        table = read_table(path, tally, encoding)
         group = find_column(name, table.columns, by)
-        unit_of = (
-            pl.col(find_column(name, table.columns, cluster)) if cluster else pl.int_range(pl.len()).cast(pl.String)
-        )
+        row_number = pl.int_range(pl.len()).cast(pl.String)
+        unit_of = pl.col(find_column(name, table.columns, cluster)) if cluster else row_number
         text = find_text_column(name, table if text_column else table.drop(group), text_column)
         rows = table.select(text=text, group=group, unit=unit_of).select(pl.all().str.strip_chars().replace("", None))
         complete = rows.drop_nulls()
@@ -66,17 +71,29 @@ class GroupedText:
     def uses_of(self, word: str, model: Predictor) -> tuple[pl.DataFrame, np.ndarray]:
         """The sentences that give the word a usable context, and its vector from each alone."""
         candidates = sentences_with(self.store, [word])[0]
-        located = locate_in(
-            self.store.select(candidates), np.zeros(len(candidates), np.int64), [word], model.vectors, model.window
-        )
-        windows = located.episodes.windows
+        owners = np.zeros(len(candidates), np.int64)
+        found = locate_in(self.store.select(candidates), owners, [word], model.vectors, model.window)
+        windows = found.episodes.windows
         if not len(windows):
             raise InputError(f"{self.name}: no sentence holds {word!r} beside a word that has a vector.")
         vectors = model.predict(Episodes.even([word] * len(windows), windows[:, None]), spelling=False)
-        return self.sentences[candidates[located.store.sentence_of(located.positions)]], vectors
+        return self.sentences[candidates[found.store.sentence_of(found.positions)]], vectors
 
 
-def compare_word(word: str, text: GroupedText, model: Predictor, settings: CompareSettings) -> dict[str, Any]:
+def _neighbours(word: str, group: int, result: Comparison, model: Predictor) -> list[dict[str, Any]]:
+    """The nearest words to one group's vector, each with its cosine and a 95% interval."""
+    vector = model.place(result.means[group])
+    rows = nearest(vector[None], model.vectors, own_rows_of([word], model.vectors))[0][0]
+    directions = model.vectors.directions[rows].T
+    cosines = unit(vector) @ directions
+    lows, highs = interval_around(cosines, unit(model.place(result.resampled[:, group])) @ directions)
+    return [
+        {"word": model.vectors.words[row], "cosine": float(cosine), "low": float(low), "high": float(high)}
+        for row, cosine, low, high in zip(rows, cosines, lows, highs, strict=True)
+    ]
+
+
+def compare_word(word: str, text: GroupedText, model: Predictor, seed: int) -> dict[str, Any]:
     found, vectors = text.uses_of(word, model)
     enough = found.select(pl.col("unit").n_unique().over("group") >= FEWEST_UNITS).to_series().to_numpy()
     names = sorted(set(found.filter(enough)["group"]))
@@ -96,38 +113,24 @@ def compare_word(word: str, text: GroupedText, model: Predictor, settings: Compa
         listing = ", ".join(f"{name} ({count})" for name, count in left_out.items())
         log.warning("%s: left out for using it in fewer than %s rows or clusters: %s.", word, FEWEST_UNITS, listing)
     found = found.filter(enough)
-    uses = Uses(
-        vectors[enough],
-        found["group"].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64),
-        found["unit"].to_numpy(),
-    )
-    result = compare_groups(uses, settings)
-    rows = nearest(model.place(result.means), model.vectors, np.full(len(names), own_row(word, model.vectors)))[0]
+    group_numbers = found["group"].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
+    uses = Uses(vectors[enough], group_numbers, found["unit"].to_numpy())
+    result = compare_groups(uses, CompareSettings(seed=seed))
 
-    def describe() -> Iterator[dict[str, Any]]:
-        for number, name in enumerate(names):
-            near, own = model.vectors.directions[rows[number]].T, np.flatnonzero(uses.groups == number)
-            closeness = unit(model.place(result.means[number])) @ near
-            low, high = around(closeness, unit(model.place(result.resampled[:, number])) @ near)
-            typical = own[np.argsort(-unit(uses.vectors[own]) @ result.means[number])]
-            yield {
+    groups = []
+    for number, name in enumerate(names):
+        own = np.flatnonzero(uses.groups == number)
+        most_typical_first = own[np.argsort(-unit(uses.vectors[own]) @ result.means[number])]
+        sentences = found["text"].gather(most_typical_first).str.strip_chars().unique(maintain_order=True)
+        groups.append(
+            {
                 "group": name,
                 "count": len(own),
                 "contexts_used": result.drawn.shape[1],
-                "neighbours": [
-                    {"word": model.vectors.words[row], "cosine": cosine, "low": start, "high": end}
-                    for row, cosine, start, end in zip(
-                        rows[number], closeness.tolist(), low.tolist(), high.tolist(), strict=True
-                    )
-                ],
-                "typical_sentences": found["text"]
-                .gather(typical)
-                .str.strip_chars()
-                .unique(maintain_order=True)
-                .head(TYPICAL)
-                .to_list(),
+                "neighbours": _neighbours(word, number, result, model),
+                "typical_sentences": sentences.head(TYPICAL_SENTENCES).to_list(),
                 "vector": model.place(result.means[number]).tolist(),
             }
-
+        )
     pairs = [pair | {"groups": [names[number] for number in pair["groups"]]} for pair in result.pairs]
-    return {"word": word, **result.overall, "groups": list(describe()), "pairs": pairs, "left_out": left_out}
+    return {"word": word, **result.overall, "groups": groups, "pairs": pairs, "left_out": left_out}

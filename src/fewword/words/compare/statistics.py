@@ -40,14 +40,15 @@ def draw_equally(groups: np.ndarray, most: int, rng: np.random.Generator) -> np.
     return order[(np.cumsum(sizes) - sizes)[:, None] + np.arange(min(sizes.min(), most))]
 
 
-class Parts:
-    """The drawn contexts, summed for each unit within each group. Shuffles and resamples move whole parts."""
+class UnitSums:
+    """The drawn contexts, summed for each unit within each group. Shuffles and resamples move these parts whole."""
 
     def __init__(self, uses: Uses, drawn: np.ndarray) -> None:
         keys, part = np.unique(np.column_stack([uses.units[drawn], uses.groups[drawn]]), axis=0, return_inverse=True)
         self.sums = np.zeros((len(keys), uses.vectors.shape[1]), np.float32)
         np.add.at(self.sums, part.ravel(), uses.vectors[drawn])
-        self.units, self.groups = np.unique(keys[:, 0], return_inverse=True)[1], keys[:, 1]
+        self.units = np.unique(keys[:, 0], return_inverse=True)[1]
+        self.groups = keys[:, 1]
 
     def shuffled(self, times: int, rng: np.random.Generator) -> np.ndarray:
         """Group labels as they might be if groups made no difference: (times, parts).
@@ -67,9 +68,11 @@ class Parts:
     def totals(self, labels: np.ndarray, weights: np.ndarray | float = 1.0) -> np.ndarray:
         """Each group's vector, for each row of labels or weights: (times, groups, dimensions)."""
         labels, weights = np.broadcast_arrays(np.atleast_2d(labels), weights)
-        (times, parts), groups = labels.shape, self.groups.max() + 1
-        cells = (labels + groups * np.arange(times)[:, None]).ravel(), np.tile(np.arange(parts), times)
-        members = csr_array((weights.ravel().astype(np.float32), cells), shape=(times * groups, parts))
+        times, parts = labels.shape
+        groups = self.groups.max() + 1
+        rows = (labels + groups * np.arange(times)[:, None]).ravel()
+        columns = np.tile(np.arange(parts), times)
+        members = csr_array((weights.ravel().astype(np.float32), (rows, columns)), shape=(times * groups, parts))
         return (members @ self.sums).reshape(times, groups, -1)
 
 
@@ -80,16 +83,16 @@ def _distances(totals: np.ndarray) -> np.ndarray:
     return 1 - (directions @ directions.swapaxes(-1, -2))[..., first, second]
 
 
-def around(estimate: np.ndarray, resampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def interval_around(estimate: np.ndarray, resampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A 95% interval with the resamples' spread, moved onto the estimate: resampling's own noise lowers cosines."""
     low, middle, high = np.percentile(resampled, [2.5, 50, 97.5], axis=0)
     return estimate + low - middle, estimate + high - middle
 
 
-def _test(distance: np.ndarray, resampled: np.ndarray, shuffled: np.ndarray, rivals: np.ndarray) -> dict[str, float]:
+def _test_distance(distance: float, resampled: np.ndarray, shuffled: np.ndarray, rivals: np.ndarray) -> dict[str, Any]:
     """Noise alone puts groups apart, so the interval is for the excess over what shuffled groups give."""
     excess = distance - shuffled.mean()
-    low, high = around(excess, resampled)
+    low, high = interval_around(excess, resampled)
     p_value = (1 + (rivals >= distance - 1e-6).sum()) / (1 + len(rivals))
     figures = {"distance": distance, "by_chance": shuffled.mean(), "excess": excess, "low": low, "high": high}
     return {name: float(value) for name, value in (figures | {"p_value": p_value}).items()}
@@ -107,19 +110,26 @@ class Comparison:
 def compare_groups(uses: Uses, settings: CompareSettings) -> Comparison:
     """All the groups together, by their mean distance; then each pair.
 
-    A pair is tested against the farthest pair of each shuffle, which allows for the number of pairs.
+    A pair is tested resampled_distancesst the farthest pair of each shuffle, which allows for the number of pairs.
     """
     rng = np.random.default_rng(settings.seed)
     drawn = draw_equally(uses.groups, settings.max_contexts, rng)
-    parts = Parts(uses, drawn.ravel())
+    parts = UnitSums(uses, drawn.ravel())
     blocks = np.diff([*range(0, settings.resamples, 100), settings.resamples])
     means = parts.totals(parts.groups)[0]
     resampled = np.concatenate([parts.totals(parts.groups, parts.reweighted(size, rng)) for size in blocks])
     shuffled = np.concatenate([_distances(parts.totals(parts.shuffled(size, rng))) for size in blocks])
-    distances, again, farthest = _distances(means), _distances(resampled), shuffled.max(axis=1)
-    overall = _test(distances.mean(), again.mean(axis=1), shuffled.mean(axis=1), shuffled.mean(axis=1))
+    distances = _distances(means)
+    resampled_distances = _distances(resampled)
+    farthest = shuffled.max(axis=1)
+    overall = _test_distance(
+        distances.mean(), resampled_distances.mean(axis=1), shuffled.mean(axis=1), shuffled.mean(axis=1)
+    )
     pairs = [
-        {"groups": pair, **_test(distances[number], again[:, number], shuffled[:, number], farthest)}
+        {
+            "groups": pair,
+            **_test_distance(distances[number], resampled_distances[:, number], shuffled[:, number], farthest),
+        }
         for number, pair in enumerate(combinations(range(len(drawn)), 2))
     ]
     return Comparison(drawn, means, resampled, overall, pairs)

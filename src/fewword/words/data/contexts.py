@@ -21,6 +21,12 @@ def places(window: int) -> np.ndarray:
     return np.delete(np.arange(-window, window + 1), window)
 
 
+def runs_of_words(offsets: np.ndarray, contexts: int) -> Iterator[tuple[int, int]]:
+    """Cut words into runs that own about this many contexts. Gives each run's first word, and the word after it."""
+    starts = np.searchsorted(offsets, np.arange(0, offsets[-1], contexts))
+    return pairwise(np.unique(np.append(starts, len(offsets) - 1)))
+
+
 @dataclass
 class Episodes:
     """Words with their contexts, end to end: word w owns windows[offsets[w] : offsets[w + 1]], at least one."""
@@ -61,9 +67,7 @@ class Episodes:
 
     def pieces(self, contexts: int) -> Iterator[Self]:
         """Runs of whole words with about this many contexts."""
-        marks = np.searchsorted(self.offsets, np.arange(0, self.offsets[-1], contexts))
-        edges = np.unique(np.append(marks, len(self)))
-        for first, last in pairwise(edges):
+        for first, last in runs_of_words(self.offsets, contexts):
             offsets = self.offsets[first : last + 1]
             yield type(self)(self.words[first:last], self.windows[offsets[0] : offsets[-1]], offsets - offsets[0])
 
@@ -74,9 +78,9 @@ class Text:
     def __init__(self, store: TokenStore, vectors: Vectors) -> None:
         self.store = store
         self.vectors = vectors
-        self.lexicon = lexicon = Lexicon(store, vectors)
-        self._rows = lexicon.context_rows.copy()  # this and the next: by token id
-        self._identity = lexicon.caseless[lexicon.form]
+        self.lexicon = Lexicon(store, vectors)
+        self._rows = self.lexicon.context_rows.copy()  # by token id
+        self._identity = self.lexicon.caseless[self.lexicon.form]  # by token id; equal for one word in any case
         if SLOT in store.words:
             self._rows[store.words.index(SLOT)] = MASKED
 
@@ -92,11 +96,16 @@ class Text:
         The word is masked wherever it recurs, in any case, and so is a compound that would borrow its vector.
         Where a slot stands for the word, `own_rows` says which vector that is.
         """
-        store, centre = self.store, positions[..., None]
-        sentence, at = store.sentence_of(centre), centre + places(window)
-        ids, own = store.tokens.take(at, mode="clip"), store.tokens[centre]
+        store = self.store
+        centre = positions[..., None]
+        sentence = store.sentence_of(centre)
+        at = centre + places(window)
+        ids = store.tokens.take(at, mode="clip")
+        own = store.tokens[centre]
         rows = self._rows[ids]
         own_row = self.lexicon.rows[self.lexicon.form[own]] if own_rows is None else own_rows[..., None]
-        rows[(self._identity[ids] == self._identity[own]) | ((rows == own_row) & (own_row != UNKNOWN))] = MASKED
+        same_word = self._identity[ids] == self._identity[own]
+        same_vector = (rows == own_row) & (own_row != UNKNOWN)
+        rows[same_word | same_vector] = MASKED
         rows[(at < store.sentences[sentence]) | (at >= store.sentences[sentence + 1])] = PADDING
         return rows

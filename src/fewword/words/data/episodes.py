@@ -73,13 +73,10 @@ class Targets:
     @classmethod
     def load(cls, folder: Path) -> Self:
         table = pl.read_parquet(folder / "targets.parquet").drop("target")
-        owners, positions, fresh = (column.to_numpy() for column in pl.read_parquet(folder / "occurrences.parquet"))
-        return cls(
-            table,
-            Occurrences.grouped(owners, positions, len(table)),
-            fresh,
-            EpisodeSettings(**read_json(folder / "settings.json")),
-        )
+        index = pl.read_parquet(folder / "occurrences.parquet")
+        occurrences = Occurrences.grouped(index["target"].to_numpy(), index["position"].to_numpy(), len(table))
+        settings = EpisodeSettings(**read_json(folder / "settings.json"))
+        return cls(table, occurrences, index["fresh"].to_numpy(), settings)
 
 
 def choose_targets(text: Text, fresh: np.ndarray, settings: EpisodeSettings, reserved: Iterable[str] = ()) -> Targets:
@@ -88,8 +85,9 @@ def choose_targets(text: Text, fresh: np.ndarray, settings: EpisodeSettings, res
     usable = (lexicon.rows != UNKNOWN) & np.count_nonzero(text.vectors.matrix, axis=1).astype(bool)[lexicon.rows]
     usable &= pl.Series(lexicon.forms).str.contains(r"\p{L}").to_numpy()
     by_count = np.sort(lexicon.counts[usable])[::-1]
-    enough = by_count[FEW_TARGETS] if len(by_count) > FEW_TARGETS else 0
-    forms = np.flatnonzero(usable & (lexicon.counts >= min(settings.min_count, max(enough, LOWEST_COUNT))))
+    count_for_enough_targets = by_count[FEW_TARGETS] if len(by_count) > FEW_TARGETS else 0
+    min_count = min(settings.min_count, max(count_for_enough_targets, LOWEST_COUNT))
+    forms = np.flatnonzero(usable & (lexicon.counts >= min_count))
     forms = forms[np.argsort(lexicon.rows[forms])]
     words = [lexicon.forms[form] for form in forms]
     stems = stems_of(words)
@@ -99,9 +97,8 @@ def choose_targets(text: Text, fresh: np.ndarray, settings: EpisodeSettings, res
         orient="col",
     )
     is_reserved = pl.col("stem").is_in(pl.Series(stems_of(reserved), dtype=pl.String).implode())
-    table = table.with_columns(
-        split=pl.when(is_reserved & (pl.col("split") == "train")).then(pl.lit("benchmark")).otherwise("split")
-    )
+    withheld = is_reserved & (pl.col("split") == "train")
+    table = table.with_columns(split=pl.when(withheld).then(pl.lit("benchmark")).otherwise("split"))
     owner = np.full(len(lexicon.forms), -1, np.int32)
     owner[forms] = np.arange(len(forms))
     occurrences = find_occurrences(text.store, owner[lexicon.form], len(forms), settings.max_occurrences)
@@ -117,7 +114,8 @@ def freeze_contexts(text: Text, targets: Targets, settings: ContextSettings) -> 
     """
     fresh = targets.occurrences.where(targets.fresh)
     available = fresh.counts[targets.numbers("dev")]
-    depth = next((k for k in reversed(SHOTS[1:]) if (available >= k).sum() >= 1.5 * FEW_HELD_OUT), SHOTS[1])
+    depths = [k for k in SHOTS[1:] if (available >= k).sum() >= 1.5 * FEW_HELD_OUT]
+    depth = max(depths, default=SHOTS[1])
     wanted = targets.table["split"].is_in(HELD_OUT).to_numpy() & (fresh.counts >= depth)
     drawn = fresh.where(wanted[fresh.owners]).at_most(depth, settings.seed)
     return targets.table[drawn.owners].with_columns(

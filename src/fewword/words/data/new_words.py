@@ -1,9 +1,8 @@
 """The words of a corpus that a set of vectors lacks, and their contexts."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ from fewword.text.store import TokenStore
 from fewword.text.tokens import SLOT
 from fewword.vectors.lexicon import UNKNOWN, Lexicon
 from fewword.vectors.word_vectors import Vectors
-from fewword.words.data.contexts import Episodes, Text
+from fewword.words.data.contexts import Episodes, Text, runs_of_words
 from fewword.words.data.queries import locate_in, phrase_tokens
 from fewword.words.settings import ExtendSettings
 
@@ -23,29 +22,22 @@ BATCH_CONTEXTS = 20_000
 
 
 @dataclass
-class Wanted:
+class NewWords:
     """Words to find vectors for, under the names that they will have in the vector file."""
 
     words: list[str]
     counts: np.ndarray
-    occurrences: Occurrences
+    unsearchable: np.ndarray  # marks the words, such as `C++`, that tokens do not spell
+    batches: Iterable[tuple[Episodes, np.ndarray]]  # the words that have a usable context, and their numbers
 
 
-def _index(
-    store: TokenStore, owner: np.ndarray, words: list[str], counts: np.ndarray, settings: ExtendSettings
-) -> Wanted:
-    found = find_occurrences(store, owner, len(words), about=4 * settings.max_contexts)
-    return Wanted(words, counts, found.at_most(settings.max_contexts, settings.seed))
-
-
-def unknown_words(text: Text, vectors: Vectors, settings: ExtendSettings, tally: Tally) -> Wanted:
+def unknown_episodes(text: Text, vectors: Vectors, window: int, settings: ExtendSettings, tally: Tally) -> NewWords:
     """Every word that lacks a vector and passes the filters, most frequent first."""
-    store, lexicon = text.store, text.lexicon if vectors is text.vectors else Lexicon(text.store, vectors)
+    lexicon = text.lexicon if vectors is text.vectors else Lexicon(text.store, vectors)
     word = pl.col("word")
     table = pl.DataFrame({"word": lexicon.forms, "count": lexicon.counts}).with_row_index("form")
-    table = table.filter(pl.Series(lexicon.rows == UNKNOWN), word != SLOT, pl.col("count") > 0).sort(
-        "count", "word", descending=[True, False]
-    )
+    table = table.filter(pl.Series(lexicon.rows == UNKNOWN), word != SLOT, pl.col("count") > 0)
+    table = table.sort("count", "word", descending=[True, False])
     filters = {
         f"words seen fewer than {settings.min_count} times": pl.col("count") >= settings.min_count,
         "numbers": word.str.contains(r"\p{L}"),
@@ -53,15 +45,28 @@ def unknown_words(text: Text, vectors: Vectors, settings: ExtendSettings, tally:
         f"words over {LONGEST_WORD} characters": word.str.len_chars() <= LONGEST_WORD,
     }
     for reason, keep in filters.items():
-        tally.dropped[reason] = len(table) - len(table := table.filter(keep))
+        kept = table.filter(keep)
+        tally.dropped[reason] = len(table) - len(kept)
+        table = kept
     table = table.filter(_allowed(table["word"].to_list(), settings, tally))
     owner = np.full(len(lexicon.forms), -1, np.int32)
     owner[table["form"].to_numpy()] = np.arange(len(table))
-    return _index(store, owner[lexicon.form], table["word"].to_list(), table["count"].to_numpy(), settings)
+    words = table["word"].to_list()
+    occurrences = find_occurrences(text.store, owner[lexicon.form], len(words), about=4 * settings.max_contexts)
+    batches = _in_batches(text, words, occurrences.at_most(settings.max_contexts, settings.seed), window)
+    return NewWords(words, table["count"].to_numpy(), np.zeros(len(words), bool), batches)
+
+
+def _in_batches(text: Text, words: list[str], found: Occurrences, window: int) -> Iterator[tuple[Episodes, np.ndarray]]:
+    owners = found.owners
+    for first, last in runs_of_words(found.offsets, BATCH_CONTEXTS):
+        contexts = slice(found.offsets[first], found.offsets[last])
+        yield Episodes.usable(words, text.windows(found.positions[contexts], window), owners[contexts])
 
 
 def _allowed(words: Sequence[str], settings: ExtendSettings, tally: Tally) -> np.ndarray:
-    excluded = re.compile(settings.exclude or "(?!)")
+    """Marks the words that `exclude` and `max_words` let through."""
+    excluded = re.compile(settings.exclude or "(?!)")  # this pattern matches nothing
     allowed = np.array([not excluded.search(word) for word in words], bool)
     within = allowed & (np.cumsum(allowed) <= (settings.max_words or len(words)))
     tally.dropped["excluded words"] += int((~allowed).sum())
@@ -75,17 +80,6 @@ def listed_words(listed: Sequence[str], vectors: Vectors, settings: ExtendSettin
     new = [name for name in named if name not in vectors]
     tally.dropped["listed words that have a vector already"] = len(named) - len(new)
     return {name: named[name] for name, keep in zip(new, _allowed(new, settings, tally), strict=True) if keep}
-
-
-def word_episodes(text: Text, wanted: Wanted, window: int) -> Iterator[tuple[Episodes, np.ndarray]]:
-    """Batches of the wanted words that have a usable context, with their numbers."""
-    offsets, owners = wanted.occurrences.offsets, wanted.occurrences.owners
-    edges = np.unique(
-        np.append(offsets[np.searchsorted(offsets, np.arange(0, offsets[-1], BATCH_CONTEXTS))], offsets[-1])
-    )
-    for first, last in pairwise(edges):
-        windows = text.windows(wanted.occurrences.positions[first:last], window)
-        yield Episodes.usable(wanted.words, windows, owners[first:last])
 
 
 def sentences_with(store: TokenStore, entries: Sequence[str]) -> list[np.ndarray]:
@@ -103,15 +97,16 @@ def sentences_with(store: TokenStore, entries: Sequence[str]) -> list[np.ndarray
 
 
 def listed_episodes(
-    store: TokenStore, entries: Sequence[str], vectors: Vectors, window: int, settings: ExtendSettings
-) -> tuple[Episodes, np.ndarray, np.ndarray]:
-    """The entries that have a usable context, their numbers, and the number of sentences that hold each entry."""
+    store: TokenStore, named: Mapping[str, str], vectors: Vectors, window: int, settings: ExtendSettings
+) -> NewWords:
+    """The words and phrases in `named`, by their names in the file. Each is counted once for a sentence."""
+    entries = list(named.values())
     sentences = sentences_with(store, entries)
-    owners = np.repeat(np.arange(len(entries)), [len(found) for found in sentences])
+    owners = np.repeat(np.arange(len(entries)), [len(each) for each in sentences])
     chosen = store.select(np.concatenate([np.zeros(0, np.int64), *sentences]))
-    located = locate_in(chosen, owners, entries, vectors, window)
-    episodes = located.episodes
-    drawn = Occurrences(np.arange(len(episodes.windows)), episodes.offsets).at_most(
-        settings.max_contexts, settings.seed
-    )
-    return Episodes(episodes.words, episodes.windows[drawn.positions], drawn.offsets), located.numbers, located.mentions
+    found = locate_in(chosen, owners, entries, vectors, window)
+    contexts = Occurrences(np.arange(len(found.episodes.windows)), found.episodes.offsets)
+    drawn = contexts.at_most(settings.max_contexts, settings.seed)
+    episodes = Episodes(found.episodes.words, found.episodes.windows[drawn.positions], drawn.offsets)
+    unsearchable = np.array([not tokens for tokens in phrase_tokens(entries)], bool)
+    return NewWords(list(named), found.mentions, unsearchable, [(episodes, found.numbers)])

@@ -26,18 +26,24 @@ def phrase_tokens(words: Sequence[str]) -> list[list[str]]:
     ]
 
 
+def own_rows_of(words: Sequence[str], vectors: Vectors) -> np.ndarray:
+    """The row of each word in the vectors, or UNKNOWN."""
+    return np.array([own_row(word, vectors) for word in words], np.int64)
+
+
 def _mentions(store: TokenStore, owners: np.ndarray, words: Sequence[str], vectors: Vectors) -> np.ndarray:
     """For each position, the length of the mention of its sentence's word that starts there, or zero.
 
     Case is ignored, except for `Zoom` where cased vectors hold `zoom` as another word.
     """
-    phrases = phrase_tokens(words)
     exact = np.array([vectors.cased and word != word.lower() and word.lower() in vectors for word in words], bool)
-    number: dict[str, int] = {}
-    spellings = [store.words, [word.lower() for word in store.words]]
-    as_written, lower = (
-        np.array([number.setdefault(word, len(number)) for word in side], np.int32) for side in spellings
-    )
+    phrases = [
+        tokens if keeps_case else [token.lower() for token in tokens]
+        for tokens, keeps_case in zip(phrase_tokens(words), exact, strict=True)
+    ]
+    number: dict[str, int] = {}  # of each spelling, so that arrays can be compared in place of strings
+    as_written = np.array([number.setdefault(word, len(number)) for word in store.words], np.int32)
+    lower = np.array([number.setdefault(word.lower(), len(number)) for word in store.words], np.int32)
     at = np.arange(len(store.tokens))
     sentence = store.sentence_of(at)
     owner = owners[sentence]
@@ -45,12 +51,9 @@ def _mentions(store: TokenStore, owners: np.ndarray, words: Sequence[str], vecto
     length = np.array([len(phrase) for phrase in phrases], np.int64)[owner]
     starts = at + length <= store.sentences[sentence + 1]
     for step in range(length.max(initial=0)):
-        tokens = ("".join(phrase[step : step + 1]) for phrase in phrases)
-        wanted = np.array(
-            [number.get(token if cased else token.lower(), -1) for token, cased in zip(tokens, exact, strict=True)]
-        )
+        wanted = np.array([number.get(phrase[step], -1) if step < len(phrase) else -1 for phrase in phrases])
         starts &= (step >= length) | (spelt.take(at + step, mode="clip") == wanted[owner])
-    return length * starts
+    return np.where(starts, length, 0)
 
 
 def _with_slots(store: TokenStore, mentions: np.ndarray) -> tuple[TokenStore, np.ndarray]:
@@ -66,7 +69,7 @@ def _with_slots(store: TokenStore, mentions: np.ndarray) -> tuple[TokenStore, np
 
 
 @dataclass
-class Located:
+class FoundContexts:
     """The usable contexts of some queries. `episodes` holds only the queries that have one."""
 
     episodes: Episodes
@@ -78,7 +81,7 @@ class Located:
 
 def locate_in(
     store: TokenStore, owners: np.ndarray, words: Sequence[str], vectors: Vectors, window: int, blanks: bool = False
-) -> Located:
+) -> FoundContexts:
     """Sentence s of `store` is a context of words[owners[s]], centred on the first mention. `owners` is sorted.
 
     With `blanks`, a slot that is already in a sentence stands for the word too.
@@ -89,15 +92,16 @@ def locate_in(
     store = join_phrases(store, vectors)
     slots = np.flatnonzero(store.tokens == slot)[meant]
     sentences, first = np.unique(store.sentence_of(slots), return_index=True)
-    positions, owners = slots[first], owners[sentences]
-    own_rows = np.array([own_row(word, vectors) for word in words], np.int64)
-    windows = Text(store, vectors).windows(positions, window, own_rows[owners])
+    positions = slots[first]
+    owners = owners[sentences]
+    windows = Text(store, vectors).windows(positions, window, own_rows_of(words, vectors)[owners])
     episodes, numbers = Episodes.usable(words, windows, owners)
     mentions = np.bincount(owners, minlength=len(words))
-    return Located(episodes, numbers, mentions, store, positions[(windows >= 0).any(axis=1)])
+    return FoundContexts(episodes, numbers, mentions, store, positions[(windows >= 0).any(axis=1)])
 
 
-def locate(queries: Sequence[tuple[str, Sequence[str]]], vectors: Vectors, window: int) -> Located:
+def locate(queries: Sequence[tuple[str, Sequence[str]]], vectors: Vectors, window: int) -> FoundContexts:
+    """Find each word, or the slot, in its sentences. One such as `C++` is found in the raw text, not in tokens."""
     words = [word for word, _ in queries]
     sentences: list[str] = []
     for (word, given), tokens in zip(queries, phrase_tokens(words), strict=True):

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -37,12 +37,17 @@ def read_through(store: TokenStore, vectors: Vectors, name: str) -> Text:
     if not text.lexicon.coverage:
         raise InputError(f"{name}: none of its words has a vector. Are the text and the vectors in the same language?")
     case = "cased" if vectors.cased else "lower-case"
-    joined = (
-        f", once {len(store.tokens) - len(text.store.tokens):,} are joined to their phrases" * vectors.joins_phrases
-    )
-    share, tokens = f"{text.lexicon.coverage:.1%}", f"{len(store.tokens):,}"
-    log.info("The %s vectors cover %s of the %s tokens%s.", case, share, tokens, joined)
+    coverage = f"The {case} vectors cover {text.lexicon.coverage:.1%} of the {len(store.tokens):,} tokens"
+    if vectors.joins_phrases:
+        coverage += f", once {len(store.tokens) - len(text.store.tokens):,} are joined to their phrases"
+    log.info("%s.", coverage)
     return text
+
+
+class TrainingWords(NamedTuple):
+    table: pl.DataFrame
+    occurrences: Occurrences
+    fresh: np.ndarray  # marks the occurrences in text that the base vectors never saw
 
 
 @dataclass
@@ -72,10 +77,12 @@ class TrainingData:
     def held_out(self, *splits: str) -> HeldOut:
         return HeldOut.of(self.frozen, splits, self.text)
 
-    def training_words(self, min_count: int = 0) -> tuple[pl.DataFrame, Occurrences, np.ndarray]:
-        """The training targets that have a context, where they occur, and which of those places are fresh."""
-        table, occurrences = self.targets.table, self.targets.occurrences
+    def training_words(self, min_count: int = 0) -> TrainingWords:
+        """The training targets that have a context, and where they occur."""
+        table = self.targets.table
+        occurrences = self.targets.occurrences
         wanted = ((table["split"] == "train") & (table["count"] >= min_count)).to_numpy() & (occurrences.counts > 0)
         keep = wanted[occurrences.owners]
         offsets = np.append(0, np.cumsum(occurrences.counts[wanted]))
-        return table.filter(wanted), Occurrences(occurrences.positions[keep], offsets), self.targets.fresh[keep]
+        kept = Occurrences(occurrences.positions[keep], offsets)
+        return TrainingWords(table.filter(wanted), kept, self.targets.fresh[keep])

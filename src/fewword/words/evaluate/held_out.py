@@ -1,8 +1,9 @@
 """Scoring methods on held-out words in fresh text, each against tuned à la carte with a paired interval."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,11 @@ import polars as pl
 
 from fewword.training.statistics import bootstrap, paired_difference
 from fewword.vectors.neighbours import NEIGHBOURS, Neighbourhoods, cosines, nearest_words, ranks
-from fewword.words.data.contexts import Episodes
 from fewword.words.data.episodes import HeldOut
 from fewword.words.data.training_data import TrainingData
+from fewword.words.evaluate.public_sets import evaluate_public_sets
 from fewword.words.model.linear import Additive, Weighting, fit_a_la_carte
-from fewword.words.predictor import ADDITIVE, HICE, TUNED, Predictor
-
-Method = Callable[[Episodes], np.ndarray]
+from fewword.words.predictor import ADDITIVE, HICE, TUNED, Method, Predictor
 
 CONTEXTS_ALONE = f"{HICE}, contexts alone"
 WITH_SPELLING = f"{HICE}, with spelling"
@@ -24,10 +23,11 @@ AS_WRITTEN = "as written by extend"
 EXAMPLES = 8
 
 
-def baseline_methods(model: Predictor, material: TrainingData) -> dict[str, Method]:
+def baseline_methods(model: Predictor, data: TrainingData) -> dict[str, Method]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    vectors, counts = model.vectors, model.linear.counts
+    vectors = model.vectors
+    counts = model.linear.counts
     mean = vectors.mean_direction
     stop_words = np.flatnonzero([word.lower() in ENGLISH_STOP_WORDS for word in vectors.words])
     return {
@@ -35,7 +35,7 @@ def baseline_methods(model: Predictor, material: TrainingData) -> dict[str, Meth
         "additive": Additive(vectors, counts, Weighting()).predict,
         "additive, no stop words": Additive(vectors, counts, Weighting(), skipped=stop_words).predict,
         ADDITIVE: model.additive.predict,
-        "à la carte": fit_a_la_carte(material).predict,
+        "à la carte": fit_a_la_carte(data).predict,
         TUNED: model.linear.predict,
     }
 
@@ -51,7 +51,8 @@ def model_methods(model: Predictor) -> dict[str, Method]:
 
 def score_words(methods: Mapping[str, Method], held_out: HeldOut, window: int) -> pl.DataFrame:
     """A row for each method, K and word, with the true vector's rank and cosine."""
-    vectors, frames = held_out.text.vectors, []
+    vectors = held_out.text.vectors
+    frames = []
     for k in held_out.shots:
         episodes = held_out.episodes(k, window)
         for name, method in methods.items():
@@ -69,9 +70,11 @@ def score_words(methods: Mapping[str, Method], held_out: HeldOut, window: int) -
 
 def summarise(scores: pl.DataFrame, baseline: str = TUNED) -> list[dict[str, Any]]:
     """For each method and K: its means, and its MRR against the baseline's, resampled over stems."""
-    groups, rows = scores.partition_by("method", "k", as_dict=True), []
+    groups = scores.partition_by("method", "k", as_dict=True)
+    rows = []
     for (method, k), group in groups.items():
-        ours, theirs = 1 / group["rank"].to_numpy(), 1 / groups[baseline, k]["rank"].to_numpy()
+        ours = 1 / group["rank"].to_numpy()
+        theirs = 1 / groups[baseline, k]["rank"].to_numpy()
         stems = group["stem"].to_numpy()
         ratio = bootstrap(np.column_stack([ours, theirs]), lambda means: means[..., 0] / means[..., 1], stems)
         rows.append(
@@ -104,8 +107,8 @@ def confidence_fifths(k: int | str, confidence: np.ndarray, rank: np.ndarray) ->
 
 
 @dataclass
-class Closer:
-    """Looks past the rank, at one K: neighbours, confidence and examples."""
+class ResultsAtK:
+    """The model's predictions from K contexts, and what they show besides a rank: neighbours and examples."""
 
     model: Predictor
     held_out: HeldOut
@@ -113,33 +116,29 @@ class Closer:
 
     def __post_init__(self) -> None:
         self.episodes = self.held_out.episodes(self.k, self.model.window)
-        self.written = self.model.infer(self.episodes, self.held_out.rows)
+        self.written = self.model.infer(self.episodes)
         self.ranks = ranks(self.model.predict(self.episodes), self.held_out.rows, self.model.vectors)
         self.baseline = self.model.linear.predict(self.episodes)
 
     def neighbours(self, truth: Neighbourhoods) -> list[dict[str, Any]]:
         """The baseline is scored as defined, and also with the mean that `extend` adds, which helps it to be found."""
         rivals = {TUNED: self.baseline, f"{TUNED}, mean added": self.model.place(self.baseline)}
-        stems, rows = self.held_out.table["stem"].to_numpy(), []
+        stems = self.held_out.table["stem"].to_numpy()
+        rows = []
         for name, measure in (("overlap", truth.overlap), ("found", truth.found)):
             ours = measure(self.written.vectors)
             for rival, predicted in rivals.items():
                 theirs = measure(predicted)
+                row = {"k": self.k, "measure": name, "baseline": rival}
                 means = {"ours": float(ours.mean()), "theirs": float(theirs.mean())}
-                rows.append(
-                    {
-                        "k": self.k,
-                        "measure": name,
-                        "baseline": rival,
-                        **means,
-                        "difference": paired_difference(ours, theirs, stems),
-                    }
-                )
+                rows.append(row | means | {"difference": paired_difference(ours, theirs, stems)})
         return rows
 
     def examples(self) -> list[dict[str, Any]]:
         """Words at even steps through the vocabulary, so neither the best nor the worst."""
-        vectors, rows, store = self.model.vectors, self.held_out.rows, self.held_out.text.store
+        vectors = self.model.vectors
+        rows = self.held_out.rows
+        store = self.held_out.text.store
         chosen = np.unique(np.linspace(0, len(rows) - 1, EXAMPLES).astype(int))
         candidates = {"true": vectors.matrix[rows], "ours": self.written.vectors, "baseline": self.baseline}
         near = {name: nearest_words(matrix[chosen], vectors, rows[chosen]) for name, matrix in candidates.items()}
@@ -161,18 +160,26 @@ def evaluate_held_out(
     """The results as plain data, and the per-word scores behind them."""
     scores = score_words(methods, held_out, model.window)
     truth = Neighbourhoods(held_out.rows, model.vectors)
-    closer = [Closer(model, held_out, k) for k in held_out.shots if k in (2, 4, 6)]
+    by_k = [ResultsAtK(model, held_out, k) for k in held_out.shots if k in (2, 4, 6)]
+    fifths = [row for each in by_k for row in confidence_fifths(each.k, each.written.confidence, each.ranks)]
+    all_confidences = np.concatenate([each.written.confidence for each in by_k])
+    all_ranks = np.concatenate([each.ranks for each in by_k])
+    fifths += confidence_fifths(", ".join(str(each.k) for each in by_k), all_confidences, all_ranks)
     results = {
         "held_out": summarise(scores),
-        "neighbours": [row for look in closer for row in look.neighbours(truth)],
-        "confidence": [
-            *(row for look in closer for row in confidence_fifths(look.k, look.written.confidence, look.ranks)),
-            *confidence_fifths(
-                ", ".join(str(look.k) for look in closer),
-                np.concatenate([look.written.confidence for look in closer]),
-                np.concatenate([look.ranks for look in closer]),
-            ),
-        ],
-        "examples": closer[len(closer) // 2].examples(),
+        "neighbours": [row for each in by_k for row in each.neighbours(truth)],
+        "confidence": fifths,
+        "examples": by_k[len(by_k) // 2].examples(),
     }
     return results, scores
+
+
+def evaluate_model(
+    model: Predictor, data: TrainingData, held_out: HeldOut, public_sets: Path
+) -> tuple[dict[str, Any], pl.DataFrame]:
+    """`evaluate_held_out` for the model and every baseline, with their scores on the sets in `public_sets`."""
+    baselines = baseline_methods(model, data)
+    methods = baselines | model_methods(model)
+    results, scores = evaluate_held_out(model, held_out, methods)
+    results["public_sets"] = evaluate_public_sets(public_sets, methods, list(baselines), model.vectors, model.window)
+    return results | {"words": len(held_out), "vocabulary": len(model.vectors), "curve": model.facts["curve"]}, scores

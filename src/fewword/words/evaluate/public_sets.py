@@ -8,28 +8,31 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.stats import rankdata
 
 from fewword.datasets import word_benchmarks
 from fewword.training.statistics import RESAMPLES, Interval
 from fewword.vectors.lexicon import own_row
 from fewword.vectors.neighbours import cosines, ranks
 from fewword.vectors.word_vectors import Vectors, unit
-from fewword.words.data.queries import locate
-from fewword.words.evaluate.held_out import Method
+from fewword.words.data.queries import locate, own_rows_of
+from fewword.words.predictor import Method
 
 ORACLE = "oracle"
 FEWEST_ITEMS = 10
 CRW_SHOTS = (1, 2, 4, 8, 16, 32, 64, 128)
 
 
+def _unit_ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks along the last axis, centred and at length one. NaN is left out, and gives zero."""
+    from scipy.stats import rankdata  # slow to import, and loading a model should not wait for it
+
+    ranked = rankdata(values, axis=-1, nan_policy="omit" if np.isnan(values).any() else "propagate")
+    return unit(np.nan_to_num(ranked - np.nanmean(ranked, axis=-1, keepdims=True)))
+
+
 def _spearman(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Along the last axis, leaving out NaN. Zero where either side is constant."""
-    ranked = [
-        rankdata(side, axis=-1, nan_policy="omit" if np.isnan(side).any() else "propagate") for side in (first, second)
-    ]
-    left, right = (unit(np.nan_to_num(side - np.nanmean(side, axis=-1, keepdims=True))) for side in ranked)
-    return (left * right).sum(axis=-1)
+    return (_unit_ranks(first) * _unit_ranks(second)).sum(axis=-1)
 
 
 def _draws(items: int) -> np.ndarray:
@@ -37,21 +40,18 @@ def _draws(items: int) -> np.ndarray:
     return np.vstack([np.arange(items), np.random.default_rng(0).integers(items, size=(RESAMPLES, items))])
 
 
-def _rows(facts: dict[str, Any], scores: dict[str, np.ndarray], baselines: Sequence[str]) -> list[dict[str, Any]]:
+def _rows(
+    name: str, k: int, items: int, of: int, scores: dict[str, np.ndarray], baselines: Sequence[str]
+) -> list[dict[str, Any]]:
     """`scores` holds each method's score on each of `_draws`. Differences are from the best baseline."""
-    best = max(baselines, key=lambda name: scores[name][0])
+    best = max(baselines, key=lambda method: scores[method][0])
+    shared = {"set": name, "k": k, "items": items, "of": of, "best_baseline": best}
     rows = []
-    for name, score in scores.items():
+    for method, score in scores.items():
         gap = score - scores[best]
         difference = Interval(float(gap[0]), *np.percentile(gap[1:], [2.5, 97.5]).tolist())
-        rows.append(
-            {**facts, "method": name, "score": float(score[0]), "best_baseline": best, "difference": difference}
-        )
+        rows.append(shared | {"method": method, "score": float(score[0]), "difference": difference})
     return rows
-
-
-def _lookup(words: Sequence[str], vectors: Vectors) -> np.ndarray:
-    return np.array([own_row(word, vectors) for word in words], np.int64)
 
 
 def chimera(
@@ -61,19 +61,20 @@ def chimera(
     rows = []
     for k in word_benchmarks.CHIMERA_SHOTS:
         everything = word_benchmarks.read_chimera(folder, k)
-        trials = [trial for trial in everything if (_lookup(trial.probes, vectors) >= 0).sum() >= 3]
-        located = locate([(trial.name, trial.sentences) for trial in trials], vectors, window)
-        trials = [trials[number] for number in located.numbers]
+        trials = [trial for trial in everything if (own_rows_of(trial.probes, vectors) >= 0).sum() >= 3]
+        found = locate([(trial.name, trial.sentences) for trial in trials], vectors, window)
+        trials = [trials[number] for number in found.numbers]
         if len(trials) < FEWEST_ITEMS:
             continue
         shape = len(trials), max(len(trial.probes) for trial in trials)  # a few trials have fewer probes
-        probes, ratings = np.full(shape, -1), np.full(shape, np.nan)
+        probes = np.full(shape, -1)
+        ratings = np.full(shape, np.nan)
         for number, trial in enumerate(trials):
-            probes[number, : len(trial.probes)] = _lookup(trial.probes, vectors)
+            probes[number, : len(trial.probes)] = own_rows_of(trial.probes, vectors)
             ratings[number, : len(trial.probes)] = trial.ratings
         ratings[probes < 0] = np.nan
-        predicted = {name: method(located.episodes) for name, method in methods.items()}
-        pivots = _lookup([trial.pivot for trial in trials], vectors)
+        predicted = {name: method(found.episodes) for name, method in methods.items()}
+        pivots = own_rows_of([trial.pivot for trial in trials], vectors)
         predicted[ORACLE] = vectors.matrix[pivots]
         scores = {}
         for name, matrix in predicted.items():
@@ -81,7 +82,7 @@ def chimera(
             counted = pivots >= 0 if name == ORACLE else np.ones(len(trials), bool)  # the oracle needs the pivot
             draws = _draws(len(trials))
             scores[name] = (by_trial * counted)[draws].sum(axis=1) / counted[draws].sum(axis=1).clip(1)
-        rows += _rows({"set": "Chimera", "k": k, "items": len(trials), "of": len(everything)}, scores, baselines)
+        rows += _rows("Chimera", k, len(trials), len(everything), scores, baselines)
     return rows
 
 
@@ -94,45 +95,39 @@ def nonce(
     episodes = locate(queries, vectors, window).episodes
     if len(episodes) < FEWEST_ITEMS:
         return []
-    truth, draws = _lookup(episodes.words, vectors), _draws(len(episodes))
+    truth = own_rows_of(episodes.words, vectors)
+    draws = _draws(len(episodes))
     scores = {
         name: (1 / ranks(method(episodes), truth, vectors))[draws].mean(axis=1) for name, method in methods.items()
     }
-    return _rows(
-        {"set": "Definitional nonce", "k": 1, "items": len(episodes), "of": len(definitions)}, scores, baselines
-    )
+    return _rows("Definitional nonce", 1, len(episodes), len(definitions), scores, baselines)
 
 
 def rare_words(
     folder: Path, methods: Mapping[str, Method], baselines: Sequence[str], vectors: Vectors, window: int
 ) -> list[dict[str, Any]]:
     """Spearman over pairs of a known word and a rare one, whose vector comes from K of its sentences."""
-    pairs, rng = word_benchmarks.read_crw_pairs(folder), np.random.default_rng(0)
-    words = sorted({rare for _, rare, _ in pairs})
-    drawn = [
-        rng.permutation(np.array(word_benchmarks.read_crw_sentences(folder, word), object))[: 2 * CRW_SHOTS[-1]]
-        for word in words
-    ]
-    episodes = locate(
-        [(word, sentences.tolist()) for word, sentences in zip(words, drawn, strict=True)], vectors, window
-    ).episodes
+    pairs = word_benchmarks.read_crw_pairs(folder)
+    rng = np.random.default_rng(0)
+    queries = []
+    for word in sorted({rare for _, rare, _ in pairs}):
+        sentences = rng.permutation(np.array(word_benchmarks.read_crw_sentences(folder, word), object))
+        queries.append((word, sentences[: 2 * CRW_SHOTS[-1]].tolist()))
+    episodes = locate(queries, vectors, window).episodes
     number = {word: at for at, word in enumerate(episodes.words)}
-    usable = [
-        (row, number[rare], score)
-        for word, rare, score in pairs
-        if (row := own_row(word, vectors)) >= 0 and rare in number
-    ]
+    usable = [(word, rare, rating) for word, rare, rating in pairs if own_row(word, vectors) >= 0 and rare in number]
     if len(usable) < FEWEST_ITEMS:
         return []
-    known, rare, ratings = map(np.array, zip(*usable, strict=True))
-    rows, draws = [], _draws(len(usable))
+    known_rows = own_rows_of([word for word, _, _ in usable], vectors)
+    rare_numbers = [number[rare] for _, rare, _ in usable]
+    ratings = np.array([rating for _, _, rating in usable])
+    draws = _draws(len(usable))
+    rows = []
     for k in CRW_SHOTS:
         first = episodes.first(k)
-        similarity = {name: cosines(method(first)[rare], known, vectors) for name, method in methods.items()}
-        scores = {name: _spearman(values[draws], ratings[draws]) for name, values in similarity.items()}
-        rows += _rows(
-            {"set": "Contextual Rare Words", "k": k, "items": len(usable), "of": len(pairs)}, scores, baselines
-        )
+        cosine = {name: cosines(method(first)[rare_numbers], known_rows, vectors) for name, method in methods.items()}
+        scores = {name: _spearman(values[draws], ratings[draws]) for name, values in cosine.items()}
+        rows += _rows("Contextual Rare Words", k, len(usable), len(pairs), scores, baselines)
     return rows
 
 
@@ -141,9 +136,5 @@ def evaluate_public_sets(
 ) -> list[dict[str, Any]]:
     """Every set that has been fetched into `folder`."""
     sets = {"chimera": chimera, "nonce": nonce, "crw-dev": rare_words}
-    return [
-        row
-        for name, score in sets.items()
-        if (folder / name).is_dir()
-        for row in score(folder, methods, baselines, vectors, window)
-    ]
+    fetched = [score for name, score in sets.items() if (folder / name).is_dir()]
+    return [row for score in fetched for row in score(folder, methods, baselines, vectors, window)]

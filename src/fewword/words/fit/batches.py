@@ -26,15 +26,18 @@ class Batch(NamedTuple):
 
     def part(self, words: slice) -> "Batch":
         """Some of the words. The others' answers stay among their wrong choices."""
-        letters, rivals = None if self.letters is None else self.letters[words], torch.cat([self.rows, self.negatives])
+        letters = None if self.letters is None else self.letters[words]
+        rivals = torch.cat([self.rows, self.negatives])
         return Batch(self.windows[words], self.seen[words], letters, self.rows[words], rivals)
 
 
-class _Pool:
+class _WordPool:
     """Training words to draw from, the frequent ones more often."""
 
     def __init__(self, occurrences: Occurrences, seen: np.ndarray, frequency_power: float, fewest: int = 1) -> None:
-        self.occurrences, self.seen, self.counts = occurrences, seen, occurrences.counts
+        self.occurrences = occurrences
+        self.seen = seen
+        self.counts = occurrences.counts
         self.words = np.flatnonzero(self.counts >= fewest)
         self._cumulative = np.cumsum(self.counts[self.words] ** frequency_power)
 
@@ -52,27 +55,31 @@ class EpisodeSampler:
     Text that trained the base vectors is plentiful but too easy, so training finishes on fresh text alone.
     """
 
-    def __init__(self, material: TrainingData, settings: TrainSettings, rivals: TrainingData | None = None) -> None:
-        """Negatives are the training words of `rivals`, or else of `material` itself."""
-        table, occurrences, fresh = material.training_words()
-        self._text, self._settings, self._device = material.text, settings, choose_device()
-        self._rows, self._letters = table["row"].to_numpy(), spell(table["word"].to_list())
-        self._rivals = rivals.training_words()[0]["row"].to_numpy() if rivals else self._rows
-        self._all = _Pool(occurrences, ~fresh, settings.frequency_power)
-        self._fresh = _Pool(occurrences.where(fresh), ~fresh[fresh], settings.frequency_power, FEWEST_FRESH)
+    def __init__(self, data: TrainingData, settings: TrainSettings, rivals: TrainingData | None = None) -> None:
+        """Negatives are the training words of `rivals`, or else of `data` itself."""
+        table, occurrences, fresh = data.training_words()
+        self._text = data.text
+        self._settings = settings
+        self._device = choose_device()
+        self._rows = table["row"].to_numpy()
+        self._letters = spell(table["word"].to_list())
+        self._rivals = rivals.training_words().table["row"].to_numpy() if rivals else self._rows
+        self._all = _WordPool(occurrences, ~fresh, settings.frequency_power)
+        self._fresh = _WordPool(occurrences.where(fresh), ~fresh[fresh], settings.frequency_power, FEWEST_FRESH)
         if fresh.all() or not len(self._fresh.words):
             self._fresh = self._all
         self.occurrences = len(occurrences.positions)
 
     def draw(self, step: int, spent: float = 0.0) -> Batch:
-        settings, rng = self._settings, np.random.default_rng([self._settings.seed, step])
-        cycle, pool = (
-            SHOT_CYCLE[settings.architecture],
-            self._fresh if spent >= 1 - settings.fresh_finish else self._all,
-        )
+        """The batch for a step. `spent` is the share of the training budget that has been used."""
+        settings = self._settings
+        rng = np.random.default_rng([settings.seed, step])
+        cycle = SHOT_CYCLE[settings.architecture]
+        pool = self._fresh if spent >= 1 - settings.fresh_finish else self._all
         target, chosen = pool.draw(settings.batch_size, cycle[step % len(cycle)], rng)
         windows = self._text.windows(pool.occurrences.positions[chosen], settings.window).astype(np.int64)
         negatives = rng.choice(self._rivals, min(settings.negatives, len(self._rivals)), replace=False)
         arrays = (windows, pool.seen[chosen], self._letters[target], self._rows[target], negatives)
         batch = Batch(*(torch.from_numpy(array).to(self._device) for array in arrays))
-        return batch._replace(letters=None) if step % SPELLING_EVERY[settings.architecture] else batch
+        trains_spelling = step % SPELLING_EVERY[settings.architecture] == 0
+        return batch if trains_spelling else batch._replace(letters=None)

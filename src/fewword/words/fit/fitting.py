@@ -24,34 +24,27 @@ from fewword.words.settings import TrainSettings
 log = logging.getLogger(__name__)
 
 FEW_TRAINING_WORDS = 50
-STEPS = (150, 4_500)  # the range of the automatic budget
+STEP_RANGE = (150, 4_500)  # of the automatic budget
 OCCURRENCES_A_STEP = 1_000
-FORECAST_WORDS, FORECAST_CELLS = 8_000, 400_000_000  # at each K; fewer words in a very large vocabulary
+FORECAST_WORDS = 8_000  # at each K
+FORECAST_CELLS = 400_000_000  # the most words times vocabulary, so a very large vocabulary gets fewer words
 TRUSTS = (0.0, 0.25, 0.5, 0.75, 1.0)
 MEAN_SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
 
-def reciprocal_ranks(
-    model: Predictor, held_out: HeldOut, method: str, shots: tuple[int, ...] = (2, 4, 6), spelling: bool = False
-) -> np.ndarray:
-    """For each word, the mean over K."""
-    predictions = (
-        model.predict(held_out.episodes(k, model.window), spelling, method) for k in shots if k in held_out.shots
-    )
-    return np.mean([1 / ranks(predicted, held_out.rows, model.vectors) for predicted in predictions], axis=0)
-
-
-def train_network(model: Predictor, material: TrainingData, on_metrics: OnMetrics | None) -> Progress:
+def train_network(model: Predictor, data: TrainingData, on_metrics: OnMetrics | None) -> Progress:
     """Train `model.network`, and leave it at its best check on the dev words."""
-    settings, dev = model.settings, material.held_out("dev")
-    sampler = EpisodeSampler(material, settings)
-    model.network = network = build_network(settings, model.vectors, model.linear.counts)
+    settings = model.settings
+    dev = data.held_out("dev")
+    sampler = EpisodeSampler(data, settings)
+    network = build_network(settings, model.vectors, model.linear.counts)
+    model.network = network
     loss = EpisodeLoss(network, model.vectors, settings).to(choose_device())
 
     def validate() -> dict[str, float]:
-        return {"dev_mrr": float(reciprocal_ranks(model, dev, HICE, shots=(min(4, dev.shots[-1]),)).mean())}
+        return {"dev_mrr": float(model.reciprocal_ranks(dev, HICE, shots=(min(4, dev.shots[-1]),)).mean())}
 
-    steps = settings.steps or int(np.clip(sampler.occurrences // OCCURRENCES_A_STEP, *STEPS))
+    steps = settings.steps or int(np.clip(sampler.occurrences // OCCURRENCES_A_STEP, *STEP_RANGE))
     return run_training(
         network,
         make_optimisers(network.matrices(), network.parameters(), settings.learning_rate, settings.weight_decay),
@@ -65,50 +58,63 @@ def train_network(model: Predictor, material: TrainingData, on_metrics: OnMetric
     )
 
 
-def calibrate(model: Predictor, material: TrainingData, held_out: HeldOut) -> None:
-    """Fit the confidence: its forecast on training words in fresh text, and its scale on `held_out`."""
-    vectors, rng = model.vectors, np.random.default_rng(0)
-    calibration = model.calibration = Calibration.blank(vectors.dimensions)
-    table, occurrences, fresh = material.training_words()
-    occurrences, most = occurrences.where(fresh), min(FORECAST_WORDS, FORECAST_CELLS // len(vectors))
+def _fit_forecast(calibration: Calibration, model: Predictor, data: TrainingData, held_out: HeldOut) -> None:
+    """Learn the rank from the signals, on training words in fresh text that have as many contexts as `held_out`."""
+    table, occurrences, fresh = data.training_words()
+    occurrences = occurrences.where(fresh)
     eligible = np.flatnonzero(occurrences.counts >= held_out.positions.shape[1])
-    features, found = [], []
-    for k in held_out.shots if len(eligible) else ():
+    if not len(eligible) or not held_out.shots:
+        return
+    rng = np.random.default_rng(0)
+    most = min(FORECAST_WORDS, FORECAST_CELLS // len(model.vectors))
+    all_signals = []
+    all_ranks = []
+    for k in held_out.shots:
         chosen = np.isin(np.arange(len(table)), rng.permutation(eligible)[:most])
         positions = occurrences.where(chosen[occurrences.owners]).at_most(k, seed=k).positions
-        words = HeldOut(table.filter(chosen), positions.reshape(-1, k), material.text)
+        words = HeldOut(table.filter(chosen), positions.reshape(-1, k), data.text)
         alone, signals = model.signals(words.episodes(k, model.window), words.rows)
-        features.append(signals)
-        found.append(ranks(alone, words.rows, vectors))
-    if features:
-        calibration.fit_forecast(np.concatenate(features), np.concatenate(found))
+        all_signals.append(signals)
+        all_ranks.append(ranks(alone, words.rows, model.vectors))
+    calibration.fit_forecast(np.concatenate(all_signals), np.concatenate(all_ranks))
 
-    features, both = [np.zeros((0, SIGNALS + vectors.dimensions))], [np.zeros((2, 0))]
+
+def calibrate(model: Predictor, data: TrainingData, held_out: HeldOut) -> None:
+    """Fit the confidence: its forecast on training words, and its scale on `held_out`, which may have no words."""
+    model.calibration = Calibration.blank(model.vectors.dimensions)
+    _fit_forecast(model.calibration, model, data, held_out)
+    all_signals = [np.zeros((0, SIGNALS + model.vectors.dimensions))]
+    ranks_alone = [np.zeros(0)]
+    ranks_with_spelling = [np.zeros(0)]
     for k in held_out.shots:
         episodes = held_out.episodes(k, model.window)
         alone, signals = model.signals(episodes, held_out.rows)
-        features.append(signals)
-        both.append(np.stack([ranks(each, held_out.rows, vectors) for each in (alone, model.spelt(alone, episodes))]))
-    for spelling, rank in zip((False, True), np.hstack(both), strict=True):
-        calibration.fit_chance(np.concatenate(features), rank, spelling)
+        all_signals.append(signals)
+        ranks_alone.append(ranks(alone, held_out.rows, model.vectors))
+        ranks_with_spelling.append(ranks(model.with_spelling(alone, episodes), held_out.rows, model.vectors))
+    model.calibration.fit_chance(np.concatenate(all_signals), np.concatenate(ranks_alone), spelling=False)
+    model.calibration.fit_chance(np.concatenate(all_signals), np.concatenate(ranks_with_spelling), spelling=True)
 
 
 def choose_trust_in_spelling(model: Predictor, dev: HeldOut) -> None:
     """The character CNN has seen its training words many times, so it earns its weight on the dev words."""
-    if model.network is not None and (spelling := model.network.spelling) is not None:
+    if model.network is None or model.network.spelling is None:
+        return
+    trust = model.network.spelling.trust
 
-        def mrr(trust: float) -> float:
-            spelling.trust.fill_(trust)
-            return float(reciprocal_ranks(model, dev, HICE, shots=(2, 6), spelling=True).mean())
+    def mrr(value: float) -> float:
+        trust.fill_(value)
+        return float(model.reciprocal_ranks(dev, HICE, shots=(2, 6), spelling=True).mean())
 
-        spelling.trust.fill_(max(TRUSTS, key=mrr))
+    trust.fill_(max(TRUSTS, key=mrr))
 
 
 def choose_mean_share(model: Predictor, dev: HeldOut) -> None:
     """The mean brings a vector nearer to its neighbours, but lowers its rank. Take the share that is best for the
     neighbours of the dev words, among those that still rank them clearly better than tuned à la carte does.
     """
-    episodes, truth = dev.episodes(4, model.window), Neighbourhoods(dev.rows, model.vectors)
+    episodes = dev.episodes(4, model.window)
+    truth = Neighbourhoods(dev.rows, model.vectors)
     predicted = model.predict(episodes)
     placed = {share: model.place(predicted, share) for share in MEAN_SHARES}
 
@@ -116,39 +122,44 @@ def choose_mean_share(model: Predictor, dev: HeldOut) -> None:
         return float((1 / ranks(vectors, dev.rows, model.vectors)).mean())
 
     floor = min(1.1 * mrr(model.linear.predict(episodes)), 0.9 * mrr(predicted))
-    allowed = [share for share, vectors in placed.items() if mrr(vectors) >= floor]
-    model.mean_share = max(
-        allowed, key=lambda share: (truth.overlap(placed[share]) + truth.found(placed[share])).mean()
-    )
+    neighbour_scores = {
+        share: (truth.overlap(vectors) + truth.found(vectors)).mean()
+        for share, vectors in placed.items()
+        if mrr(vectors) >= floor
+    }
+    model.mean_share = max(neighbour_scores, key=neighbour_scores.__getitem__)
 
 
 def fit_model(
-    material: TrainingData, settings: TrainSettings, origin: dict[str, Any], on_metrics: OnMetrics | None = None
+    data: TrainingData, settings: TrainSettings, origin: dict[str, Any], on_metrics: OnMetrics | None = None
 ) -> tuple[Predictor, Progress]:
     """HiCE, unless the dev words prefer a baseline or the corpus is too small to tell."""
-    vectors, dev, targets = material.vectors, material.held_out("dev"), len(material.training_words()[0])
-    history, scores = Progress(), {}
+    vectors = data.vectors
+    dev = data.held_out("dev")
+    targets = len(data.training_words().table)
+    progress = Progress()
+    scores = {}
     if targets < FEW_TRAINING_WORDS or len(dev) < FEW_HELD_OUT:
-        mean_only = Additive(vectors, material.text.row_counts, WEIGHTED, np.eye(vectors.dimensions, dtype=np.float32))
+        mean_only = Additive(vectors, data.text.row_counts, WEIGHTED, np.eye(vectors.dimensions, dtype=np.float32))
         model = Predictor(settings, mean_only, None, ADDITIVE, mean_share=0.3)
     else:
-        model = Predictor(settings, fit_tuned_a_la_carte(material), None)
-        history = train_network(model, material, on_metrics)
-        scores = {method: float(reciprocal_ranks(model, dev, method).mean()) for method in (HICE, TUNED, ADDITIVE)}
+        model = Predictor(settings, fit_tuned_a_la_carte(data), None)
+        progress = train_network(model, data, on_metrics)
+        scores = {method: float(model.reciprocal_ranks(dev, method).mean()) for method in (HICE, TUNED, ADDITIVE)}
         model.method = max(scores, key=scores.__getitem__)
         choose_trust_in_spelling(model, dev)
         choose_mean_share(model, dev)
-    calibrate(model, material, dev)
+    calibrate(model, data, dev)
     model.facts = {
-        "tokens": len(material.text.store.tokens),
+        "tokens": len(data.text.store.tokens),
         "targets": targets,
-        "steps": history.steps,
+        "steps": progress.steps,
         "vectors": origin,
-        "episodes": material.targets.settings.model_dump(),
-        "reserved": material.targets.table["word"].gather(material.targets.numbers("benchmark")).to_list(),
+        "episodes": data.targets.settings.model_dump(),
+        "reserved": data.targets.table["word"].gather(data.targets.numbers("benchmark")).to_list(),
         "dev_words": len(dev),
         "dev_mrr": scores,
-        "curve": history.curve,
+        "curve": progress.curve,
     }
     log.info("%s", verdict(model))
-    return model, history
+    return model, progress

@@ -21,7 +21,8 @@ class EpisodeLoss(nn.Module):
 
     def __init__(self, network: HiCE, vectors: Vectors, settings: TrainSettings) -> None:
         super().__init__()
-        self.network, self.settings = network, settings
+        self.network = network
+        self.settings = settings
         targets = torch.from_numpy(vectors.directions)
         if settings.loss == "contrastive":  # a softmax ignores the shared mean, however much of a vector that is
             targets = targets - targets.mean(dim=0)
@@ -29,10 +30,13 @@ class EpisodeLoss(nn.Module):
         self.targets = FixedTable(targets)
 
     def forward(self, batch: Batch) -> Tensor:
-        team, words = peers.current(), len(batch.rows)
-        return self._of(batch if team.count == 1 else batch.part(team.own(words))) * team.share(words)
+        """When several processes train together, each takes its own part of the batch."""
+        team = peers.current()
+        words = len(batch.rows)
+        own_part = batch if team.count == 1 else batch.part(team.own(words))
+        return self._loss(own_part) * team.share(words)
 
-    def _of(self, batch: Batch) -> Tensor:
+    def _loss(self, batch: Batch) -> Tensor:
         guesses = [self.network(batch.windows, batch.seen)]
         if self.network.spelling is not None and batch.letters is not None:
             shots = torch.full_like(batch.rows, batch.seen.shape[1])

@@ -23,32 +23,35 @@ PAIRS = np.triu_indices(SIGNALS)
 
 def signals(predicted: np.ndarray, episodes: Episodes, own_rows: np.ndarray, linear: Additive) -> np.ndarray:
     """(words, SIGNALS + dimensions), from contexts alone. The word's own vector, which a new word lacks, is unused."""
-    vectors, guess, shots = linear.vectors, unit(predicted), episodes.counts
-    mean, weights = vectors.mean_direction, linear.token_weights(episodes.windows)
-    rows, closeness = nearest(predicted, vectors, own_rows, CROWD)
-    near = rows[:, :NEIGHBOURS]
-    group, crowd = (
-        embedding_bag(torch.tensor(some), torch.from_numpy(vectors.directions)).numpy() for some in (near, rows)
-    )
-    weight, frequency = (
-        np.bincount(episodes.owners, each.sum(axis=1), len(episodes)) + 1e-9
-        for each in (weights, weights * np.log1p(linear.counts)[episodes.windows.clip(0)])
-    )
+    vectors = linear.vectors
+    mean = vectors.mean_direction
+    guess = unit(predicted)
+    log_counts = np.log1p(linear.counts)
+    crowd_rows, closeness = nearest(predicted, vectors, own_rows, CROWD)
+    near_rows = crowd_rows[:, :NEIGHBOURS]
+    near_mean = embedding_bag(torch.tensor(near_rows), torch.from_numpy(vectors.directions)).numpy()
+    crowd_mean = embedding_bag(torch.tensor(crowd_rows), torch.from_numpy(vectors.directions)).numpy()
+
+    def sum_by_word(by_token: np.ndarray) -> np.ndarray:
+        return np.bincount(episodes.owners, by_token.sum(axis=1), len(episodes)) + 1e-9
+
+    token_weights = linear.token_weights(episodes.windows)
+    weight = sum_by_word(token_weights)
     columns = [
-        np.log(shots),
+        np.log(episodes.counts),
         np.log(np.linalg.norm(predicted, axis=1) + 1e-9),  # contexts that agree add up to a long vector
-        (guess * unit(linear.predict(episodes))).sum(axis=1),
-        np.log(weight / shots),  # how much the contexts say, and how common their words are
-        frequency / weight,
+        (guess * unit(linear.predict(episodes))).sum(axis=1),  # whether the linear baseline agrees
+        np.log(weight / episodes.counts),  # how much each context says
+        sum_by_word(token_weights * log_counts[episodes.windows.clip(0)]) / weight,  # how common its words are
         guess @ mean,
         closeness[:, 0],
-        closeness[:, near.shape[1] - 1],
+        closeness[:, near_rows.shape[1] - 1],
         closeness[:, -1],
-        np.linalg.norm(group, axis=1),
-        group @ mean,
-        np.linalg.norm(crowd - mean, axis=1),
-        (unit(crowd - mean) * guess).sum(axis=1),
-        np.log1p(linear.counts)[near].mean(axis=1),
+        np.linalg.norm(near_mean, axis=1),
+        near_mean @ mean,
+        np.linalg.norm(crowd_mean - mean, axis=1),
+        (unit(crowd_mean - mean) * guess).sum(axis=1),
+        log_counts[near_rows].mean(axis=1),
     ]
     return np.column_stack([*columns, guess])
 
@@ -64,11 +67,14 @@ class Calibration:
         return cls(np.ones((4, SIGNALS)), np.zeros(SIGNALS + len(PAIRS[0]) + dimensions), np.zeros((2, 3)))
 
     def _terms(self, features: np.ndarray) -> np.ndarray:
+        """The inputs of the first stage: the signals, the product of each pair of them, and the guess itself."""
         low, high, centre, spread = self.ranges
-        scaled, guess = (features[:, :SIGNALS].clip(low, high) - centre) / spread, features[:, SIGNALS:]
+        scaled = (features[:, :SIGNALS].clip(low, high) - centre) / spread
+        guess = features[:, SIGNALS:]
         return np.hstack([5 * scaled, scaled[:, PAIRS[0]] * scaled[:, PAIRS[1]], guess * guess.shape[1] ** 0.5])
 
     def _inputs(self, features: np.ndarray) -> np.ndarray:
+        """The inputs of the second stage: the forecast, the number of contexts, and a constant."""
         terms = self._terms(features)
         return np.column_stack([terms @ self.forecast, terms[:, 0] / 5, np.ones(len(terms))])
 

@@ -1,5 +1,7 @@
 """Run a network over words with any number of contexts, at a cost that is linear in that number."""
 
+from math import ceil
+
 import numpy as np
 import torch
 
@@ -23,25 +25,27 @@ def run_network(network: HiCE, episodes: Episodes, spelling: bool) -> np.ndarray
 
     Contexts are grouped in the order of a hash of their content, so the order given does not matter.
     """
-    device, counts, owners = next(network.parameters()).device, episodes.counts, episodes.owners
+    device = network.device
+    counts = episodes.counts
+    owners = episodes.owners
     windows = trimmed(episodes.windows, network.window).astype(np.int64)
     content = mix(windows * windows.shape[1] + np.arange(windows.shape[1])).sum(axis=1)
     order = np.lexsort((content, owners))
-    groups = -(-counts // MOST_SHOTS)
-    place = np.arange(len(owners)) - episodes.offsets[owners]
-    group = (np.cumsum(groups) - groups)[owners] + place * groups[owners] // counts[owners]
+    groups = np.ceil(counts / MOST_SHOTS).astype(np.int64)  # for each word
+    first_group = np.cumsum(groups) - groups
+    place_in_word = np.arange(len(owners)) - episodes.offsets[owners]
+    group = first_group[owners] + place_in_word * groups[owners] // counts[owners]  # for each context
     _, starts, sizes = np.unique(group, return_index=True, return_counts=True)
-    outputs, numbers = [], []
-    for size in np.unique(sizes):
+    outputs = []
+    output_owners = []
+    for size in np.unique(sizes):  # groups of one size are run together, so that none needs padding
         alike = starts[sizes == size]
         batch = torch.from_numpy(windows[order[alike[:, None] + np.arange(size)]]).to(device)
         outputs += [network(part) * size for part in batch.split(CONTEXTS_A_CALL // int(size))]
-        numbers.append(owners[alike])
-    shots = torch.from_numpy(counts).to(device, outputs[0].dtype)
-    vectors = outputs[0].new_zeros(len(episodes), outputs[0].shape[1])
-    vectors = (
-        vectors.index_add(0, torch.from_numpy(np.concatenate(numbers)).to(device), torch.cat(outputs)) / shots[:, None]
-    )
+        output_owners.append(owners[alike])
+    sums = outputs[0].new_zeros(len(episodes), outputs[0].shape[1])
+    sums.index_add_(0, torch.from_numpy(np.concatenate(output_owners)).to(device), torch.cat(outputs))
+    vectors = sums / torch.from_numpy(counts).to(sums)[:, None]
     alone = vectors.float().cpu().numpy()
     return add_spelling(network, alone, episodes) if spelling else alone
 
@@ -50,7 +54,16 @@ def run_network(network: HiCE, episodes: Episodes, spelling: bool) -> np.ndarray
 def add_spelling(network: HiCE, alone: np.ndarray, episodes: Episodes) -> np.ndarray:
     if network.spelling is None:
         return alone
-    device = next(network.parameters()).device
-    inputs = (torch.tensor(array, device=device) for array in (alone, spell(episodes.words), episodes.counts))
-    parts = zip(*(tensor.split(CONTEXTS_A_CALL) for tensor in inputs), strict=True)
-    return torch.cat([network.spelling(*part) for part in parts]).cpu().numpy()
+    inputs = (alone, spell(episodes.words), episodes.counts)
+    pieces = [torch.tensor(array, device=network.device).split(CONTEXTS_A_CALL) for array in inputs]
+    return torch.cat([network.spelling(*piece) for piece in zip(*pieces, strict=True)]).cpu().numpy()
+
+
+@torch.no_grad()
+def attention(network: HiCE, episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
+    """For a single word: the network's weight for each token, (contexts, places), and for each context."""
+    windows = torch.from_numpy(trimmed(episodes.windows, network.window)).to(network.device, torch.long)
+    groups = [network.attention(group[None]) for group in windows.tensor_split(ceil(len(windows) / MOST_SHOTS))]
+    tokens = torch.cat([group.tokens[0] for group in groups])
+    contexts = torch.cat([group.contexts[0] for group in groups])
+    return tokens.cpu().numpy(), contexts.cpu().numpy()

@@ -75,58 +75,64 @@ class Additive:
         return (means if self.transform is None else means @ self.transform).astype(np.float32)
 
 
-def _examples(material: TrainingData, min_count: int, most: int) -> tuple[Episodes, np.ndarray]:
-    table, occurrences, _ = material.training_words(min_count)
+def _examples(data: TrainingData, min_count: int, most: int) -> tuple[Episodes, np.ndarray]:
+    """Up to `most` contexts for each training word that is frequent enough, and the rows of its true vector."""
+    table, occurrences, _ = data.training_words(min_count)
     drawn = occurrences.at_most(most, seed=0)
     pieces = np.array_split(drawn.positions, len(drawn.positions) // 100_000 + 1)
-    windows = np.concatenate([material.text.windows(piece, WINDOW) for piece in pieces])
+    windows = np.concatenate([data.text.windows(piece, WINDOW) for piece in pieces])
     return Episodes(table["word"].to_list(), windows, drawn.offsets), table["row"].to_numpy()
 
 
 def _regress(means: np.ndarray, truth: np.ndarray, ridge: float) -> np.ndarray:
     """Ridge regression that shrinks towards a multiple of the identity, so a small corpus falls back on the mean."""
     means = means.astype(np.float64)
-    gram, cross, identity = means.T @ means, means.T @ truth, np.eye(means.shape[1])
+    gram = means.T @ means
+    cross = means.T @ truth
+    identity = np.eye(means.shape[1])
     penalty = ridge * np.trace(gram) / len(gram) + 1e-12
     prior = identity * np.trace(cross) / max(np.trace(gram), 1e-12)
     return np.linalg.solve(gram + penalty * identity, cross + penalty * prior).astype(np.float32)
 
 
-def fit_a_la_carte(material: TrainingData) -> Additive:
+def fit_a_la_carte(data: TrainingData) -> Additive:
     """As published: one linear map from the plain mean of each training word's contexts."""
-    plain = Additive(material.vectors, material.text.row_counts, Weighting())
-    episodes, rows = _examples(material, 0, most=200)
-    return replace(plain, transform=_regress(plain.predict(episodes), material.vectors.matrix[rows], 1e-5))
+    plain = Additive(data.vectors, data.text.row_counts, Weighting())
+    episodes, rows = _examples(data, 0, most=200)
+    return replace(plain, transform=_regress(plain.predict(episodes), data.vectors.matrix[rows], 1e-5))
 
 
-def fit_tuned_a_la_carte(material: TrainingData, search: bool = True) -> Additive:
+def fit_tuned_a_la_carte(data: TrainingData, search: bool = True) -> Additive:
     """The baseline to beat: a map from the weighted mean, with nothing left along the vocabulary's mean.
 
     The rarity weight, the distance weight and the ridge are each chosen by MRR on the dev words. Without
     `search`, only the ridge is.
     """
-    vectors, dev = material.vectors, material.held_out("dev")
-    counts = np.sort(material.training_words()[0]["count"].to_numpy())[::-1]
+    vectors = data.vectors
+    dev = data.held_out("dev")
+    counts = np.sort(data.training_words().table["count"].to_numpy())[::-1]
     frequent = min(FREQUENT, counts[min(10 * vectors.dimensions, len(counts) - 1)])
     mean = vectors.mean_direction
     off_mean = np.eye(len(mean), dtype=np.float32) - np.outer(unit(mean), unit(mean))
 
     def fits(weighting: Weighting, examples: tuple[Episodes, np.ndarray], ridges: Iterable[float]) -> list[Additive]:
-        additive = Additive(vectors, material.text.row_counts, weighting)
-        means, truth = additive.predict(examples[0]), vectors.directions[examples[1]] - mean
+        episodes, rows = examples
+        additive = Additive(vectors, data.text.row_counts, weighting)
+        means = additive.predict(episodes)
+        truth = vectors.directions[rows] - mean
         return [replace(additive, transform=_regress(means, truth, ridge) @ off_mean) for ridge in ridges]
 
     def score(fit: Additive) -> float:
         return float((1 / ranks(fit.predict(dev.episodes(4, WINDOW)), dev.rows, vectors)).mean())
 
     if len(dev) < FEW_HELD_OUT:
-        return fits(WEIGHTED, _examples(material, frequent, most=500), [0.1])[0]
+        return fits(WEIGHTED, _examples(data, frequent, most=500), [0.1])[0]
     if not search:
-        return max(fits(WEIGHTED, _examples(material, frequent, most=500), RIDGES), key=score)
-    few = _examples(material, frequent, most=40)
-    ridge = max(zip(RIDGES, fits(WEIGHTED, few, RIDGES), strict=True), key=lambda pair: score(pair[1]))[0]
+        return max(fits(WEIGHTED, _examples(data, frequent, most=500), RIDGES), key=score)
+    few = _examples(data, frequent, most=40)
+    ridge = RIDGES[np.argmax([score(fit) for fit in fits(WEIGHTED, few, RIDGES)])]
     weighting = WEIGHTED
     for name, values in (("distance", DISTANCES), ("rarity", RARITIES), ("distance", DISTANCES)):
         candidates = (fits(weighting.model_copy(update={name: value}), few, [ridge])[0] for value in values)
         weighting = max(candidates, key=score).weighting
-    return max(fits(weighting, _examples(material, frequent, most=500), RIDGES), key=score)
+    return max(fits(weighting, _examples(data, frequent, most=500), RIDGES), key=score)

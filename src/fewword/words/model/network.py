@@ -5,6 +5,7 @@ network on choosing weights, and lets the frozen full-width vectors carry the me
 """
 
 from collections.abc import Mapping
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,7 +28,8 @@ class SelfAttention(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.heads, inner = heads, heads * -(-width // heads)
+        self.heads = heads
+        inner = heads * ceil(width / heads)
         self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * inner))
         self.merge = nn.Linear(inner, width)
         self.feed = nn.Sequential(
@@ -93,6 +95,10 @@ class HiCE(nn.Module):
         self.window = settings.window
         self.spelling = Spelling(dimensions) if settings.spelling else None
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
     def attention(self, windows: Tensor) -> Attention:
         raise NotImplementedError
 
@@ -116,7 +122,8 @@ class PaperHiCE(HiCE):
         self.out = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width))
 
     def _embed(self, windows: Tensor) -> tuple[Tensor, Tensor]:
-        ids, dtype = windows.flatten(0, -2) + MARKS, working_type(self.position)  # (contexts, tokens)
+        ids = windows.flatten(0, -2) + MARKS
+        dtype = working_type(self.position)  # (contexts, tokens)
         x = self.vectors(ids) + F.one_hot(ids.clamp(max=MARKS), MARKS + 1).to(dtype) @ self.marks.weight
         return torch.addcmul(self.position.to(dtype), x, self.position_weight.to(dtype)), ids > 0
 
@@ -129,10 +136,9 @@ class PaperHiCE(HiCE):
 
     def _encode(self, windows: Tensor) -> Tensor:
         contexts = windows.flatten(0, 1)
-        parts = contexts.tensor_split(-(-len(contexts) // CONTEXTS_IN_CACHE) if contexts.is_cpu else 1)
-        return torch.cat([self._encode_some(part) for part in parts]).unflatten(
-            0, windows.shape[:2]
-        )  # (words, K, width)
+        parts = contexts.tensor_split(ceil(len(contexts) / CONTEXTS_IN_CACHE) if contexts.is_cpu else 1)
+        encoded = torch.cat([self._encode_some(part) for part in parts])
+        return encoded.unflatten(0, windows.shape[:2])  # (words, K, width)
 
     def forward(self, windows: Tensor, seen: Tensor | None = None) -> Tensor:
         return self.out(self.aggregator(self._encode(windows)).mean(dim=1))
@@ -147,7 +153,9 @@ class NarrowHiCE(HiCE):
     whitening: Tensor
 
     def __init__(self, settings: TrainSettings, vectors: Vectors, counts: np.ndarray, whitening: Tensor | None) -> None:
-        dimensions, width, heads = vectors.dimensions, settings.width, settings.heads
+        dimensions = vectors.dimensions
+        width = settings.width
+        heads = settings.heads
         super().__init__(settings, dimensions)
         centred = torch.from_numpy(vectors.directions - vectors.mean_direction)
         self.register_buffer("whitening", half_whitening(centred) if whitening is None else whitening)
@@ -155,17 +163,18 @@ class NarrowHiCE(HiCE):
         traits = np.column_stack([(np.log1p(counts) - 5) / 3, (lengths - lengths.mean()) / (lengths.std() + 1e-2)])
         self.vectors = FixedTable(centred @ self.whitening)
         self.traits = FixedTable(torch.tensor(traits, dtype=torch.float32))
-        self.rarity = FixedTable(
-            torch.tensor((1e-3 / (1e-3 + counts / counts.sum()))[:, None] ** 0.5, dtype=torch.float32)
-        )
+        rarity = (1e-3 / (1e-3 + counts / counts.sum())) ** 0.5
+        self.rarity = FixedTable(torch.tensor(rarity[:, None], dtype=torch.float32))
 
-        self.from_vector, self.from_traits = nn.Linear(dimensions, width), nn.Linear(2, width, bias=False)
+        self.from_vector = nn.Linear(dimensions, width)
+        self.from_traits = nn.Linear(2, width, bias=False)
         self.marks = nn.Parameter(0.1 * torch.randn(MARKS + 1, width))
         self.position = nn.Parameter(0.5 * torch.randn(2 * self.window, width))
         self.encoder = nn.ModuleList(SelfAttention(width, heads) for _ in range(settings.layers))
         self.slot = nn.Sequential(nn.Linear(2 * NEAR * width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width))
         self.setting = nn.Linear(2, width, bias=False)
-        self.query, self.key = nn.Linear(width, width), nn.Linear(width, width)
+        self.query = nn.Linear(width, width)
+        self.key = nn.Linear(width, width)
         self.token_score = nn.Linear(width, heads, bias=False)
         nearness = -0.5 * torch.tensor(np.abs(places(self.window)), dtype=torch.float32).log()
         self.position_score = nn.Parameter(nearness[:, None].repeat(1, heads))
@@ -174,10 +183,8 @@ class NarrowHiCE(HiCE):
         self.context_score = nn.Linear(width, heads)
         self.out = nn.Linear(heads * dimensions, dimensions)
         self.from_summary = nn.Linear(width, dimensions)
-        self.hidden, self.refine = (
-            nn.Linear(dimensions + width, settings.hidden),
-            nn.Linear(settings.hidden, dimensions),
-        )
+        self.hidden = nn.Linear(dimensions + width, settings.hidden)
+        self.refine = nn.Linear(settings.hidden, dimensions)
         with torch.no_grad():  # start as the weighted mean of the context vectors, which is already a fair guess
             for layer in (self.out, self.from_summary, self.refine, self.setting):
                 layer.weight *= 0.1
@@ -186,7 +193,8 @@ class NarrowHiCE(HiCE):
     def _weigh(self, windows: Tensor, seen: Tensor | None) -> tuple[Tensor, Tensor]:
         """Each head's weight for each token, (words, K, tokens, heads), and each context's summary."""
         words, shots, _ = windows.shape
-        ids, dtype = windows.flatten(0, 1) + MARKS, working_type(self.position)
+        ids = windows.flatten(0, 1) + MARKS
+        dtype = working_type(self.position)
         distinct, number = ids.unique(return_inverse=True)  # a word is projected once, however often it occurs
         by_word = self.from_vector(self.vectors(distinct)) + self.from_traits(self.traits(distinct))
         by_word = by_word + F.embedding(distinct.clamp(max=MARKS), self.marks.to(dtype))
@@ -205,9 +213,8 @@ class NarrowHiCE(HiCE):
         # The aggregator: the contexts attend to each other, and each is given a weight.
         summaries = self.aggregator(summaries.view(words, shots, -1))  # (words, K, width)
         weights = weights.unflatten(0, (words, shots)) * 2 * self.context_score(summaries).sigmoid()[:, :, None]
-        return weights / (
-            weights.square().sum(dim=(1, 2), keepdim=True).mean(-1, keepdim=True) + 1e-3
-        ).sqrt(), summaries
+        energy = weights.square().sum(dim=(1, 2), keepdim=True).mean(-1, keepdim=True)
+        return weights / (energy + 1e-3).sqrt(), summaries
 
     def forward(self, windows: Tensor, seen: Tensor | None = None) -> Tensor:
         # windows: (words, K, tokens) of vector rows and marks; seen: (words, K)

@@ -9,11 +9,10 @@ import polars as pl
 
 from fewword.text.store import TokenStore
 from fewword.vectors.drift import in_common
-from fewword.vectors.neighbours import ranks
-from fewword.words import folder as words_folder
+from fewword.words.api import WordModel
 from fewword.words.data.contexts import Text
-from fewword.words.data.episodes import EpisodeSettings, HeldOut, freeze_contexts, splits_of
-from fewword.words.predictor import TUNED, Predictor
+from fewword.words.data.episodes import HeldOut, freeze_contexts, splits_of
+from fewword.words.evaluate.held_out import TUNED
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 from fewword.workspace.promotion.trial import Trial
@@ -23,20 +22,23 @@ from fewword.workspace.stages.data import open_training_data
 class WordsTrial(Trial):
     """Models with different base vectors are compared by rank among the words that both have."""
 
-    measure, baseline = "MRR", TUNED
+    measure = "MRR"
+    baseline = TUNED
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
-        material, opened = open_training_data(workspace), [words_folder.open_model(folder) for folder in models]
-        self._store, targets = material.text.store, material.targets
+        data = open_training_data(workspace)
+        opened = [WordModel.open(folder) for folder in models]
+        self._store = data.text.store
+        targets = data.targets
         self._shared = in_common(*(model.vectors for model in opened))[0]
         hashes = TokenStore.open(workspace.output("corpus")).sentence_hashes()
         unseen = ~np.isin(hashes, seen)[self._store.sentence_of(targets.occurrences.positions)]
-        frozen = freeze_contexts(material.text, replace(targets, fresh=targets.fresh & unseen), params.contexts)
+        frozen = freeze_contexts(data.text, replace(targets, fresh=targets.fresh & unseen), params.contexts)
         usable = frozen["word"].is_in(pl.Series(self._shared.words, dtype=pl.String).implode()).to_numpy()
         for model in opened:
-            splits = splits_of(frozen["stem"].to_list(), EpisodeSettings(**model.facts["episodes"]))
+            splits = splits_of(frozen["stem"].to_list(), model.episode_settings)
             usable = usable & np.isin(splits, ("gate", "test"))
-        self._words = HeldOut.of(frozen.filter(usable), ["gate"], material.text)
+        self._words = HeldOut.of(frozen.filter(usable), ["gate"], data.text)
         self.clusters = self._words.table["stem"].to_numpy()
 
     @staticmethod
@@ -45,12 +47,7 @@ class WordsTrial(Trial):
         return np.unique(hashes[~np.load(workspace.output("vectors") / "fresh.npy")])
 
     def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
-        model: Predictor = words_folder.open_model(folder)
-        words, space = (
-            replace(self._words, text=Text(self._store, model.vectors)),
-            in_common(self._shared, model.vectors)[1],
-        )
-        rows = np.array([space.index[word] for word in words.table["word"]])
-        episodes = (words.episodes(k, model.window) for k in (2, 4, 6) if k in words.shots)
-        guesses = (model.predict(each, method=TUNED if baseline else None) for each in episodes)
-        return np.mean([1 / ranks(guess, rows, space) for guess in guesses], axis=0)
+        model = WordModel.open(folder)
+        words = replace(self._words, text=Text(self._store, model.vectors))
+        _, shared = in_common(self._shared, model.vectors)
+        return model.reciprocal_ranks(words, shared, baseline)
