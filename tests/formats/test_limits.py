@@ -24,9 +24,11 @@ def read(path):
     [("a.jsonl", b'{"text": "A b."}\n'), ("a.csv", b"text\n"), ("a.conll", b"a\tO\n"), ("a.vec", b"a 1 2\n")],
 )
 def test_an_endless_line(tmp_path, name, start):
-    (path := tmp_path / name).write_bytes(start + b"so " * (LONGEST_LINE // 3 + 50_000))
+    path = tmp_path / name
+    path.write_bytes(start + b"so " * (LONGEST_LINE // 3 + 50_000))
+    reader = read_vectors if name == "a.vec" else read
     with pytest.raises(InputError, match=f"{name}, line 2: longer than the limit"):
-        (read_vectors if name == "a.vec" else read)(path)
+        reader(path)
 
 
 def test_files_that_unpack_without_end(tmp_path):
@@ -64,8 +66,10 @@ def test_layers_upon_layers_and_lists_within_lists(tmp_path):
 
 @pytest.mark.parametrize("stray", ["x", None])
 def test_a_stray_value_far_from_the_table(tmp_path, stray):
-    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
-        (sheet := book.add_worksheet()).write_column("A1", ["text", "So it is."])
+    path = tmp_path / "a.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["text", "So it is."])
         sheet.write("XFD1048576", stray, book.add_format({"bold": True}))
     if stray:
         with pytest.raises(InputError, match="a sheet spans over"):

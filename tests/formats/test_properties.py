@@ -39,7 +39,8 @@ encodings = one_of(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
 
 
 def encoded(text, encoding):
-    return ("\ufeff" * (encoding == "utf-16-be") + text).encode(encoding)
+    mark = "\ufeff" if encoding == "utf-16-be" else ""
+    return (mark + text).encode(encoding)
 
 
 def sentences(words):
@@ -49,7 +50,8 @@ def sentences(words):
 @contextmanager
 def saved(name, content):
     with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, name)).write_bytes(content)
+        path = Path(folder, name)
+        path.write_bytes(content)
         yield path
 
 
@@ -61,7 +63,7 @@ def tokens_of(content):
 @settings(max_examples=150)
 @given(st.data(), encodings, line_ends, packing, one_of([None, 60, 72, 100, "one line"]), st.booleans())
 def test_text(data, encoding, end, pack, layout, curly):
-    said = sentences(WORDS + FOREIGN * (encoding != "cp1252"))
+    said = sentences(WORDS if encoding == "cp1252" else WORDS + FOREIGN)
     paragraphs = data.draw(st.lists(st.lists(said, min_size=10, max_size=14), min_size=1, max_size=3))
     lines = [" ".join(paragraph) for paragraph in paragraphs]
     if isinstance(layout, int):
@@ -85,23 +87,28 @@ def test_the_store_holds_the_tokenisers_tokens(texts):
         store = TokenStore.build([batch, batch], Path(folder))
         assert store.text(np.arange(len(expected))) == [" ".join(tokens) for tokens in expected]
     flat = [token for tokens in expected for token in tokens]
-    assert store.words == [*dict.fromkeys(flat)] and store.counts.tolist() == list(map(flat.count, store.words))
+    assert store.words == [*dict.fromkeys(flat)]
+    assert store.counts.tolist() == list(map(flat.count, store.words))
 
 
 SAID = ["He said so.", '"No", he said.', "It is so."]
-YES, NO = ["Yes", " yes", "TRUE", "1.0", "1", "y"], ["No", "no ", "FALSE", "0.0", "0", "N"]
+YES = ["Yes", " yes", "TRUE", "1.0", "1", "y"]
+NO = ["No", "no ", "FALSE", "0.0", "0", "N"]
 cells = st.tuples(sentences([*WORDS, "so,", "well;", '"quite"', "two\nlines"]), one_of(YES + NO))
 
 
 def table_bytes(rows, suffix, data):
     if suffix == "xlsx":
-        with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        buffer = io.BytesIO()
+        with xlsxwriter.Workbook(buffer) as book:
             sheet = book.add_worksheet()
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, [{"1.0": 1.0, "0.0": 0.0, "TRUE": True}.get(cell, cell) for cell in row])
         return buffer.getvalue()
-    separator, quoting = data.draw(one_of(",;\t")), data.draw(one_of([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
-    csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting).writerows(rows)
+    separator = data.draw(one_of(",;\t"))
+    quoting = data.draw(one_of([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]))
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows(rows)
     return data.draw(packing)(encoded(text.getvalue().replace("\r\n", data.draw(line_ends)), data.draw(encodings)))
 
 
@@ -143,7 +150,7 @@ def test_tables(data, drawn, suffix, text_last):
 )
 def test_quirks(name, content):
     with saved(name, content.encode()) as path:
-        found = read_labelled(path, Columns(label_columns=["column 3"] * (name == "ragged.csv")))
+        found = read_labelled(path, Columns(label_columns=["column 3"] if name == "ragged.csv" else []))
     assert found.text.texts == SAID
     assert found.targets[:, 0].tolist() == [True, False, True]
 
@@ -155,7 +162,8 @@ numbers = st.floats(-(2.0**20), 2.0**20, width=32)
 @st.composite
 def vector_files(draw):
     """The words, their numbers, the bytes of a file that holds them, and whether it says how many there are."""
-    layout, end = draw(one_of(["word2vec", "glove", "binary"])), draw(one_of([b"\n", b" \n", b"\r\n"]))
+    layout = draw(one_of(["word2vec", "glove", "binary"]))
+    end = draw(one_of([b"\n", b" \n", b"\r\n"]))
     spaced = one_of([b". . .", b"at home"]) if layout != "binary" else st.nothing()
     words = [b"the", *draw(st.lists(tokens | spaced, min_size=1, max_size=8))]
     matrix = draw(arrays(np.float32, (len(words), draw(st.integers(2, 6))), elements=numbers))
@@ -164,7 +172,7 @@ def vector_files(draw):
         rows = [row.tobytes() for row in matrix]
     else:
         rows = [" ".join(map(repr, row.tolist())).encode() for row in matrix]
-    header = b"%d %d\n" % matrix.shape * (layout != "glove")
+    header = b"" if layout == "glove" else b"%d %d\n" % matrix.shape
     return words, matrix, header + b"".join(w + b" " + row + end for w, row in zip(words, rows, strict=True)), layout
 
 
@@ -176,9 +184,12 @@ def test_vectors(file, pack):
     new = Vectors(["zorb"], np.ones((1, matrix.shape[1]), np.float32))
     with saved("vectors", pack(content)) as path:
         append_vectors(path, path.with_name("more"), new)
-        found, more = read_vectors(path), read_vectors(path.with_name("more"))
-    assert found.words == list(first) and np.array_equal(found.matrix, list(first.values()))
-    assert more.words == [*first, "zorb"] and np.array_equal(more.matrix, np.vstack([found.matrix, new.matrix]))
+        found = read_vectors(path)
+        more = read_vectors(path.with_name("more"))
+    assert found.words == list(first)
+    assert np.array_equal(found.matrix, list(first.values()))
+    assert more.words == [*first, "zorb"]
+    assert np.array_equal(more.matrix, np.vstack([found.matrix, new.matrix]))
 
 
 @settings(max_examples=150)

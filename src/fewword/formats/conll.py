@@ -11,7 +11,7 @@ from fewword.formats.tables import is_parquet
 
 SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
 BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
-_WRITTEN = BRACKETS | {'\\"': '"'}
+_ESCAPES = BRACKETS | {'\\"': '"'}
 _COMMENT = re.compile(r"-DOCSTART-|###MEDLINE|# \S+ = |# new(doc|par)")
 
 
@@ -26,22 +26,21 @@ def _columns(line: str) -> list[str]:
     return line.strip(" \n").split("\t") if "\t" in line else line.split()
 
 
-def looks_like_conll(source: Source) -> bool:
-    """Equal rows of single words, in blocks, whose last column repeats as tags do."""
+def is_conll(source: Source) -> bool:
+    """CoNLL has blocks of equally wide rows of single words, and a last column that repeats as tags do."""
+    if is_parquet(source) or source.suffix in EXCEL:
+        return False
     if source.suffix in SUFFIXES:
         return True
     lines = [line for line in source.preview().strip().split("\n")[:-1] if not _COMMENT.match(line)]
     rows = [_columns(line) for line in lines if line.strip()]
     if len(rows) == len(lines) or len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
         return False
-    if names_the_text(rows[0]) and all(row[-1] != rows[0][-1] for row in rows[1:]) and source.suffix in DELIMITED:
+    has_header = names_the_text(rows[0]) and all(row[-1] != rows[0][-1] for row in rows[1:])
+    if has_header and source.suffix in DELIMITED:
         return False
     single_words = sum(" " in cell for row in rows for cell in row) <= len(rows) / 100
     return single_words and len({row[-1] for row in rows}) <= len(rows) / 2
-
-
-def is_conll(source: Source) -> bool:
-    return not is_parquet(source) and source.suffix not in EXCEL and looks_like_conll(source)
 
 
 def _is_numbered(source: Source) -> bool:
@@ -51,7 +50,8 @@ def _is_numbered(source: Source) -> bool:
 
 def read_conll(source: Source, tally: Tally, tagged: bool = True) -> Iterator[TaggedSentence]:
     """The first column is the token and the last its tag (in CoNLL-U and CoNLL-X: the form and its part of speech)."""
-    sentence, numbered = TaggedSentence(0, [], []), _is_numbered(source)
+    sentence = TaggedSentence(0, [], [])
+    is_numbered = _is_numbered(source)
     for number, line in enumerate(source.text(tally), 1):
         if _COMMENT.match(line):
             continue
@@ -63,13 +63,12 @@ def read_conll(source: Source, tally: Tally, tagged: bool = True) -> Iterator[Ta
         columns = _columns(line)
         if len(columns) < 2 and tagged:
             raise InputError(f"{source.name}, line {number}: expected a token and its tag, found {line.strip()!r}.")
-        token, tag = columns[0], columns[-1]
-        if numbered and len(columns) > 3:
-            if not token.isdigit():
-                continue  # a multi-word token or an empty node; its words have lines of their own
-            token, tag = columns[1], columns[3]
+        if is_numbered and len(columns) > 3:
+            if not columns[0].isdigit():
+                continue  # This is a multi-word token or an empty node. Its words have lines of their own.
+            columns = columns[1:4]
         sentence.line = sentence.line or number
-        sentence.tokens.append(_WRITTEN.get(token, token))
-        sentence.tags.append(tag.strip())
+        sentence.tokens.append(_ESCAPES.get(columns[0], columns[0]))
+        sentence.tags.append(columns[-1].strip())
     if sentence.tokens:
         yield sentence

@@ -10,14 +10,14 @@ from fewword.formats.conll import is_conll, read_conll
 from fewword.formats.delimited import tabbed_header
 from fewword.formats.opening import Source
 from fewword.formats.prose import Paragraph
-from fewword.formats.tables import find_text_column, is_table, read_frames
+from fewword.formats.tables import LINE, find_text_column, is_table, numbered_frames
 
 log = logging.getLogger(__name__)
 
 
 def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> Iterator[Paragraph]:
     """Each row is a document, except in WikiText's Parquet files, whose rows are the lines of its text form."""
-    frames = read_frames(source, tally)
+    frames = (frame.drop(LINE) for frame in numbered_frames(source, tally))
     first = next(frames, None)
     if first is None:
         return
@@ -35,10 +35,12 @@ def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> 
 
 def read_paragraphs(source: Source, tally: Tally, text_column: str | None = None) -> Iterator[Paragraph]:
     if is_conll(source):
-        return (Paragraph(" ".join(sentence.tokens), True, True) for sentence in read_conll(source, tally))
+        texts = (" ".join(sentence.tokens) for sentence in read_conll(source, tally))
+        return (Paragraph(text, opens_document=True, is_sentence=True) for text in texts)
     if is_table(source, text_column):
         return _table_paragraphs(source, tally, text_column)
-    preview, stream = source.preview(), source.text(tally, long_lines=True)
+    preview = source.preview()
+    stream = source.text(tally, long_lines=True)
     if prose.is_wikiextractor(preview):
         return prose.read_wikiextractor(prose.lines(stream), tally)
     if prose.is_wikitext(preview):
@@ -47,7 +49,8 @@ def read_paragraphs(source: Source, tally: Tally, text_column: str | None = None
         return prose.read_gutenberg(stream.read(), tally)
     if prose.is_treebank(preview):
         return prose.read_treebank(prose.lines(stream))
-    if columns := tabbed_header(source):
+    columns = tabbed_header(source)
+    if columns:
         log.warning(
             "%s: has %d columns, which are read as one text. --text-column 'column 2' picks the second.",
             source.name,

@@ -1,13 +1,14 @@
 """Which of a table's first rows is its header, if any is."""
 
 import re
-from collections import Counter
+import statistics
 
 from fewword.formats.delimited import filled, names_the_text
 
 LONGEST_NAME = 12  # words
 TITLE_ROWS = 10
 _NUMBER = re.compile(r"[-\d.,]+")
+_FRACTION = re.compile(r"-?\d+\.\d+")
 
 
 def _column(rows: list[list[str]], at: int) -> list[str]:
@@ -15,7 +16,7 @@ def _column(rows: list[list[str]], at: int) -> list[str]:
 
 
 def _is_prose(cells: list[str]) -> bool:
-    return sum(len(cell.split()) for cell in cells) >= 3 * len(cells) > 0
+    return bool(cells) and sum(len(cell.split()) for cell in cells) >= 3 * len(cells)
 
 
 def _heads_the_text(cells: list[str], below: list[list[str]]) -> bool:
@@ -23,25 +24,32 @@ def _heads_the_text(cells: list[str], below: list[list[str]]) -> bool:
 
 
 def header_row(rows: list[list[str]]) -> int:
-    """The first row as full as most are, or one soon after that names the text. Numbers in it make it data."""
-    usual = Counter(filled(cells) for cells in reversed(rows)).most_common(1)[0][0]
-    full = [at for at, cells in enumerate(rows) if filled(["an index has no name", *cells[1:]]) >= usual]
-    top = next((at for at in full[:TITLE_ROWS] if _heads_the_text(rows[at], rows[at + 1 :])), full[0])
-    top = full[0] if names_the_text(rows[full[0]]) else top
-    is_data = any(_NUMBER.fullmatch(cell) or len(cell.split()) > LONGEST_NAME for cell in rows[top])
-    return top - 1 if top == full[0] > 0 and is_data and filled(rows[top - 1]) > 1 else top
+    """Where the table starts below any titles: at the first row as full as most, or at one that names the text."""
+    usual = statistics.mode(filled(cells) for cells in reversed(rows))
+    # The first cell always counts as filled, because an index column has no name.
+    full_rows = [at for at, cells in enumerate(rows) if 1 + filled(cells[1:]) >= usual]
+    first = full_rows[0]
+    if not names_the_text(rows[first]):
+        for at in full_rows[1:TITLE_ROWS]:
+            if _heads_the_text(rows[at], rows[at + 1 :]):
+                return at
+    is_data = any(_NUMBER.fullmatch(cell) or len(cell.split()) > LONGEST_NAME for cell in rows[first])
+    has_names_above = first > 0 and filled(rows[first - 1]) > 1
+    return first - 1 if is_data and has_names_above else first
+
+
+def _is_clearly_a_name(cell: str, column: list[str]) -> bool:
+    is_short_text = len(cell.split()) <= 2 and not _NUMBER.fullmatch(cell)
+    return is_short_text and (_is_prose(column) or all(map(_NUMBER.fullmatch, column)))
 
 
 def is_header(cells: list[str], below: list[list[str]]) -> bool:
-    """A sentence is no name. Nor is a fraction or a value of its column, unless another cell is clearly a name."""
+    """A row with a sentence is data. So is one with a fraction or a value of its column, unless it has a clear name."""
     if any(len(cell.split()) > LONGEST_NAME or cell.rstrip().endswith(" .") for cell in cells):
         return False
-    if names_the_text(cells) or "".join(cells) in "0123456789":  # pandas numbers its columns
+    if names_the_text(cells) or "".join(cells) in "0123456789":  # pandas numbers columns that have no names.
         return True
     columns = [(cell.strip(), _column(below, at)) for at, cell in enumerate(cells) if cell.strip()]
-    return any(
-        len(cell.split()) <= 2
-        and not _NUMBER.fullmatch(cell)
-        and (_is_prose(column) or all(map(_NUMBER.fullmatch, column)))
-        for cell, column in columns
-    ) or not any(cell in column or re.fullmatch(r"-?\d+\.\d+", cell) for cell, column in columns)
+    has_name = any(_is_clearly_a_name(cell, column) for cell, column in columns)
+    has_value = any(cell in column or _FRACTION.fullmatch(cell) for cell, column in columns)
+    return has_name or not has_value

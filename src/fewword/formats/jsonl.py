@@ -10,6 +10,9 @@ from fewword.formats.delimited import names_the_text
 from fewword.formats.opening import Source
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
+_LIST = re.compile(r"\[\s*\{")
+_OBJECT = re.compile(r"\{ *\n|\{.*\Z")  # An object that is indented, or that fills the file's only line.
+_WHOLE_OBJECT = re.compile(r"\s*\{.*\}\s*\Z")
 
 
 def looks_like_jsonl(source: Source) -> bool:
@@ -25,7 +28,7 @@ def json_line(value: Any) -> str:
 def _parsed(text: str, name: str, line: int) -> Any:
     try:
         value = json.loads(text)
-        if "\\ud" in text or "\\uD" in text:  # half an emoji, as cut-off posts have, is no valid text
+        if "\\ud" in text or "\\uD" in text:  # A post that was cut off may end in half an emoji, which is not text.
             return json.loads(json.dumps(value, ensure_ascii=False).encode("utf-8", "replace"))
         return value
     except json.JSONDecodeError as error:
@@ -38,7 +41,7 @@ def _parsed(text: str, name: str, line: int) -> Any:
 
 
 def _items(whole: Any, tally: Tally) -> list[Any]:
-    """A list; pandas's object of columns; the longest list of objects in an object; or else the one object."""
+    """The records of a JSON document: a list, pandas's columns, an object's longest list, or the object itself."""
     if isinstance(whole, list):
         return whole
     if whole and all(isinstance(column, dict) and "".join(column).isdigit() for column in whole.values()):
@@ -52,14 +55,18 @@ def _items(whole: Any, tally: Tally) -> list[Any]:
 
 def read_records(source: Source, tally: Tally) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number, or its place in the list."""
-    records: Iterator[tuple[int, Any]]
-    may_be_whole = re.match(r"\[\s*\{" + r"|\{ *\n|\{.*\Z" * (source.suffix == ".json"), source.preview().strip())
-    lines: Iterable[str] = source.text(tally, long_lines=bool(may_be_whole))
-    if may_be_whole and (len(lines := list(lines)) == 1 or not re.match(r"\s*\{.*\}\s*\Z", lines[0])):
-        unit, records = "item", enumerate(_items(_parsed("".join(lines), source.name, 1), tally), 1)
+    start = source.preview().strip()
+    may_be_document = bool(_LIST.match(start) or (source.suffix == ".json" and _OBJECT.match(start)))
+    stream = source.text(tally, long_lines=may_be_document)
+    lines = stream.readlines() if may_be_document else []
+    records: Iterable[tuple[int, Any]]
+    if may_be_document and (len(lines) == 1 or not _WHOLE_OBJECT.match(lines[0])):
+        unit = "item"
+        records = enumerate(_items(_parsed("".join(lines), source.name, 1), tally), 1)
     else:
-        numbered = ((number, line.strip()) for number, line in enumerate(lines, 1))
-        unit, records = "line", ((number, _parsed(line, source.name, number)) for number, line in numbered if line)
+        unit = "line"
+        numbered = enumerate(map(str.strip, lines or stream), 1)
+        records = ((number, _parsed(line, source.name, number)) for number, line in numbered if line)
     for number, record in records:
         if not isinstance(record, dict):
             raise InputError(f"{source.name}, {unit} {number}: expected a JSON object, found {json_line(record)[:40]}.")

@@ -8,7 +8,8 @@ import polars as pl
 from fewword.errors import InputError
 from fewword.formats.tables import plain_name
 
-YES, NO = ("1", "yes", "y", "true", "t"), ("0", "no", "n", "false", "f", "-1")
+YES = ("1", "yes", "y", "true", "t")
+NO = ("0", "no", "n", "false", "f", "-1")
 BLANK = ("", "nan", "null", "n/a", "#n/a")
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "y", "tag")
 MOST_LABELS = 50
@@ -23,28 +24,31 @@ def listed(names: Sequence[str]) -> str:
     return ", ".join(map(repr, names[:12])) + (f" and {len(names) - 12} more" if len(names) > 12 else "")
 
 
+def _label_keys(column: pl.Series) -> set[str]:
+    return set(map(label_key, column.drop_nulls().unique())) - {""}
+
+
 def holds_labels(column: pl.Series) -> bool:
-    """Beyond doubt: by its name, or because it is all yes and no."""
-    values = set(map(label_key, column.drop_nulls().unique())) - {""}
+    """Whether a column surely holds labels: by its name, or because it is all yes and no."""
+    values = _label_keys(column)
     return plain_name(column.name) in LABEL_NAMES or (len(values) >= 2 and values <= {*YES, *NO})
 
 
 def find_label_column(name: str, frame: pl.DataFrame, positive: Sequence[str] = (), beside_gold: bool = False) -> str:
-    values = {column: set(map(label_key, frame[column].drop_nulls().unique())) - {""} for column in frame.columns}
-    few = [
-        column
-        for column in frame.columns
-        if 1 <= len(values[column]) <= min(MOST_LABELS, max(len(frame) // 2, 2)) or holds_labels(frame[column])
-    ]
-    holding = [column for column in frame.columns if positive and label_key(positive[0]) in values[column]]
-    named = [column for column in holding or frame.columns if plain_name(column) in LABEL_NAMES]
-    sure = [column for column in few if holds_labels(frame[column])] if beside_gold else []
-    candidates = named or holding or sure or [column for column in few if len(values[column]) > 1] or few
+    """The column with a usual name, or else the one that holds the positive label, or else the one with few values."""
+    if not frame.width:
+        raise InputError(f"{name}: there is no column of labels beside the text.")
+    values = {column.name: _label_keys(column) for column in frame}
+    most_values = min(MOST_LABELS, max(len(frame) // 2, 2))
+    sure = [column for column in values if holds_labels(frame[column])]
+    with_few = [column for column in values if 1 <= len(values[column]) <= most_values or column in sure]
+    varying = [column for column in with_few if len(values[column]) > 1]
+    with_positive = [column for column in values if positive and label_key(positive[0]) in values[column]]
+    named = [column for column in with_positive or values if plain_name(column) in LABEL_NAMES]
+    candidates = named or with_positive or (sure if beside_gold else []) or varying or with_few
     if len(candidates) != 1:
         choices = f"Name one or more of {listed(candidates or frame.columns)} with --label-column"
         raise InputError(
             f"{name}: cannot tell which column holds the labels. {choices} (train-tagger.columns in a workspace)."
-            if frame.width
-            else f"{name}: there is no column of labels beside the text."
         )
     return candidates[0]

@@ -12,7 +12,9 @@ from safetensors.numpy import load_file, save_file
 from fewword.errors import InputError
 from fewword.formats.output import read_json, write_json
 
-MANIFEST, WEIGHTS, CARD = "model.json", "weights.safetensors", "README.md"
+MANIFEST = "model.json"
+WEIGHTS = "weights.safetensors"
+CARD = "README.md"
 STAMP = "fewword-version.json"  # in a registered model, beside its MLmodel file
 
 
@@ -31,7 +33,7 @@ def kind_of(folder: Path) -> Any:
 
 
 def registered_version(folder: Path) -> str | None:
-    """For a folder inside a registered model."""
+    """The version of the registered model that holds this folder, if one does."""
     stamp = folder.absolute().parent.parent / STAMP
     return read_json(stamp)["version"] if stamp.is_file() and stamp.with_name("MLmodel").is_file() else None
 
@@ -39,7 +41,8 @@ def registered_version(folder: Path) -> str | None:
 def read_parts(folder: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The manifest and the weights of a model of this kind, in a format up to `newest`."""
     path = folder / MANIFEST
-    if (found := kind_of(folder)) != kind:
+    found = kind_of(folder)
+    if found != kind:
         raise InputError(f"{path}: not a {kind} model" + (f", but a {found} model." if found else "."))
     manifest = read_json(path)
     if manifest.get("format") not in range(1, newest + 1):
@@ -57,6 +60,5 @@ def reporting_damage(folder: Path) -> Iterator[None]:
     try:
         yield
     except (KeyError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"{folder}: damaged; a part is missing or of the wrong size ({' '.join(str(error).split())[:200]})."
-        ) from None
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(f"{folder}: damaged; a part is missing or of the wrong size ({cause}).") from None

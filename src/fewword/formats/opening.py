@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import io
+import logging
 import lzma
 import re
 import tarfile
@@ -11,17 +12,19 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from fewword.errors import InputError, Tally
-from fewword.formats.limits import Expansion, short_lines
+from fewword.formats.decoding import UNICODE, detect_encoding
+from fewword.formats.limits import MOST_LAYERS, Expansion, short_lines
+
+log = logging.getLogger(__name__)
 
 HEAD_BYTES = 1 << 16
-MOST_LAYERS = 4
+# For each suffix: how such a file begins, and the function that opens it.
 CODECS: dict[str, tuple[re.Pattern[bytes], Callable[..., Any]]] = {
     ".gz": (re.compile(rb"\x1f\x8b\x08"), gzip.open),
     ".bz2": (re.compile(rb"BZh[1-9](1AY&SY|\x17rE8P)"), bz2.open),
@@ -29,92 +32,34 @@ CODECS: dict[str, tuple[re.Pattern[bytes], Callable[..., Any]]] = {
 }
 EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, OSError, UnicodeDecodeError)
-_ZIP_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_repairs: ContextVar[Tally] = ContextVar("repairs")
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    _repairs.get(Tally()).repaired["bytes read as Windows-1252"] += error.end - error.start
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+class _ChunkReader(io.RawIOBase):
+    """Makes a file of an iterator of bytes."""
 
-
-codecs.register_error("fewword-1252", _as_windows_1252)
-
-
-class _Joined(io.RawIOBase):
     def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks, self._rest = chunks, memoryview(b"")
+        self._chunks = filter(None, chunks)
+        self._unread = memoryview(b"")
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        rest = self._rest or memoryview(next(self._chunks, b""))
-        size = min(len(rest), len(buffer))
-        buffer[:size], self._rest = rest[:size], rest[size:]
+        unread = self._unread or memoryview(next(self._chunks, b""))
+        size = min(len(unread), len(buffer))
+        buffer[:size] = unread[:size]
+        self._unread = unread[size:]
         return size
 
 
-def _stream_of(chunks: Iterator[bytes]) -> IO[bytes]:
-    return io.BufferedReader(_Joined(chunks), HEAD_BYTES)
+def _stream_of(chunks: Iterator[bytes]) -> io.BufferedReader:
+    return io.BufferedReader(_ChunkReader(chunks), HEAD_BYTES)
 
 
 def _chunks_of(name: str, stream: IO[bytes]) -> Iterator[bytes]:
     with _reporting_damage(name):
         yield from iter(lambda: stream.read(HEAD_BYTES), b"")
-
-
-@dataclass
-class Source:
-    """One decompressed file, to be read once. `head` is its first bytes, which `stream` gives again."""
-
-    name: str
-    head: bytes
-    stream: IO[bytes]
-    expansion: Expansion
-
-    @property
-    def suffix(self) -> str:
-        name = PurePosixPath(self.name.lower())
-        return (name.with_suffix("") if name.suffix in CODECS else name).suffix
-
-    @property
-    def encoding(self) -> str:
-        return "utf-16" if self.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-
-    @property
-    def _is_windows_1252(self) -> bool:
-        """Throughout, so that `ß“` is not taken for the one UTF-8 character that it happens to spell."""
-        if self.head.isascii() or self.encoding == "utf-16" or self.head.startswith(codecs.BOM_UTF8):
-            return False
-        valid = re.sub(r"[\0-\x7f]", "", text := self.head.decode("utf-8", "ignore"))
-        invalid, is_mixed = len(self.head) - len(text.encode()), bool(valid.encode("cp1252", "ignore"))
-        return not is_mixed and invalid > len(valid) and (invalid >= 10 or len(self.head) < HEAD_BYTES)
-
-    @property
-    def is_archive(self) -> bool:
-        return (self.head.startswith(b"PK\x03\x04") and self.suffix not in EXCEL) or self.head[257:262] == b"ustar"
-
-    def preview(self) -> str:
-        """The start of the file as text, for telling its format. Refuses a binary file."""
-        text = self.head.decode(self.encoding, "replace")
-        if "\x00" in text or len(_CONTROL.findall(text)) > len(text) / 100 + 2 or text.startswith("%PDF-"):
-            raise InputError(f"{self.name}: this is a binary file, not text. Export it as UTF-8 text, or leave it out.")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
-
-    def lines(self) -> IO[bytes]:
-        """The rest of `stream`, under the limit on the length of a line."""
-        return _stream_of(short_lines(self.name, _chunks_of(self.name, self.stream)))
-
-    def text(self, tally: Tally, newline: str | None = None, long_lines: bool = False) -> IO[str]:
-        """UTF-8 or UTF-16 text. Bytes that are not UTF-8 are read as Windows-1252, and counted."""
-        self.preview()
-        _repairs.set(tally)
-        errors = "replace" if self.encoding == "utf-16" else "fewword-1252"
-        encoding = "ascii" if self._is_windows_1252 else self.encoding
-        return io.TextIOWrapper(self.stream if long_lines else self.lines(), encoding, errors, newline)
 
 
 @contextmanager
@@ -126,41 +71,116 @@ def _reporting_damage(name: str) -> Iterator[None]:
         raise InputError(f"{name}: cannot be read: {cause}.") from None
 
 
-def _decompressed(name: str, chunks: Iterator[bytes], expansion: Expansion, layers: int = 0) -> Source:
-    head = next(chunks, b"")
-    whole = chain([head], chunks)  # archive members and pipes cannot seek back
-    decompress = next((decompress for magic, decompress in CODECS.values() if magic.match(head)), None)
-    if decompress is None:
-        return Source(name, head, _stream_of(whole), expansion)
-    if layers == MOST_LAYERS:
-        raise InputError(f"{name}: compressed over {MOST_LAYERS} times, which is the limit. Unpack it yourself.")
-    unpacked = expansion.unpacking(whole, lambda packed: _chunks_of(name, decompress(_stream_of(packed))))
-    return _decompressed(name, unpacked, expansion, layers + 1)
+@dataclass
+class Source:
+    """One decompressed file, to be read once. `head` is its first bytes, which `stream` gives again."""
+
+    name: str
+    head: bytes
+    stream: IO[bytes]
+    expansion: Expansion
+    given_encoding: str | None = None
+
+    @property
+    def suffix(self) -> str:
+        name = PurePosixPath(self.name.lower())
+        return (name.with_suffix("") if name.suffix in CODECS else name).suffix
+
+    @cached_property
+    def encoding(self) -> str:
+        """The encoding given, or else the one detected. After an ASCII head, reading the text may still change it."""
+        return self.given_encoding or detect_encoding(self.head)
+
+    @property
+    def is_archive(self) -> bool:
+        is_zip = self.head.startswith(b"PK\x03\x04") and self.suffix not in EXCEL
+        return is_zip or self.head[257:262] == b"ustar"
+
+    def preview(self) -> str:
+        """The start of the file as text, for telling its format. Refuses a binary file."""
+        text = self.head.decode(self.encoding, "replace").removeprefix("\ufeff")
+        if "\x00" in text or len(_CONTROL.findall(text)) > len(text) / 100 + 2 or text.startswith("%PDF-"):
+            raise InputError(f"{self.name}: this is a binary file, not text. Leave it out, or name its --encoding.")
+        return text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def lines(self) -> IO[bytes]:
+        """The rest of `stream`, under the limit on the length of a line."""
+        return _stream_of(short_lines(self.name, _chunks_of(self.name, self.stream)))
+
+    def text(self, tally: Tally, newline: str | None = None, long_lines: bool = False) -> IO[str]:
+        """The file as text. Bytes that do not fit its encoding are refused."""
+        self.preview()
+        stream = self.stream if long_lines else self.lines()
+        return io.TextIOWrapper(_stream_of(self._as_utf8(stream, tally)), "utf-8-sig", newline=newline)
+
+    def _as_utf8(self, stream: IO[bytes], tally: Tally) -> Iterator[bytes]:
+        """ASCII is the same in every encoding that is guessed, so the guess waits for the first other byte."""
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        must_guess = not self.given_encoding
+        line = 1
+        try:
+            # Reading on to the end of a line keeps a word whole for the detector.
+            while chunk := stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES):
+                if must_guess and not chunk.isascii():
+                    must_guess = False
+                    self.encoding = detect_encoding(chunk)
+                    decoder = codecs.getincrementaldecoder(self.encoding)()
+                    if self.encoding not in UNICODE:
+                        log.warning(
+                            "%s: read as %s, which is a guess; --encoding overrides it.", self.name, self.encoding
+                        )
+                        tally.kept[f"files read as {self.encoding}"] += 1
+                text = decoder.decode(chunk)
+                line += text.count("\n") or text.count("\r")
+                yield text.encode()
+            decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+            line += before.count(b"\n") or before.count(b"\r")
+            raise InputError(
+                f"{self.name}, line {line}: not valid {self.encoding}. Name the right --encoding, or mend the line."
+            ) from None
+
+
+def _decompressed(name: str, packed: IO[bytes], expansion: Expansion, encoding: str | None) -> Source:
+    """Take off each layer of compression. Its first bytes tell which it is, whatever the file is called."""
+    stream = _stream_of(_chunks_of(name, packed))
+    for _ in range(MOST_LAYERS + 1):
+        head = stream.peek(HEAD_BYTES)
+        unpack = next((opener for start, opener in CODECS.values() if start.match(head)), None)
+        if unpack is None:
+            return Source(name, head, stream, expansion, encoding)
+        stream = _stream_of(expansion.limited(_chunks_of(name, unpack(stream))))
+    raise InputError(f"{name}: compressed over {MOST_LAYERS} times, which is the limit. Unpack it yourself.")
 
 
 @contextmanager
 def open_source(path: Path, encoding: str | None = None) -> Iterator[Source]:
-    """One file, decompressed."""
+    """One file, decompressed. Without `encoding`, that of its text is detected."""
     if path.is_dir():
         raise InputError(f"{path}: this is a folder; name a file.")
+    try:
+        "".encode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(f"{path}: --encoding {encoding} is not known. Give a name such as utf-8 or cp1252.") from None
     with _reporting_damage(str(path)):
-        stream = path.open("rb")
-    with stream:
-        expansion = Expansion(str(path))
-        yield _decompressed(str(path), expansion.reading(_chunks_of(str(path), stream)), expansion)
+        file = path.open("rb")
+    with file:
+        yield _decompressed(str(path), file, Expansion(path), encoding)
 
 
-def _hidden(parts: Iterable[str]) -> bool:
-    names = (part for part in parts if part not in (".", ".."))
-    return any(name.startswith((".", "~$", "__MACOSX")) or name.endswith(".partial") for name in names)
+def _is_hidden(name: str) -> bool:
+    return name != ".." and (name.startswith((".", "~$", "__MACOSX")) or name.endswith(".partial"))
 
 
-def _files_below(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
-    """Links are followed, except back to a folder above."""
-    if (real := folder.resolve()) not in above:
-        for path in sorted(folder.iterdir()):
-            if not _hidden([path.name]):
-                yield from _files_below(path, above | {real}) if path.is_dir() else [path]
+def _files_in(path: Path, above: frozenset[Path]) -> Iterator[Path]:
+    """A file itself, or the files below a folder. Links are followed, except back to a folder above."""
+    if not path.is_dir():
+        yield path
+    elif path.resolve() not in above:
+        for child in sorted(path.iterdir()):
+            if not _is_hidden(child.name):
+                yield from _files_in(child, above | {path.resolve()})
 
 
 def list_files(paths: Iterable[Path]) -> list[Path]:
@@ -169,43 +189,38 @@ def list_files(paths: Iterable[Path]) -> list[Path]:
     for path in paths:
         if not path.exists():
             raise InputError(f"{path}: no such file or folder.")
-        if path.is_dir():
-            files += _files_below(path, frozenset())
-        else:
-            files.append(path)
+        files += _files_in(path, frozenset())
     return list(dict.fromkeys(files))
 
 
-def _members(path: Path, source: Source) -> Iterator[tuple[str, IO[bytes]]]:
-    with _reporting_damage(source.name):
-        if source.head.startswith(b"PK"):
-            with zipfile.ZipFile(path) as archive:
-                source.expansion.packed = path.stat().st_size
-                source.expansion.add(sum(info.file_size for info in archive.infolist()))  # zipfile reads no more
-                for info in archive.infolist():
-                    if info.flag_bits & 1 or info.filename == "[Content_Types].xml":
-                        raise InputError(f"{path}: an encrypted archive or an Office file. Export it as plain text.")
-                    if info.compress_type not in _ZIP_METHODS:
-                        raise InputError(
-                            f"{path}: {info.filename} is packed by a method that Python lacks. Unzip it first."
-                        )
-                    if not info.is_dir():
-                        yield info.filename, archive.open(info)
-        else:
-            with tarfile.open(fileobj=source.stream, mode="r|") as tar:
-                for member in tar:
-                    if member.isfile() and (stream := tar.extractfile(member)):
-                        source.expansion.add(member.size * member.issparse())
-                        yield member.name, stream
+def _zip_members(path: Path, source: Source) -> Iterator[tuple[str, IO[bytes]]]:
+    with _reporting_damage(source.name), zipfile.ZipFile(path) as archive:
+        if "[Content_Types].xml" in archive.namelist():
+            raise InputError(f"{path}: an Office file. Export it as plain text.")
+        source.expansion.add(sum(member.file_size for member in archive.infolist()))
+        try:
+            yield from ((member.filename, archive.open(member)) for member in archive.infolist() if not member.is_dir())
+        except RuntimeError:
+            raise InputError(f"{path}: encrypted, or packed by a method that Python lacks. Unzip it first.") from None
+
+
+def _tar_members(source: Source) -> Iterator[tuple[str, IO[bytes]]]:
+    with _reporting_damage(source.name), tarfile.open(fileobj=source.stream, mode="r|") as archive:
+        for member in archive:
+            if member.issparse():  # Its holes take no room in the archive, so they have not been counted yet.
+                source.expansion.add(member.size)
+            if member.isfile() and (stream := archive.extractfile(member)):
+                yield member.name, stream
 
 
 def sources(paths: Iterable[Path], encoding: str | None = None) -> Iterator[Source]:
     """Every file under `paths`. Members of tar and zip archives are streamed, never written to disk."""
     for path in list_files(paths):
-        with open_source(path) as source:
-            if source.is_archive:
-                for name, stream in _members(path, source):
-                    if not _hidden(PurePosixPath(name).parts):
-                        yield _decompressed(f"{path}/{name}", _chunks_of(f"{path}/{name}", stream), source.expansion)
-            else:
+        with open_source(path, encoding) as source:
+            if not source.is_archive:
                 yield source
+                continue
+            members = _zip_members(path, source) if source.head.startswith(b"PK") else _tar_members(source)
+            for name, stream in members:
+                if not any(map(_is_hidden, PurePosixPath(name).parts)):
+                    yield _decompressed(f"{path}/{name}", stream, source.expansion, encoding)

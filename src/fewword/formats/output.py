@@ -30,7 +30,8 @@ def check_output(
     if not folder_of and out.is_dir():
         raise InputError(f"{out}: this is a folder; name a file to write.")
     held = {path.name for path in out.iterdir()} - {".DS_Store"} if out.is_dir() else set()
-    if folder_of and (out.is_file() or (held and held - set(optional) != set(folder_of))):
+    holds_other_files = held and held - set(optional) != set(folder_of)
+    if folder_of and (out.is_file() or holds_other_files):
         raise InputError(
             f"{out}: already holds something other than a fewword model of this kind. Choose a new folder."
         )
@@ -62,7 +63,7 @@ def atomic_folder(out: Path) -> Iterator[Path]:
 
 
 def folder_digest(folder: Path) -> str:
-    """Of the names and the bytes of its files."""
+    """A digest of the names and the bytes of a folder's files."""
     digest = hashlib.sha256()
     for path in sorted(filter(Path.is_file, [folder, *folder.rglob("*")])):
         with path.open("rb") as file:

@@ -15,26 +15,29 @@ _CLITIC = re.compile(r" (?='(?:s|t|d|m|re|ve|ll)\b)")
 _EMPTY_BRACKETS = re.compile(r" ?\([\s;,]*\)")
 _BOOK_START = re.compile(r"^\W*(?:START OF (?:THE|THIS) PROJECT GUTENBERG|END\W+THE SMALL PRINT).*$", re.M | re.I)
 _BOOK_END = re.compile(r"^\W*END OF (?:THE |THIS )?PROJECT GUTENBERG", re.M | re.I)
-_TREE, _LEAF = re.compile(r"\(\S* ?\(\S+ .*\)\)"), re.compile(r"([^ ()]+)\)")
-_BROKEN = re.compile(r"\w-")  # a line's end, within a compound
-_CLOSED = re.compile(r"""[.!?。]['"”’)\]]*$""")
+_TREE = re.compile(r"\(\S* ?\(\S+ .*\)\)")
+_LEAF = re.compile(r"([^ ()]+)\)")
+_BROKEN_COMPOUND = re.compile(r"\w-")
+_SENTENCE_END = re.compile(r"""[.!?。]['"”’)\]]*$""")
 
 
 class Paragraph(NamedTuple):
     text: str
     opens_document: bool = False
-    is_sentence: bool = False  # already split: leave it whole
+    is_sentence: bool = False  # If so, the sentence splitter leaves it whole.
 
 
 def lines(stream: IO[str]) -> Iterator[str]:
     """Lines without their ends. A very long one comes in pieces that end at a space."""
     carried = ""
     while piece := stream.readline(PIECE):
-        line, carried = carried + piece, ""
+        line = carried + piece
+        carried = ""
         if len(piece) == PIECE and not piece.endswith("\n"):
             cut = line.rfind(". ") + 1 or line.rfind(" ")
             if cut > 0:
-                line, carried = line[:cut], line[cut:]
+                carried = line[cut:]
+                line = line[:cut]
         yield line.rstrip("\n")
     if carried:
         yield carried
@@ -46,12 +49,14 @@ def is_wikitext(preview: str) -> bool:
 
 def read_wikitext(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]:
     """A top-level heading opens a document. Joiners are undone; `<unk>` stays out of the vocabulary."""
-    opens, after_blank = True, True
+    opens = True
+    after_blank = True
     for line in rows:
         heading = _HEADING.match(line)
-        if heading and (after_blank or len(heading[1]) > 2):  # table legends look like titles, but follow no blank
+        level = heading[1].count("=") if heading else 0
+        if heading and (after_blank or level > 1):  # The legend of a table looks like a title, but follows no blank.
             tally.dropped["headings"] += 1
-            opens = opens or len(heading[1]) == 2
+            opens = opens or level == 1
         elif line.strip():
             tally.dropped["<unk> marks"] += line.count("<unk>")
             yield Paragraph(_CLITIC.sub("", _JOINER.sub(r"\1", line)).replace("<unk>", " "), opens)
@@ -64,11 +69,13 @@ def is_wikiextractor(preview: str) -> bool:
 
 
 def read_wikiextractor(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]:
-    opens, title = True, None
+    opens = True
+    title = None
     for line in map(str.strip, rows):
         if line.startswith("<doc "):
             found = re.search(r'title="(.*)"', line)
-            opens, title = True, html.unescape(found[1]) if found else None
+            opens = True
+            title = html.unescape(found[1]) if found else None
         elif opens and html.unescape(line) == title:
             tally.dropped["headings"] += 1
         elif line and line != "</doc>":
@@ -98,7 +105,8 @@ def is_treebank(preview: str) -> bool:
 
 def read_treebank(rows: Iterable[str]) -> Iterator[Paragraph]:
     """A bracketed tree on each line. Its leaves are a sentence."""
-    return (Paragraph(" ".join(_LEAF.findall(row)), True, True) for row in rows if row.strip())
+    texts = (" ".join(_LEAF.findall(row)) for row in rows if row.strip())
+    return (Paragraph(text, opens_document=True, is_sentence=True) for text in texts)
 
 
 def is_wrapped(preview: str) -> bool:
@@ -107,19 +115,20 @@ def is_wrapped(preview: str) -> bool:
     if len(rows) < 3:
         return False
     margin = sorted(map(len, rows))[int(0.97 * (len(rows) - 1))]
-    full = sum(len(row) >= 0.8 * margin and not _CLOSED.search(row) for row in rows)
-    closed = sum(len(re.findall(r"[.!?。](?!\d)", row)) for row in rows)  # lists of unpunctuated lines are not prose
-    return 30 <= margin <= 132 and full >= 0.35 * len(rows) and closed >= len(rows) / 10
+    cut_lines = sum(len(row) >= 0.8 * margin and not _SENTENCE_END.search(row) for row in rows)
+    stops = sum(len(re.findall(r"[.!?。](?!\d)", row)) for row in rows)  # A list without full stops is not prose.
+    return 30 <= margin <= 132 and cut_lines >= 0.35 * len(rows) and stops >= len(rows) / 10
 
 
 def _unwrapped(rows: Iterable[str]) -> Iterator[str]:
     paragraph: list[str] = []
     for line in map(str.strip, rows):
-        if line and paragraph and _BROKEN.search(paragraph[-1][-2:]) and len(paragraph[-1]) < 1_000:
+        if line and paragraph and _BROKEN_COMPOUND.search(paragraph[-1][-2:]) and len(paragraph[-1]) < 1_000:
             paragraph[-1] += line
         elif line:
             paragraph.append(line)
-        if paragraph and (not line or (len(paragraph) > 200 and _CLOSED.search(line)) or len(paragraph) > 10_000):
+        is_long_enough = len(paragraph) > 10_000 or (len(paragraph) > 200 and _SENTENCE_END.search(line))
+        if paragraph and (not line or is_long_enough):
             yield " ".join(paragraph)
             paragraph = []
     if paragraph:

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,8 @@ from fewword.formats.delimited import (
     TEXT_NAMES,
     Row,
     delimited_rows,
-    dialect,
     filled,
+    find_separator,
     names_the_text,
     tabbed_header,
 )
@@ -40,14 +40,16 @@ def is_parquet(source: Source) -> bool:
 
 
 def is_table(source: Source, text_column: str | None = None) -> bool:
-    """A file of any other name is one if it has tabs and a header that names the text, or has the column given."""
+    """A file without a table's suffix is one if its first row names the text, or has the column given."""
     if is_parquet(source) or source.suffix in EXCEL + DELIMITED or looks_like_jsonl(source):
         return True
     header = tabbed_header(source)
     if not text_column:
         return names_the_text(header)
-    first = source.preview().lstrip().partition("\n")[0]
-    names = [*header, *_names([""] * len(header)), *(re.split("[,;]", first) if re.search("[,;]\\S", first) else [])]
+    names = header + _names([""] * len(header))
+    first_line = source.preview().lstrip().partition("\n")[0]
+    if re.search(r"[,;]\S", first_line):
+        names += re.split("[,;]", first_line)
     return names_the_text(header) or plain_name(text_column) in map(plain_name, names)
 
 
@@ -72,11 +74,6 @@ def longest_sheet(source: Source, tally: Tally) -> Any:
     return largest
 
 
-def _excel_rows(source: Source, tally: Tally) -> Iterator[Row]:
-    for number, cells in enumerate(longest_sheet(source, tally).to_polars().fill_null("").iter_rows(), 1):
-        yield number, list(cells)
-
-
 def _names(header: list[str]) -> list[str]:
     names: list[str] = []
     for position, cell in enumerate(header, 1):
@@ -85,49 +82,58 @@ def _names(header: list[str]) -> list[str]:
     return names
 
 
+def _data_rows(rows: Iterable[Row], first_line: int, gaps: bool, tally: Tally) -> Iterator[Row]:
+    """The rows from `first_line` on that hold something. With `gaps`, also the empty rows just above each."""
+    empty_rows: list[Row] = []
+    for line, cells in rows:
+        if not filled(cells):
+            empty_rows.append((line, cells))
+            continue
+        if gaps and line >= first_line:
+            yield from empty_rows
+        else:
+            tally.dropped["empty rows"] += len(empty_rows)
+        empty_rows = []
+        if line >= first_line:
+            yield line, cells
+    tally.dropped["empty rows"] += len(empty_rows)
+
+
 def _frames_of_rows(
     name: str, rows: Iterator[Row], tally: Tally, gaps: bool, tabs: bool = False
 ) -> Iterator[pl.DataFrame]:
     """Find the header below any title rows, and batch the rows under it."""
-
-    empty_above: dict[int, list[Row]] = {}
-
-    def filled_rows() -> Iterator[Row]:
-        empty: list[Row] = []
-        for row in rows:
-            if filled(row[1]):
-                if empty and gaps:
-                    empty_above[row[0]] = empty
-                empty = []
-                yield row
-            else:
-                empty.append(row)
-                tally.dropped["empty rows"] += 1
-
-    body = filled_rows()
-    first = list(islice(body, HEADER_WITHIN))
-    if not first:
+    rows, ahead = tee(rows)
+    first_rows = list(islice((row for row in ahead if filled(row[1])), HEADER_WITHIN))
+    del ahead  # As long as it exists, every row that is read stays in memory.
+    if not first_rows:
         return
-    top = header_row([cells for _, cells in first])
+    top = header_row([cells for _, cells in first_rows])
     tally.dropped["title rows"] += top
-    header = first[top][1]
-    named = is_header(header, [cells for _, cells in first[top + 1 :]])
-    names, top = (_names(header), top) if named else (_names([""] * len(header)), top - 1)
-    ragged = tabs and not named and len(names) > 2  # no header says how many columns there should be
-    rest = (each for row in chain(first[top + 1 :], body) for each in (*empty_above.pop(row[0], ()), row))
-    while batch := list(islice(rest, BATCH_ROWS)):
-        tally.dropped["empty rows"] -= sum(not filled(cells) for _, cells in batch) if gaps else 0
+    top_line, top_cells = first_rows[top]
+    has_header = is_header(top_cells, [cells for _, cells in first_rows[top + 1 :]])
+    names = _names(top_cells if has_header else [""] * len(top_cells))
+    width = len(names)
+    may_be_ragged = tabs and not has_header and width > 2  # No header says how many columns there should be.
+    data_rows = _data_rows(rows, top_line + 1 if has_header else top_line, gaps, tally)
+    while batch := list(islice(data_rows, BATCH_ROWS)):
         for line, cells in batch:
-            if ragged:
-                tally.dropped[f"cells beyond column {len(names)}"] += filled(cells[len(names) :])
-            elif filled(cells[len(names) :]):
+            if may_be_ragged:
+                tally.dropped[f"cells beyond column {width}"] += filled(cells[width:])
+            elif filled(cells[width:]):
                 raise InputError(
-                    f"{name}, line {line}: {len(cells)} cells, where the table has {len(names)} columns. "
+                    f"{name}, line {line}: {len(cells)} cells, where the table has {width} columns. "
                     "Put quotes around cells that hold the separator."
                 )
-        padded = [(cells + [""] * len(names))[: len(names)] for _, cells in batch]
+        padded = [(cells + [""] * width)[:width] for _, cells in batch]
         frame = pl.DataFrame(padded, schema=dict.fromkeys(names, pl.String), orient="row")
         yield frame.with_columns(pl.Series(LINE, [line for line, _ in batch]))
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
+        return pl.Series(column.name, [_cell(value) for value in column.to_list()], pl.String)
+    return column.cast(pl.String, strict=False)
 
 
 def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
@@ -139,13 +145,8 @@ def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
         try:
             line = 1
             for batch in pq.ParquetFile(seekable).iter_batches(BATCH_ROWS):
-                frame = pl.DataFrame(batch)
-                yield pl.DataFrame(
-                    pl.Series(column.name, [_cell(value) for value in column.to_list()], pl.String)
-                    if column.dtype.is_nested() or column.dtype == pl.Duration or column.dtype == pl.Binary
-                    else column.cast(pl.String, strict=False)
-                    for column in frame
-                ).with_columns(pl.int_range(line, line + len(frame)).alias(LINE))
+                frame = pl.DataFrame([_as_text(column) for column in pl.DataFrame(batch)])
+                yield frame.with_columns(pl.int_range(line, line + len(frame)).alias(LINE))
                 line += len(frame)
         except pa.ArrowException as error:
             raise InputError(f"{source.name}: not a readable Parquet file ({error}); copy it again.") from None
@@ -165,16 +166,12 @@ def numbered_frames(source: Source, tally: Tally, gaps: bool = False) -> Iterato
     if is_parquet(source):
         return _parquet_frames(source)
     if source.suffix in EXCEL:
-        return _frames_of_rows(source.name, _excel_rows(source, tally), tally, gaps)
+        sheet = longest_sheet(source, tally).to_polars().fill_null("")
+        return _frames_of_rows(source.name, enumerate(map(list, sheet.iter_rows()), 1), tally, gaps)
     if source.suffix not in DELIMITED and looks_like_jsonl(source):
         return _jsonl_frames(source, tally)
-    return _frames_of_rows(
-        source.name, delimited_rows(source, tally), tally, gaps, dialect(source)["delimiter"] == "\t"
-    )
-
-
-def read_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
-    return (frame.drop(LINE) for frame in numbered_frames(source, tally))
+    separator = find_separator(source)
+    return _frames_of_rows(source.name, delimited_rows(source, separator, tally), tally, gaps, tabs=separator == "\t")
 
 
 def numbered_table(source: Source, tally: Tally) -> tuple[pl.DataFrame, list[int]]:
@@ -198,9 +195,9 @@ def plain_name(name: str) -> str:
 def find_column(name: str, columns: Iterable[str], wanted: str) -> str:
     """The column called `wanted`, whatever its case and spacing."""
     columns = list(columns)
-    matches = (
-        [wanted] if wanted in columns else [column for column in columns if plain_name(column) == plain_name(wanted)]
-    )
+    if wanted in columns:
+        return wanted
+    matches = [column for column in columns if plain_name(column) == plain_name(wanted)]
     if len(matches) != 1:
         raise InputError(f"{name}: no single column called {wanted!r}. The columns are: {', '.join(columns)}.")
     return matches[0]
@@ -210,8 +207,8 @@ def find_text_column(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
     """The column asked for, or else the one that holds running text; of several, one with a usual name."""
     if wanted:
         return find_column(name, frame.columns, wanted)
-    words = frame.select(pl.all().str.count_matches(r"\p{L}\S*\s+").mean().fill_null(0))
-    candidates = [column for column in frame.columns if words[column].item() >= 2 or frame.width == 1]
+    mean_words = frame.select(pl.all().str.count_matches(r"\p{L}\S*\s+").mean().fill_null(0))
+    candidates = [column for column in frame.columns if mean_words[column].item() >= 2 or frame.width == 1]
     named = [column for usual in TEXT_NAMES for column in candidates or frame.columns if plain_name(column) == usual]
     if named and len(candidates) > 1:
         log.warning("%s: reading the column %r, of %s; --text-column picks another.", name, named[0], candidates)

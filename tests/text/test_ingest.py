@@ -34,7 +34,8 @@ def read(path, content=None, **settings):
 def test_encodings_and_line_ends(tmp_path, encoding, end):
     documents, tally = read(tmp_path / "a.txt", end.join(SENTENCES).encode(encoding))
     assert documents == [SENTENCES]
-    assert tally.repaired.total() == (2 if encoding == "cp1252" else 0)
+    assert tally.repaired.total() == 0
+    assert tally.kept["files read as cp1252"] == (1 if encoding == "cp1252" else 0)
 
 
 @pytest.mark.parametrize("codec", [gzip, bz2, lzma])
@@ -49,7 +50,8 @@ def test_archives_give_a_document_a_file(tmp_path):
             member.size = len(TEXT.encode())
             tar.addfile(member, io.BytesIO(TEXT.encode()))
             zipped.writestr(name, TEXT)
-    assert read(tmp_path / "a.tar.xz")[0] == read(tmp_path / "a.zip")[0] == [SENTENCES, SENTENCES]
+    assert read(tmp_path / "a.tar.xz")[0] == [SENTENCES, SENTENCES]
+    assert read(tmp_path / "a.zip")[0] == [SENTENCES, SENTENCES]
     assert not (tmp_path.parent / "two.txt").exists()
 
 
@@ -206,14 +208,19 @@ def test_columns_in_a_file_of_any_name(tmp_path, caplog):
     documents = [[sentence] for sentence in SENTENCES]
     assert read(tmp_path / "a.txt", f"id\tText\n{rows}")[0] == documents
     assert read(tmp_path / "b.txt", f"id\tSaid\n{rows}", text_column="said")[0] == documents
-    assert len(read(tmp_path / "b.txt")[0]) == 1 and "has 2 columns" in caplog.text
+    assert len(read(tmp_path / "b.txt")[0]) == 1
+    assert "has 2 columns" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("name", "content", "texts"),
     [
         ("a.txt", "„Es ist süß und weiß“".encode("cp1252"), ["„Es ist süß und weiß“"]),
-        ("a.txt", b"Caf\xe9 ol\xe9 " + "isn’t it".encode(), ["Café olé isn’t it"]),
+        (
+            "a.csv",
+            "Survey of May\n\ntext\nIt is slow; sadly\nIt is; I think\n",
+            ["It is slow; sadly", "It is; I think"],
+        ),
         ("a.csv", "text;score\n" + "The cat sat;0,5\n" * 300, ["The cat sat"] * 300),
         ("a.csv", "id,text\n" + "001\t,The cat sat\n" * 300, ["The cat sat"] * 300),
         ("a.csv", "Feedback\nIt is slow, sadly\nIt is fast, I think\n", ["It is slow, sadly", "It is fast, I think"]),
