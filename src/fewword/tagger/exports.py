@@ -100,7 +100,7 @@ def _own_and_added_columns(tagged: TaggedFile) -> tuple[pl.DataFrame, pl.DataFra
 def write_csv(tagged: TaggedFile, out: Path | None) -> None:
     own, added = _own_and_added_columns(tagged)
     tabs = out is not None and out.suffix == ".tsv"
-    write_text([sheets.csv_text(tagged.path, own, added, tabs, tagged.tally)], out)
+    write_text([sheets.csv_text(tagged.path, own, added, tabs, tagged.tally, tagged.encoding)], out)
 
 
 def write_xlsx(tagged: TaggedFile, out: Path | None) -> None:

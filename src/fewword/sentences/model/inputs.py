@@ -52,7 +52,9 @@ class Inputs:
 
     def batch(self, sentences: np.ndarray, device: torch.device, most: int | None = None) -> Batch:
         """Every sentence must have a token. With `most`, only that many of each are read."""
-        lengths = self.lengths(sentences).clip(max=most)
+        lengths = self.lengths(sentences)
+        if most is not None:
+            lengths = np.minimum(lengths, most)
         order = np.argsort(-lengths, kind="stable")
         lengths = lengths[order]
         sizes = np.searchsorted(-lengths, -np.arange(lengths[0]))  # how many sentences are still going at each step

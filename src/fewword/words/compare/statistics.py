@@ -110,7 +110,7 @@ class Comparison:
 def compare_groups(uses: Uses, settings: CompareSettings) -> Comparison:
     """All the groups together, by their mean distance; then each pair.
 
-    A pair is tested resampled_distancesst the farthest pair of each shuffle, which allows for the number of pairs.
+    A pair is tested against the farthest pair of each shuffle, which allows for the number of pairs.
     """
     rng = np.random.default_rng(settings.seed)
     drawn = draw_equally(uses.groups, settings.max_contexts, rng)

@@ -1,4 +1,4 @@
-"""The stages that train, judge and use the words model. Each fills the folder `out`."""
+"""The stages that train and judge the words model. Each fills the folder `out`."""
 
 import logging
 from pathlib import Path
@@ -13,7 +13,6 @@ from fewword.text.reading import read_corpus
 from fewword.training.loop import OnMetrics
 from fewword.words.api import WordModel
 from fewword.words.evaluate.held_out import CONTEXTS_ALONE, TUNED, WITH_SPELLING
-from fewword.words.extend import write_extension
 from fewword.words.training import fit
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
@@ -91,12 +90,3 @@ def evaluate_words(workspace: Workspace, params: Params, out: Path) -> None:
     write_json(out / "metrics.json", headline_metrics(results))
     mrr = pl.DataFrame(results["held_out"]).select("k", "mrr", pl.col("method").replace(SHORT_NAMES))
     mrr.pivot("method", index="k").write_csv(out / "mrr.csv")
-
-
-def extend(workspace: Workspace, params: Params, out: Path) -> None:
-    """From the domain text, or with none from the training text."""
-    model = WordModel.open(workspace.model("words"))
-    source = workspace.vector_file
-    with read_corpus([workspace.domain or workspace.text], params.ingest) as (store, name):
-        extension = model.find_new_words(store, model.vectors, params.extend, name)
-    write_extension(extension, model.vectors, source, out / (source.name if source else "vectors.txt"), new_only=False)
