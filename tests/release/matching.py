@@ -2,10 +2,12 @@
 
 import json
 import math
+import re
 from pathlib import Path
 
 STORED = Path(__file__).with_name("stored")
 TOLERANCE = 1e-4  # Another processor rounds differently.
+DECIMAL = re.compile(r"(-?\d+\.\d+(?:e-\d+)?)")
 PROSE = ("error", "message")  # These fields may be reworded.
 
 
@@ -36,6 +38,11 @@ def lost_fields(old, new, place="answer"):
     return lines
 
 
+def _with_numbers(text):
+    """The pieces of a text, with each decimal fraction as a number, so that the tolerance holds for it too."""
+    return [float(piece) if DECIMAL.fullmatch(piece) else piece for piece in DECIMAL.split(text)]
+
+
 def changed_values(old, new, tolerance=TOLERANCE, place="answer"):
     """A line for each value of `old` that `new` lacks or gives differently."""
     if not _has_type_of(old, new):
@@ -54,6 +61,8 @@ def changed_values(old, new, tolerance=TOLERANCE, place="answer"):
             return [f"{place}: had {len(old)} items, has {len(new)}"]
         for number, item in enumerate(old):
             lines += changed_values(item, new[number], tolerance, f"{place}[{number}]")
+    elif isinstance(old, str) and DECIMAL.search(old):
+        lines += changed_values(_with_numbers(old), _with_numbers(new), tolerance, place)
     else:
         is_same = math.isclose(old, new, abs_tol=tolerance) if isinstance(old, float) else old == new
         if not is_same:
