@@ -11,7 +11,7 @@ import numpy as np
 from fewword.base_model import Model
 from fewword.errors import InputError
 from fewword.sentences import card
-from fewword.sentences.folder import open_model, save_model
+from fewword.sentences.folder import FILES, OPTIONAL, open_model, save_model
 from fewword.sentences.predictor import TEXTS_A_BATCH, Predictor
 
 
@@ -26,12 +26,15 @@ class SentenceEncoder(Model[Predictor]):
 
     # The methods that read files import their code late, so that `encode` needs neither pyarrow nor scikit-learn.
 
+    _files = FILES
+    _optional_parts = OPTIONAL
+
     @classmethod
     def open(cls, folder: Path) -> Self:
         return cls(open_model(folder))
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        save_model(self._predictor, Path(folder))
+    def _write(self, folder: Path) -> None:
+        save_model(self._predictor, folder)
 
     @property
     def dimensions(self) -> int:

@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 
 from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
-from fewword.formats.output import atomic_folder, check_output, read_json, write_json
+from fewword.formats.output import read_json, write_json
 from fewword.lookup import VECTORS, WORDS_MODEL, Lookup
 from fewword.sentences.card import model_card
 from fewword.sentences.model.inputs import Reader
@@ -21,7 +21,6 @@ OPTIONAL = (VECTORS, WORDS_MODEL)
 
 
 def save_model(model: Predictor, folder: Path) -> None:
-    check_output(folder, folder_of=FILES, optional=OPTIONAL)
     tensors = {name: value.cpu().numpy() for name, value in model.network.state_dict().items()}
     manifest = {
         "kind": "sentences",
@@ -33,10 +32,9 @@ def save_model(model: Predictor, folder: Path) -> None:
         "settings": model.settings.model_dump(),
         "facts": model.facts,
     }
-    with atomic_folder(folder) as draft:
-        write_parts(draft, manifest, tensors, model_card(model))
-        write_json(draft / VOCABULARY, model.reader.vocabulary)
-        model.reader.lookup.save(draft)
+    write_parts(folder, manifest, tensors, model_card(model))
+    write_json(folder / VOCABULARY, model.reader.vocabulary)
+    model.reader.lookup.save(folder)
 
 
 def open_model(folder: Path) -> Predictor:

@@ -4,14 +4,12 @@ import logging
 from os import PathLike
 from pathlib import Path
 
-from fewword.formats.output import check_output
 from fewword.lookup import Lookup
 from fewword.sentences.api import SentenceEncoder
 from fewword.sentences.data.pairs import Pairs
 from fewword.sentences.evaluate.baselines import with_baselines
 from fewword.sentences.evaluate.next_sentence import retrieval_rows
 from fewword.sentences.fit.fitting import fit
-from fewword.sentences.folder import FILES, OPTIONAL
 from fewword.sentences.settings import EncoderSettings
 from fewword.text.ingest import IngestSettings
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
@@ -55,7 +53,7 @@ def train(
     paths = corpus_paths(corpus)
     vector_file = Path(vectors) if vectors else None
     words_folder = Path(words_model) if words_model else None
-    check_output(Path(out), [*paths, vector_file, words_folder], folder_of=FILES, optional=OPTIONAL)
+    SentenceEncoder.check_target(out, [*paths, vector_file, words_folder])
     lookup = Lookup.of(read_vectors(vector_file) if vector_file else None, words_folder)
     reading = IngestSettings(text_column=text_column, encoding=encoding)
     with read_corpus(paths, reading, without=[vector_file]) as (store, name):

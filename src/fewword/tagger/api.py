@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
-from os import PathLike
 from pathlib import Path
 from typing import Any, Self, overload
 
@@ -10,7 +9,6 @@ import numpy as np
 
 from fewword.base_model import Model
 from fewword.errors import InputError
-from fewword.formats.output import atomic_folder, check_output
 from fewword.tagger import card
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.list_cells import check_tokens
@@ -35,14 +33,15 @@ def _text_and_tokens(item: Any, number: int) -> tuple[str, list[str] | None]:
 class Tagger(Model[Predictor]):
     """Highlights the words that earn a text its labels. Get one from `fewword.load`."""
 
+    _files = FILES
+    _optional_parts = OPTIONAL
+
     @classmethod
     def open(cls, folder: Path) -> Self:
         return cls(open_model(folder))
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        check_output(Path(folder), folder_of=FILES, optional=OPTIONAL)
-        with atomic_folder(Path(folder)) as draft:
-            save_model(self._predictor, draft)
+    def _write(self, folder: Path) -> None:
+        save_model(self._predictor, folder)
 
     @property
     def space_id(self) -> str | None:

@@ -7,14 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fewword.formats.output import check_output
 from fewword.lookup import Lookup
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.evaluate.scoring import sentence_rows, top_words
 from fewword.tagger.fit.fitting import fit
-from fewword.tagger.folder import FILES, OPTIONAL
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.training.loop import OnMetrics
 from fewword.vectors.files import read_vectors
@@ -71,8 +69,7 @@ def train(
     vector_file = Path(vectors) if vectors else None
     words_folder = Path(words_model) if words_model else None
     encoder_folder = Path(encoder) if encoder and Path(encoder).is_dir() else None
-    inputs = [Path(table), vector_file, words_folder, encoder_folder]
-    check_output(Path(out), inputs, folder_of=FILES, optional=OPTIONAL)
+    Tagger.check_target(out, [Path(table), vector_file, words_folder, encoder_folder])
     data = read_labelled(Path(table), columns)
     lookup = Lookup.of(read_vectors(vector_file) if vector_file else None, words_folder)
     tagger = train_on_rows(data, settings, lookup)

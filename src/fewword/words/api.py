@@ -13,7 +13,6 @@ from fewword.base_model import Model
 from fewword.errors import InputError, Tally
 from fewword.formats.jsonl import read_records
 from fewword.formats.opening import open_source
-from fewword.formats.output import atomic_folder, check_output
 from fewword.text.ingest import IngestSettings
 from fewword.text.reading import Corpus
 from fewword.text.store import TokenStore
@@ -81,14 +80,14 @@ def read_queries(path: Path, encoding: str | None) -> list[tuple[str, list[str]]
 class WordModel(Model[Predictor]):
     """Gives new words a vector in the space of its base vectors. Get one from `fewword.load`."""
 
+    _files = FILES
+
     @classmethod
     def open(cls, folder: Path) -> Self:
         return cls(open_model(folder))
 
-    def save(self, folder: str | PathLike[str]) -> None:
-        check_output(Path(folder), folder_of=FILES)
-        with atomic_folder(Path(folder)) as draft:
-            save_model(self._predictor, draft)
+    def _write(self, folder: Path) -> None:
+        save_model(self._predictor, folder)
 
     @property
     def space_id(self) -> str:

@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from fewword.formats.output import check_output
 from fewword.text.ingest import IngestSettings
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
 from fewword.text.store import TokenStore
@@ -21,7 +20,7 @@ from fewword.words.data.training_data import TrainingData, read_through
 from fewword.words.extend import read_inputs, write_extension
 from fewword.words.fit.adapting import adapt_model, training_data_for
 from fewword.words.fit.fitting import fit_model
-from fewword.words.folder import FILES, open_model
+from fewword.words.folder import open_model
 from fewword.words.settings import AdaptSettings, ExtendSettings, TrainSettings
 
 
@@ -63,7 +62,7 @@ def train(
     settings = TrainSettings.parse({"steps": steps, "minutes": minutes, "seed": seed}, "train")
     paths = corpus_paths(corpus)
     source = Path(vectors) if vectors else None
-    check_output(Path(out), [*paths, source], folder_of=FILES)
+    WordModel.check_target(out, [*paths, source])
     given = read_vectors(source) if source else None
     reading = IngestSettings(text_column=text_column, encoding=encoding)
     with read_corpus(paths, reading, without=[source]) as (store, name):
@@ -96,7 +95,7 @@ def adapt_files(
     """Adapt the model in `folder`, which was trained on `source`, to `corpus`. Saves it, and returns the evidence."""
     new_paths = corpus_paths(corpus)
     source_paths = corpus_paths(source)
-    check_output(out, [*new_paths, *source_paths, folder], folder_of=FILES)
+    WordModel.check_target(out, [*new_paths, *source_paths, folder])
     predictor = open_model(folder)
     with read_corpus(new_paths, reading) as new_text, read_corpus(source_paths, reading) as source_text:
         new_data = training_data_for(predictor, *new_text, settings.seed)
