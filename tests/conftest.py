@@ -9,13 +9,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 import fewword
 from fewword.vectors.files import write_vectors
 from fewword.vectors.word_vectors import Vectors
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+# A failing example is reported as it was drawn, because making it smaller can take minutes.
+PHASES = (Phase.explicit, Phase.generate)
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None, phases=PHASES)
 settings.load_profile("seeded")
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DVC_NO_ANALYTICS="1", DO_NOT_TRACK="1")
 for variable in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "PREFECT_HOME"):  # never a developer's own services

@@ -13,6 +13,7 @@ SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
 BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
 _ESCAPES = BRACKETS | {'\\"': '"'}
 _COMMENT = re.compile(r"-DOCSTART-|###MEDLINE|# \S+ = |# new(doc|par)")
+_LINE_END = re.compile(r"""[^A-Z\d]{3,}|.*[.!?,;:…。]['"”’)]*""")
 
 
 @dataclass
@@ -24,6 +25,12 @@ class TaggedSentence:
 
 def _columns(line: str) -> list[str]:
     return line.strip(" \n").split("\t") if "\t" in line else line.split()
+
+
+def _is_prose(rows: list[list[str]], blank_lines: int) -> bool:
+    """Lines of running text may be equally long too. They stand alone, or end in a word or a full stop, not a tag."""
+    line_ends = sum(bool(_LINE_END.fullmatch(row[-1])) for row in rows)
+    return len(rows[0]) > 2 and (blank_lines >= len(rows) - 1 or line_ends > len(rows) / 2)
 
 
 def is_conll(source: Source) -> bool:
@@ -38,6 +45,8 @@ def is_conll(source: Source) -> bool:
         return False
     has_header = names_the_text(rows[0]) and all(row[-1] != rows[0][-1] for row in rows[1:])
     if has_header and source.suffix in DELIMITED:
+        return False
+    if "\t" not in lines[0] and _is_prose(rows, blank_lines=len(lines) - len(rows)):
         return False
     single_words = sum(" " in cell for row in rows for cell in row) <= len(rows) / 100
     return single_words and len({row[-1] for row in rows}) <= len(rows) / 2

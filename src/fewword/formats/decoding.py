@@ -1,6 +1,7 @@
 """Which encoding a file's bytes are in."""
 
 import codecs
+import re
 
 # Each further candidate is one more way to misread a short file, so only encodings in wide use are guessed.
 UNICODE = ("utf-8", "utf-8-sig", "utf-16")
@@ -18,7 +19,8 @@ def detect_encoding(sample: bytes) -> str:
         return "utf-8"
     import chardet
 
-    candidates = UNICODE + LATIN + OTHER_SCRIPTS
+    has_foreign_word = re.search(rb"[\x80-\xff]{2}", sample)  # A word of another script is several such bytes.
+    candidates = UNICODE + LATIN + OTHER_SCRIPTS if has_foreign_word else UNICODE + LATIN
     guesses = chardet.detect_all(sample, ignore_threshold=True, compat_names=False, include_encodings=candidates)
     best = max(guesses, key=lambda guess: guess["confidence"] + HEAD_START.get(guess["encoding"] or "", 0))
     return codecs.lookup(best["encoding"] or "utf-8").name
