@@ -66,11 +66,10 @@ def test_the_first_night_pins_the_vectors_crowns_champions_and_publishes(place, 
     assert 0.1 < np.load(place.root / "outputs/vectors/fresh.npy").mean() < 0.4  # pinning made no seen text fresh
 
 
-def test_each_model_is_one_flow_whose_steps_are_tasks(place):
-    query = "SELECT task_run.name FROM task_run JOIN flow_run ON flow_run.id = flow_run_id WHERE flow_run.name = ?"
+def test_each_model_is_one_flow(place):
+    query = "SELECT flow.name, state_type FROM flow JOIN flow_run ON flow.id = flow_id WHERE flow_run.name = ?"
     with closing(sqlite3.connect(place.root / ".fewword/prefect/prefect.db")) as prefect:
-        tasks = {name.partition("-")[0] for (name,) in prefect.execute(query, ["tagger"])}
-    assert tasks == {"train", "evaluate", "report", "register"}
+        assert prefect.execute(query, ["tagger"]).fetchall() == [("fewword-model", "COMPLETED")]
 
 
 def test_a_version_carries_its_evidence_and_what_made_it(place, first, tmp_path):

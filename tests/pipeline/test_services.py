@@ -39,6 +39,8 @@ def test_a_schedule_brings_new_words_and_refuses_a_worse_model(new_place, server
     assert place.tag(QUERY) == before
     api = servers.log.partition("through ")[2].partition(". ")[0]
     assert any("quux" not in each["data"] for each in until(lambda: httpx.post(f"{api}/artifacts/filter").json()))
+    tasks = {run["name"].partition("-")[0] for run in httpx.post(f"{api}/task_runs/filter").json()}
+    assert tasks >= {"train", "evaluate", "report", "register"}
     schedule.stdin.close()
     schedule.wait()
     with pytest.raises(httpx.ConnectError):

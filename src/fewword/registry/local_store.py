@@ -45,14 +45,8 @@ def _back_up(database: Path) -> Path:
     return backup
 
 
-def _upgrade_if_outdated(database: Path) -> None:
+def _upgrade(database: Path) -> None:
     """The upgrade works on a copy, because MLflow's migrations are not one transaction."""
-    try:
-        mlflow.MlflowClient(uri_of(database)).get_experiment_by_name(EXPERIMENT)
-        return
-    except MlflowException as error:
-        if "mlflow db upgrade" not in str(error):
-            raise
     backup = _back_up(database)
     with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
         draft = Path(scratch, DATABASE)
@@ -89,14 +83,17 @@ def _follow_move(database: Path) -> None:
 
 def prepare(database: Path) -> None:
     database.parent.mkdir(exist_ok=True)
+    written_by = database.with_suffix(".version")  # It names the MLflow that last prepared the database.
     with FileLock(database.with_suffix(".lock")):
         try:
             if not database.exists():
                 with atomic_write(database) as draft:
                     artifacts = (database.parent / "artifacts").as_uri()
                     mlflow.MlflowClient(uri_of(draft)).create_experiment(EXPERIMENT, artifacts)
-                return
-            _upgrade_if_outdated(database)
+                written_by.write_text(mlflow.__version__)
+            if not written_by.exists() or written_by.read_text() != mlflow.__version__:
+                _upgrade(database)
+                written_by.write_text(mlflow.__version__)
             _follow_move(database)
         except (sqlite3.Error, MlflowException) as error:
             raise InputError(f"{database}: cannot be used ({str(error).splitlines()[0]}).") from None

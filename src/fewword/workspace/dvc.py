@@ -107,7 +107,7 @@ def pinned_data(workspace: Workspace) -> dict[str, Any]:
 
 def pinned_files(workspace: Workspace) -> list[dict[str, Any]]:
     """The `path`, `md5` and `size` of each file in data.dvc. A clone that has not pulled may know of none."""
-    listing = ("list", ".", "data", "--recursive", "--dvc-only", "--json")
+    listing = ("list", ".", "data", "--recursive", "--dvc-only", "--size", "--show-hash", "--json")
     return json.loads(call(workspace, *DVC, *listing, may_fail=True) or "[]")
 
 
