@@ -10,7 +10,7 @@ from sentence_transformers import SentenceTransformer
 import fewword
 from benchmarks.sentences.comparison import REFERENCE
 from fewword.report.tables import markdown
-from fewword.text.ingest import stored_sentences
+from fewword.text.sentences import stored_sentences
 from fewword.workspace.layout import Workspace
 
 SENTENCES = 1_000

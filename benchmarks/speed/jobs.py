@@ -6,8 +6,8 @@ from pathlib import Path
 
 
 def our_store(text: str) -> None:
-    from fewword.text.ingest import IngestSettings
     from fewword.text.reading import read_corpus
+    from fewword.text.sentences import IngestSettings
 
     with read_corpus([Path(text)], IngestSettings()):
         pass

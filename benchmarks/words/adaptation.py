@@ -6,8 +6,8 @@ from pathlib import Path
 from benchmarks.words.comparison import PAPER, PAPER_ADAPTATION
 from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.formats.output import write_json
-from fewword.text.ingest import IngestSettings
 from fewword.text.reading import read_corpus
+from fewword.text.sentences import IngestSettings
 from fewword.words.fit.adapting import adapt_model, adapted_network, compare_on, training_data_for
 from fewword.words.folder import open_model, save_model
 from fewword.words.predictor import HICE, TUNED

@@ -23,8 +23,8 @@ from hypothesis.extra.numpy import arrays
 from fewword.errors import InputError
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.settings import Columns
-from fewword.text.ingest import IngestSettings
 from fewword.text.reading import read_corpus
+from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
 from fewword.text.tokens import tokenise
 from fewword.vectors.files import append_vectors, read_vectors

@@ -8,8 +8,8 @@ from fewword.lookup import Lookup
 from fewword.sentences.data.pairs import Pairs
 from fewword.sentences.settings import EncoderSettings
 from fewword.sentences.training import train_on_store
-from fewword.text.ingest import IngestSettings
 from fewword.text.reading import read_corpus
+from fewword.text.sentences import IngestSettings
 
 
 @pytest.fixture(scope="session")

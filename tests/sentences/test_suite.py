@@ -5,7 +5,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
 from fewword.lookup import Lookup
-from fewword.sentences.evaluate import baselines, probes
+from fewword.sentences.evaluate import baselines
+from fewword.sentences.evaluate.logistic_regression import (
+    PENALTIES,
+    FeatureMatrix,
+    as_targets,
+    fit_many,
+    folds_of,
+    nested_cross_validation,
+)
 from fewword.sentences.evaluate.suite import run_suite
 
 
@@ -19,10 +27,10 @@ def problem(classes):
 @pytest.mark.parametrize("is_sparse", [False, True])
 def test_each_fit_is_scikit_learns(classes, is_sparse):
     features, truth = problem(classes)
-    design = probes.FeatureMatrix.of(sparse.csr_matrix(features * (features > 2) / 10) if is_sparse else features)
+    design = FeatureMatrix.of(sparse.csr_matrix(features * (features > 2) / 10) if is_sparse else features)
     rows = design.sparse_part if is_sparse else design.dense[:, :-1].numpy()
     used = np.arange(240)[:, None] % [2, 5] > 0
-    chances = probes.fit_many(design, probes.as_targets(truth), used, np.array([0.3, 3.0]))
+    chances = fit_many(design, as_targets(truth), used, np.array([0.3, 3.0]))
     for fit, penalty in enumerate((0.3, 3.0)):
         theirs = LogisticRegression(C=1 / penalty, tol=1e-8, max_iter=1000).fit(rows[used[:, fit]], truth[used[:, fit]])
         assert chances[:, fit] == pytest.approx(theirs.predict_proba(rows)[:, -chances.shape[2] :], abs=0.01)
@@ -30,23 +38,23 @@ def test_each_fit_is_scikit_learns(classes, is_sparse):
 
 def test_nested_cross_validation_is_scikit_learns():
     features, truth = problem(2)
-    design = probes.FeatureMatrix.of(features)
-    fold = probes.folds_of(truth, 4)
+    design = FeatureMatrix.of(features)
+    fold = folds_of(truth, 4)
     rows = design.dense[:, :-1].numpy()
     expected = np.zeros_like(truth)
-    grid = {"C": 1 / np.array(probes.PENALTIES)}
+    grid = {"C": 1 / np.array(PENALTIES)}
     for inner in fold != np.arange(4)[:, None]:
         search = GridSearchCV(LogisticRegression(tol=1e-8), grid, cv=PredefinedSplit(fold[inner]))
         expected[~inner] = search.fit(rows[inner], truth[inner]).predict(rows[~inner])
-    assert (probes.nested_cross_validation(design, truth, fold) == expected).mean() > 0.98
+    assert (nested_cross_validation(design, truth, fold) == expected).mean() > 0.98
 
 
 def test_naive_bayes_ratios_never_see_the_scored_rows():
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=1500)
     noise = sparse.csr_matrix(rng.random((1500, 5000)) < 0.005, dtype=np.float32)
-    design = probes.FeatureMatrix(probes.FeatureMatrix.of(rng.normal(size=(1500, 2))).dense, noise, naive_bayes=True)
-    assert (probes.nested_cross_validation(design, truth, probes.folds_of(truth, 3)) == truth).mean() < 0.55
+    design = FeatureMatrix(FeatureMatrix.of(rng.normal(size=(1500, 2))).dense, noise, naive_bayes=True)
+    assert (nested_cross_validation(design, truth, folds_of(truth, 3)) == truth).mean() < 0.55
 
 
 def test_the_suite_reads_and_scores_each_shape_of_task(language, tmp_path):

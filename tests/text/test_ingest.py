@@ -13,7 +13,7 @@ import pytest
 
 from fewword.errors import InputError, Tally
 from fewword.formats import prose
-from fewword.text.ingest import IngestSettings, read_sentences
+from fewword.text.sentences import IngestSettings, read_sentences
 from fewword.text.tokens import tokenise
 
 SENTENCES = ["The café didn’t open on Monday.", "Nobody knew why it was closed.", "We walked home in the rain."]

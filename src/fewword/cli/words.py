@@ -58,7 +58,7 @@ def extend(
         keywords: dict[str, Any] = {"words": words, "new_only": new_only, "seed": seed, **filters, **reading}
         table = _open_model(model, out).extend(corpus, out, vectors=vectors, **keywords)
     elif vectors:
-        from fewword.text.ingest import IngestSettings
+        from fewword.text.sentences import IngestSettings
         from fewword.words.settings import ExtendSettings, TrainSettings
         from fewword.words.training import train_and_extend
 
@@ -158,7 +158,7 @@ def adapt(
     """Adapt a model to a new corpus by MAML. The original weights are kept if held-out words do not gain."""
     budget = options.one_budget(steps, minutes)
     from fewword.loading import model_folder
-    from fewword.text.ingest import IngestSettings
+    from fewword.text.sentences import IngestSettings
     from fewword.words.settings import AdaptSettings
     from fewword.words.training import adapt_files
 

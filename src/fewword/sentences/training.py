@@ -11,8 +11,8 @@ from fewword.sentences.evaluate.baselines import with_baselines
 from fewword.sentences.evaluate.next_sentence import retrieval_rows
 from fewword.sentences.fit.fitting import fit
 from fewword.sentences.settings import EncoderSettings
-from fewword.text.ingest import IngestSettings
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
+from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
 from fewword.training.loop import OnMetrics
 from fewword.vectors.base_vectors import VectorSettings, train_skipgram

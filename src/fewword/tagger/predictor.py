@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from fewword.tagger.model.inputs import InputReader, Inputs
-from fewword.tagger.model.network import NETWORKS
+from fewword.tagger.model.objectives import NETWORKS
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.spans import Tokenised
 from fewword.text.store import ranges

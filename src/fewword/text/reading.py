@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fewword.errors import InputError, Tally
 from fewword.formats.opening import list_files
-from fewword.text.ingest import IngestSettings, read_sentences
+from fewword.text.sentences import IngestSettings, read_sentences
 from fewword.text.store import TokenStore
 
 Corpus = str | PathLike[str] | Iterable[str | PathLike[str]]

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from fewword.errors import Tally
-from fewword.text.ingest import IngestSettings, sentence_batches, write_sentences
+from fewword.text.sentences import IngestSettings, sentence_batches, write_sentences
 
 
 def ingest_shard(files: Sequence[Path], settings: IngestSettings, out: Path) -> Tally:

@@ -13,8 +13,8 @@ from fewword.base_model import Model
 from fewword.errors import InputError, Tally
 from fewword.formats.jsonl import read_records
 from fewword.formats.opening import open_source
-from fewword.text.ingest import IngestSettings
 from fewword.text.reading import Corpus
+from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
 from fewword.text.tokens import SLOT
 from fewword.training.loop import OnMetrics

@@ -14,8 +14,8 @@ from tqdm import tqdm
 from fewword.errors import InputError, Tally
 from fewword.formats.opening import open_source
 from fewword.formats.output import atomic_write, check_output
-from fewword.text.ingest import IngestSettings
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
+from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
 from fewword.vectors.files import append_vectors, read_vectors, write_vectors
 from fewword.vectors.lexicon import UNKNOWN

@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from fewword.text.ingest import IngestSettings
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
+from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
 from fewword.training.checkpoints import Progress
 from fewword.training.loop import OnMetrics

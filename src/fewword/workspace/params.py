@@ -12,7 +12,7 @@ from fewword.kinds import KINDS
 from fewword.sentences.settings import EncoderParams, EvaluateEncoderSettings
 from fewword.settings import Settings
 from fewword.tagger.settings import EvaluateTaggerSettings, TaggerParams
-from fewword.text.ingest import IngestSettings
+from fewword.text.sentences import IngestSettings
 from fewword.vectors.base_vectors import VectorSettings
 from fewword.words.data.episodes import ContextSettings, EpisodeSettings
 from fewword.words.settings import AdaptSettings, EvaluateSettings, ExtendSettings, TrainSettings

@@ -12,8 +12,8 @@ from sklearn.metrics import f1_score
 from fewword.errors import InputError, Tally
 from fewword.formats.labels import BLANK, MOST_LABELS, NO, YES, find_label_column, label_key
 from fewword.formats.tables import find_column, read_table, text_column_first
-from fewword.sentences.evaluate import probes
 from fewword.sentences.evaluate.baselines import OURS, Features
+from fewword.sentences.evaluate.logistic_regression import FeatureMatrix, folds_of, nested_cross_validation
 from fewword.text.tokens import tokenise
 from fewword.training.statistics import paired_difference
 
@@ -65,9 +65,9 @@ def compare(
     texts: Sequence[str], classes: np.ndarray, methods: Mapping[str, Features], seed: int
 ) -> list[dict[str, Any]]:
     """Nested five-fold cross-validation. `lead` is the encoder's accuracy less this method's, with its interval."""
-    fold = probes.folds_of(classes, FOLDS, seed)
+    fold = folds_of(classes, FOLDS, seed)
     by_method = {
-        name: probes.nested_cross_validation(probes.FeatureMatrix.of(features(texts)), classes, fold)
+        name: nested_cross_validation(FeatureMatrix.of(features(texts)), classes, fold)
         for name, features in methods.items()
     }
     by_method[MAJORITY] = np.full_like(classes, np.bincount(classes).argmax())

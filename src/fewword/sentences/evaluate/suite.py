@@ -9,9 +9,15 @@ import numpy as np
 from scipy import sparse
 
 from fewword.datasets.sentence_benchmarks import DEV, TEST, TRAIN, Task, read_tasks
-from fewword.sentences.evaluate import probes
 from fewword.sentences.evaluate.baselines import OURS, Features, counts
-from fewword.sentences.evaluate.probes import FeatureMatrix
+from fewword.sentences.evaluate.logistic_regression import (
+    FeatureMatrix,
+    as_classes,
+    as_targets,
+    fit_every_penalty,
+    folds_of,
+    nested_cross_validation,
+)
 
 log = logging.getLogger(__name__)
 
@@ -56,12 +62,12 @@ def _fixed_split(features: FeatureMatrix, task: Task, split: str) -> float:
     used = [train]  # the rows that each fit learns from
     checks = [(task.split == DEV, 0)]  # the rows that choose the penalty, each with the fit that is scored on them
     if DEV not in task.split:
-        fold = probes.folds_of(task.targets.astype(np.int64), LENT_FOLDS)
+        fold = folds_of(task.targets.astype(np.int64), LENT_FOLDS)
         used += [train & (fold != number) for number in range(LENT_FOLDS)]
         checks = [(train & (fold == number), number + 1) for number in range(LENT_FOLDS)]
-    targets = _as_chances(task.targets) if task.is_rating else probes.as_targets(task.targets)
-    chances = probes.fit_every_penalty(features, targets, np.column_stack(used))
-    predicted = chances @ np.arange(chances.shape[-1]) if task.is_rating else probes.as_classes(chances)
+    targets = _as_chances(task.targets) if task.is_rating else as_targets(task.targets)
+    chances = fit_every_penalty(features, targets, np.column_stack(used))
+    predicted = chances @ np.arange(chances.shape[-1]) if task.is_rating else as_classes(chances)
 
     def scores(rows: np.ndarray, fit: int) -> np.ndarray:
         """One for each penalty."""
@@ -77,7 +83,7 @@ def _score(features: FeatureMatrix, task: Task, split: str) -> float:
     """Accuracy or Pearson's r, times 100. A task with no test rows is cross-validated."""
     if TEST in task.split:
         return 100 * _fixed_split(features, task, split)
-    predicted = probes.nested_cross_validation(features, task.targets, probes.folds_of(task.targets, FOLDS))
+    predicted = nested_cross_validation(features, task.targets, folds_of(task.targets, FOLDS))
     return 100 * float((predicted == task.targets).mean())
 
 

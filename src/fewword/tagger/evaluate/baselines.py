@@ -10,7 +10,8 @@ from fewword.lookup import Lookup
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.fit.fitting import fit
 from fewword.tagger.model.inputs import numbers_among
-from fewword.tagger.model.network import Attention, sum_by_text
+from fewword.tagger.model.network import sum_by_text
+from fewword.tagger.model.objectives import Attention
 from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.spans import Tokenised

@@ -11,7 +11,7 @@ import polars as pl
 from fewword.errors import InputError, Tally
 from fewword.formats.prose import Paragraph
 from fewword.formats.tables import find_column, find_text_column, read_table
-from fewword.text.ingest import split_sentences
+from fewword.text.sentences import split_sentences
 from fewword.text.store import TokenStore
 from fewword.vectors.neighbours import nearest
 from fewword.vectors.word_vectors import unit

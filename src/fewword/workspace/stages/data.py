@@ -9,7 +9,7 @@ import polars as pl
 from fewword.datasets.word_benchmarks import benchmark_words
 from fewword.errors import Tally
 from fewword.formats.output import write_json
-from fewword.text.ingest import log_or_refuse, read_sentences, stored_sentences, write_sentences
+from fewword.text.sentences import log_or_refuse, read_sentences, stored_sentences, write_sentences
 from fewword.text.store import TokenStore
 from fewword.vectors.base_vectors import BaseVectors, train_skipgram
 from fewword.vectors.files import read_vectors
