@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import sys
+import tarfile
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import Phase, settings
 import fewword
 from fewword.vectors.files import write_vectors
 from fewword.vectors.word_vectors import Vectors
+from tests.release.matching import STORED
 
 # A failing example is reported as it was drawn, because making it smaller can take minutes.
 PHASES = (Phase.explicit, Phase.generate)
@@ -87,6 +89,15 @@ def model_folder(files):
 @pytest.fixture(scope="session")
 def model(model_folder):
     return fewword.load(model_folder)
+
+
+@pytest.fixture(scope="session")
+def unpacked(tmp_path_factory):
+    """What the release stored: small models of every kind, their inputs, and a workspace."""
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(STORED / "release.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder
 
 
 @dataclass

@@ -14,6 +14,7 @@ Predictor = TypeVar("Predictor")
 class Model(ABC, Generic[Predictor]):
     """Code outside a model's own package reaches the model through its subclass of this, never through a predictor."""
 
+    kind: str  # This is its key in `fewword.kinds`.
     version: str | None = None  # in the registry, if it came from there
     _files: tuple[str, ...]
     _optional_parts: tuple[str, ...] = ()
@@ -49,4 +50,5 @@ class Model(ABC, Generic[Predictor]):
     @property
     def requirements(self) -> list[str]:
         """The packages that must be installed to open this model and use it."""
-        return ["numpy", "polars", "pydantic", "pystemmer", "safetensors", "scipy", "sentencex", "torch", "tqdm"]
+        arithmetic = ["numpy", "polars", "scipy", "torch"]
+        return [*arithmetic, "pydantic", "pystemmer", "safetensors", "sentencex", "tqdm", "xxhash"]

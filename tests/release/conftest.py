@@ -1,19 +1,8 @@
 """What the release stored, unpacked in another place than the one where it was made."""
 
 import shutil
-import tarfile
 
 import pytest
-
-from tests.release.matching import STORED
-
-
-@pytest.fixture(scope="session")
-def unpacked(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(STORED / "release.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from typing import Any
 
 from fewword.errors import InputError
 
+REPLACED = ".replaced"
+
 
 def check_output(
     out: Path, inputs: Iterable[Path | None] = (), *, folder_of: Collection[str] = (), optional: Collection[str] = ()
@@ -42,17 +44,34 @@ def check_output(
         raise InputError(f"{out}: cannot write in {parent}: {error.strerror}.") from None
 
 
+def replaced_copy(out: Path) -> Path:
+    """Where a folder waits while a new one takes its place. It lies outside the scratch folder, which is deleted."""
+    return out.absolute().with_name(f".{out.name}{REPLACED}")
+
+
+def finish_replacing(out: Path) -> None:
+    """Put the old folder back if the new one never arrived, and otherwise delete it."""
+    old = replaced_copy(out)
+    if old.exists() and not out.exists():
+        old.rename(out)
+    shutil.rmtree(old, ignore_errors=True)
+
+
 @contextmanager
 def atomic_write(out: Path) -> Iterator[Path]:
     """Yield a scratch path with the same name. The file or folder made there replaces `out` on success."""
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
+    finish_replacing(out)  # An earlier process may have been killed at this.
     with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.", suffix=".partial") as scratch:
         draft = Path(scratch) / out.name
         yield draft
-        if out.is_dir():
-            shutil.move(out, Path(scratch) / f"{out.name}.old")
-        draft.replace(out)
+        try:
+            if out.is_dir():
+                out.rename(replaced_copy(out))
+            draft.replace(out)
+        finally:
+            finish_replacing(out)
 
 
 @contextmanager

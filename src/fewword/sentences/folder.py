@@ -4,13 +4,21 @@ from pathlib import Path
 
 import torch
 
-from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
 from fewword.formats.output import read_json, write_json
 from fewword.lookup import VECTORS, WORDS_MODEL, Lookup
 from fewword.sentences.card import model_card
 from fewword.sentences.model.inputs import Reader
 from fewword.sentences.predictor import Predictor
 from fewword.sentences.settings import EncoderSettings
+from fewword.storage.model_folder import (
+    CARD,
+    MANIFEST,
+    WEIGHTS,
+    checked_space,
+    read_parts,
+    reporting_damage,
+    write_parts,
+)
 from fewword.text.tokens import TOKENISER
 from fewword.training.devices import choose_device
 
@@ -32,18 +40,18 @@ def save_model(model: Predictor, folder: Path) -> None:
         "settings": model.settings.model_dump(),
         "facts": model.facts,
     }
-    write_parts(folder, manifest, tensors, model_card(model))
     write_json(folder / VOCABULARY, model.reader.vocabulary)
     model.reader.lookup.save(folder)
+    write_parts(folder, manifest, tensors, model_card(model))
 
 
 def open_model(folder: Path) -> Predictor:
-    manifest, tensors = read_parts(folder, "sentences", FORMAT)
+    manifest, tensors = read_parts(folder, "sentences", FORMAT, TOKENISER)
     with reporting_damage(folder):
         settings = EncoderSettings.parse(manifest["settings"], str(folder / MANIFEST))
         reader = Reader(read_json(folder / VOCABULARY), Lookup.load(folder, manifest["lookup"]))
         model = Predictor(settings, reader, manifest["facts"])
-        model.space_id = manifest["space_id"]  # to work it out again would read every base vector
         model.network.load_state_dict({name: torch.from_numpy(value) for name, value in tensors.items()})
+        model.space_id = checked_space(folder, manifest, lambda: model.space_id, f"{WEIGHTS} or {reader.lookup.part}/")
     model.network.to(choose_device()).eval()
     return model

@@ -12,6 +12,7 @@ from torch import nn
 from fewword.sentences.model.inputs import Inputs, Reader
 from fewword.sentences.model.network import Encoder
 from fewword.sentences.settings import EncoderSettings
+from fewword.storage.model_folder import require_finite
 from fewword.text.store import TokenStore
 from fewword.vectors.word_vectors import unit
 
@@ -58,6 +59,7 @@ class Predictor:
             batch = inputs.batch(sentences[rows], self.device)
             longest_first = torch.cat([encoder(batch) for encoder in self.encoders], dim=1)
             vectors[rows] = unit(longest_first[batch.places].cpu().numpy())
+        require_finite(vectors)
         return vectors
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:

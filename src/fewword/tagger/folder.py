@@ -4,10 +4,19 @@ from pathlib import Path
 
 import torch
 
-from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
+from fewword.errors import InputError
 from fewword.formats.output import read_json, write_json
 from fewword.lookup import VECTORS, WORDS_MODEL, Lookup
 from fewword.pretrained.token_features import TokenEncoder
+from fewword.storage.model_folder import (
+    CARD,
+    MANIFEST,
+    WEIGHTS,
+    checked_space,
+    read_parts,
+    reporting_damage,
+    write_parts,
+)
 from fewword.tagger.card import model_card
 from fewword.tagger.model.inputs import InputReader
 from fewword.tagger.predictor import Predictor
@@ -36,20 +45,25 @@ def save_model(model: Predictor, folder: Path) -> None:
         "settings": model.settings.model_dump() | {"encoder": ENCODER if reader.encoder else None},
         "facts": model.facts,
     }
-    write_parts(folder, manifest, tensors, model_card(model))
     write_json(folder / VOCABULARY, {"words": reader.vocabulary, "new_words": reader.new_words})
     if reader.lookup:
         reader.lookup.save(folder)
     if reader.encoder:
         reader.encoder.save(folder / ENCODER)
+    write_parts(folder, manifest, tensors, model_card(model))
 
 
 def open_model(folder: Path) -> Predictor:
-    manifest, tensors = read_parts(folder, "tagger", FORMAT)
+    manifest, tensors = read_parts(folder, "tagger", FORMAT, SPAN_TOKENISER)
     with reporting_damage(folder):
         settings = TaggerSettings.parse(manifest["settings"], str(folder / MANIFEST))
         words = read_json(folder / VOCABULARY)
         lookup = Lookup.load(folder, manifest["lookup"]) if manifest["lookup"] else None
+        if words["words"] != sorted(set(words["words"])):
+            raise InputError(f"{folder / VOCABULARY}: damaged; its words are out of order.")
+        if lookup:
+            vectors = lookup.vectors
+            vectors.space_id = checked_space(folder, manifest, lambda: vectors.space_id, f"{lookup.part}/")
         encoder = TokenEncoder.load(str(folder.resolve() / ENCODER)) if settings.encoder else None
         reader = InputReader(words["words"], lookup, encoder, words["new_words"], tensors.pop("new_vectors"))
         model = Predictor(settings, manifest["labels"], reader)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from fewword.storage.model_folder import require_finite
 from fewword.tagger.model.inputs import InputReader, Inputs
 from fewword.tagger.model.objectives import NETWORKS
 from fewword.tagger.settings import TaggerSettings
@@ -101,7 +102,9 @@ class Predictor:
         inputs.keep_states(self.device)
         chances, _ = self.chances(inputs, text.owners, len(text))
         tokens = self._with_support(inputs, chances.tokens) if self.settings.objective == "noisy-or" else chances.tokens
-        return Scores(_recentred(chances.texts, self.thresholds[0]), _recentred(tokens, self.thresholds[1]))
+        scores = Scores(_recentred(chances.texts, self.thresholds[0]), _recentred(tokens, self.thresholds[1]))
+        require_finite(*scores)
+        return scores
 
 
 def _mean(by_network: list[torch.Tensor]) -> np.ndarray:

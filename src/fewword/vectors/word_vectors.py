@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from tokenize import TokenError
 from typing import Self
 
 import numpy as np
@@ -77,8 +78,8 @@ class Vectors:
         path = folder / "vectors.npy"
         try:
             matrix = np.load(path, mmap_mode="r", allow_pickle=False)
-        except (OSError, ValueError, EOFError) as error:
-            raise InputError(f"{path}: missing or damaged ({error}).") from None
+        except (OSError, ValueError, EOFError, SyntaxError, TokenError):
+            raise InputError(f"{path}: missing, cut off or damaged. Copy it again.") from None
         if len(words) != len(matrix):
             raise InputError(f"{folder}: {len(words):,} words but {len(matrix):,} vectors; the folder is damaged.")
         return cls(words, matrix)

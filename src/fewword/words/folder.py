@@ -6,7 +6,15 @@ from pathlib import Path
 import torch
 
 from fewword.errors import InputError
-from fewword.formats.model_folder import CARD, MANIFEST, WEIGHTS, read_parts, reporting_damage, write_parts
+from fewword.storage.model_folder import (
+    CARD,
+    MANIFEST,
+    WEIGHTS,
+    checked_space,
+    read_parts,
+    reporting_damage,
+    write_parts,
+)
 from fewword.text.tokens import TOKENISER
 from fewword.training.devices import choose_device
 from fewword.vectors.phrases import PHRASES
@@ -15,7 +23,7 @@ from fewword.words.card import model_card
 from fewword.words.model.confidence import Calibration
 from fewword.words.model.linear import Additive, Weighting
 from fewword.words.model.network import build_network
-from fewword.words.predictor import Predictor
+from fewword.words.predictor import ADDITIVE, HICE, TUNED, Predictor
 from fewword.words.settings import TrainSettings
 
 FORMAT = 1
@@ -45,9 +53,10 @@ def save_model(model: Predictor, folder: Path) -> None:
 
 def open_model(folder: Path) -> Predictor:
     path = folder / MANIFEST
-    manifest, tensors = read_parts(folder, "words", FORMAT)
-    vectors = Vectors.load(folder)
+    manifest, tensors = read_parts(folder, "words", FORMAT, TOKENISER)
     with reporting_damage(folder):
+        vectors = Vectors.load(folder)
+        vectors.space_id = checked_space(folder, manifest, lambda: vectors.space_id, "vectors.npy or words.json")
         vectors.joins_phrases = PHRASES in manifest["facts"]["vectors"]
         if (len(tensors["counts"]), len(tensors["transform"])) != vectors.matrix.shape:
             raise InputError(f"{folder}: the weights and the vectors differ in size; the folder is damaged.")
@@ -62,4 +71,6 @@ def open_model(folder: Path) -> Predictor:
         calibration = Calibration(**{part.name: tensors[f"calibration.{part.name}"] for part in fields(Calibration)})
         network = build_network(settings, vectors, linear.counts, state).to(choose_device()).eval() if state else None
         method = manifest["method"]
+        if method not in (TUNED, ADDITIVE) and (method != HICE or network is None):
+            raise InputError(f"{path}: damaged; the model cannot use the method {method!r}.")
         return Predictor(settings, linear, network, method, manifest["mean_share"], calibration, manifest["facts"])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fewword.storage.model_folder import require_finite
 from fewword.vectors.neighbours import nearest, ranks
 from fewword.vectors.word_vectors import Vectors, unit
 from fewword.words.data.contexts import Episodes
@@ -97,7 +98,9 @@ class Predictor:
         predicted = self.with_spelling(alone, episodes) if spelling else alone
         vectors = self.place(predicted, self.mean_share if placed else 0.0)
         neighbours, _ = nearest(vectors, self.vectors, own_rows)
-        return Predictions(vectors, self.calibration.confidence(signals, spelling), neighbours)
+        confidences = self.calibration.confidence(signals, spelling)
+        require_finite(vectors, confidences)
+        return Predictions(vectors, confidences, neighbours)
 
     def reciprocal_ranks(
         self,

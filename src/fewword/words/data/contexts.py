@@ -83,6 +83,8 @@ class Text:
         self._identity = self.lexicon.caseless[self.lexicon.form]  # by token id; equal for one word in any case
         if SLOT in store.words:
             self._rows[store.words.index(SLOT)] = MASKED
+        self._is_zero = (self._rows >= 0) & (vectors.lengths[self._rows.clip(0)] == 0)  # by token id
+        self._has_zeros = self._is_zero.any()
 
     @property
     def row_counts(self) -> np.ndarray:
@@ -108,4 +110,7 @@ class Text:
         same_vector = (rows == own_row) & (own_row != UNKNOWN)
         rows[same_word | same_vector] = MASKED
         rows[(at < store.sentences[sentence]) | (at >= store.sentences[sentence + 1])] = PADDING
+        if self._has_zeros:  # A context of nothing but vectors of zeros says no more than one of unknown words.
+            says_something = ((rows >= 0) & ~self._is_zero[ids]).any(axis=-1, keepdims=True)
+            rows[(rows >= 0) & ~says_something] = UNKNOWN
         return rows

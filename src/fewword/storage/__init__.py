@@ -1,0 +1,1 @@
+"""A model folder on disk: what all three kinds share, and the checks that find damage."""

@@ -1,0 +1,70 @@
+"""A model folder's record of its own files, which shows any damage to them when the model is opened."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from fewword.errors import InputError
+from fewword.formats.output import read_json, write_json
+
+MANIFEST = "model.json"
+CARD = "README.md"  # People may edit the card, so it has no digest.
+DIGESTS = "digests"  # This key of the manifest holds a digest for each file, the manifest itself included.
+TEXT_SUFFIXES = (".json", ".txt")
+RESTORE = "Copy the model again, or restore it from the registry."
+
+
+def _file_digest(path: Path) -> str:
+    """Git and some copying tools change the line ends of text files, which does no harm and so does not count."""
+    if path.suffix in TEXT_SUFFIXES:
+        return xxhash.xxh3_128_hexdigest(path.read_bytes().replace(b"\r\n", b"\n"))
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while chunk := file.read(1 << 20):
+            digest.update(chunk)
+    return digest.hexdigest()
+
+
+def _manifest_digest(manifest: dict[str, Any]) -> str:
+    values = {key: value for key, value in manifest.items() if key != DIGESTS}
+    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())
+
+
+def _own_files(folder: Path) -> Iterator[Path]:
+    """A model inside this one has digests of its own, so its manifest stands for all of it."""
+    for path in sorted(folder.iterdir()):
+        if (path / MANIFEST).is_file():
+            yield path / MANIFEST
+        elif path.is_dir():
+            yield from _own_files(path)
+        elif path.name != CARD:
+            yield path
+
+
+def record_digests(folder: Path) -> None:
+    """Call when all of the folder's files are written."""
+    manifest = read_json(folder / MANIFEST)
+    digests = {path.relative_to(folder).as_posix(): _file_digest(path) for path in _own_files(folder)}
+    digests[MANIFEST] = _manifest_digest(manifest)
+    write_json(folder / MANIFEST, manifest | {DIGESTS: digests})
+
+
+def check_digests(folder: Path, manifest: dict[str, Any]) -> None:
+    """Refuse a folder with a file that is gone or has changed, or with a new one that would be read."""
+    digests = manifest[DIGESTS]
+    if not isinstance(digests, dict) or digests.get(MANIFEST) != _manifest_digest(manifest):
+        raise InputError(f"{folder / MANIFEST}: damaged or edited since the model was saved. {RESTORE}")
+    for name in digests:
+        if not (folder / name).is_file():
+            raise InputError(f"{folder / name}: missing. {RESTORE}")
+    for path in _own_files(folder):
+        name = path.relative_to(folder).as_posix()
+        # An encoder's library reads whichever settings it finds in its folder.
+        is_stray_setting = path.parent != folder and path.suffix == ".json" and not path.name.startswith(".")
+        if name in digests and name != MANIFEST and _file_digest(path) != digests[name]:
+            raise InputError(f"{path}: damaged or replaced since the model was saved. {RESTORE}")
+        if name not in digests and is_stray_setting:
+            raise InputError(f"{path}: no part of the model as it was saved. Take it out.")
