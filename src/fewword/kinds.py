@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from fewword.errors import InputError
-from fewword.formats.model_folder import kind_of, registered_version
+from fewword.storage.model_folder import kind_of, registered_version
 
 
 @dataclass(frozen=True)

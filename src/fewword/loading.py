@@ -5,36 +5,55 @@ import os
 import re
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fewword.errors import InputError
-from fewword.formats.model_folder import MANIFEST, registered_version
-from fewword.formats.output import read_json
+from fewword.formats.output import read_json, replaced_copy
 from fewword.kinds import open_any
+from fewword.proxies import bypass_for_loopback
+from fewword.storage.model_folder import MANIFEST, registered_version
+
+if TYPE_CHECKING:
+    from fewword.registry.downloads import Resolved
 
 log = logging.getLogger(__name__)
 
 _URI = re.compile(r"(models|runs|mlflow-artifacts):/")
-_downloads: list[tempfile.TemporaryDirectory[str]] = []  # kept until exit: the vectors in them are memory-mapped
+# Each model is downloaded once, and kept until exit because its vectors are memory-mapped.
+_downloads: "dict[Resolved, tuple[tempfile.TemporaryDirectory[str], Path]]" = {}
 
 
-def _local_store() -> Path | None:
-    stores = (folder / ".fewword" / "mlflow.db" for folder in (Path.cwd(), *Path.cwd().parents))
-    return next(filter(Path.is_file, stores), None)
+def is_uri(model: str | os.PathLike[str]) -> bool:
+    return bool(_URI.match(os.fspath(model)))
+
+
+def resolve_uri(uri: str, store: str | None = None) -> "Resolved":
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    bypass_for_loopback()
+    from fewword.registry.downloads import resolve
+
+    return resolve(uri, store)
+
+
+def _downloaded(uri: str) -> Path:
+    resolved = resolve_uri(uri)
+    from fewword.registry.downloads import download
+
+    if resolved not in _downloads:
+        scratch = tempfile.TemporaryDirectory(prefix="fewword-", ignore_cleanup_errors=True)
+        _downloads[resolved] = (scratch, download(resolved, Path(scratch.name)))
+    return _downloads[resolved][1]
 
 
 def model_folder(model: str | os.PathLike[str]) -> Path:
-    folder = Path(model)
-    if _URI.match(uri := os.fspath(model)):
-        os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
-        from fewword.registry.packing import download
-
-        _downloads.append(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
-        folder = download(uri, _local_store(), Path(_downloads[-1].name))
+    name = os.fspath(model)
+    folder = _downloaded(name) if is_uri(name) else Path(model)
     if (folder / "MLmodel").is_file():
         folder = next((found.parent for found in folder.glob("data/*/model.json")), folder)
-        if "@" in uri and (version := registered_version(folder)):
-            log.info("%s is version %s, in space %s.", uri, version, read_json(folder / MANIFEST)["space_id"])
+        if "@" in name and (version := registered_version(folder)):
+            log.info("%s is version %s, in space %s.", name, version, read_json(folder / MANIFEST).get("space_id"))
+    if not folder.is_dir() and replaced_copy(folder).is_dir():
+        raise InputError(f"{model}: its saving was cut off. The model that it held before is {replaced_copy(folder)}.")
     if not folder.is_dir():
         raise InputError(f"{model}: no such model folder. Give a folder, or a URI such as models:/words@champion.")
     return folder

@@ -12,6 +12,7 @@ import typer
 
 from fewword.cli import models, pipeline, sentences, tagger, words
 from fewword.cli import retraining as operations
+from fewword.cli.serve import serve
 from fewword.errors import InputError, passing_fault
 
 app = typer.Typer(
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 app.add_typer(pipeline.app)
 app.add_typer(operations.app)
+app.command()(serve)
 app.add_typer(models.app, name="models")
 app.add_typer(words.app, name="words")
 app.add_typer(tagger.app, name="tagger")

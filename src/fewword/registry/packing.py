@@ -1,4 +1,4 @@
-"""A model folder as an MLflow model, and back."""
+"""A model folder as an MLflow model."""
 
 import io
 import tempfile
@@ -9,14 +9,12 @@ from pathlib import Path
 
 import mlflow
 from mlflow.entities.model_registry import ModelVersion
-from mlflow.exceptions import MlflowException
 
-from fewword.errors import InputError
-from fewword.formats.model_folder import STAMP, kind_of
 from fewword.formats.output import write_json
 from fewword.kinds import open_any
-from fewword.registry import local_store
-from fewword.registry.interfaces import INTERFACES
+from fewword.registry.requests import EXAMPLES
+from fewword.registry.signatures import SIGNATURES
+from fewword.storage.model_folder import STAMP, kind_of
 
 PACKAGE = Path(__file__).parents[1]
 LOGGED_AS = "logged_model"
@@ -32,8 +30,8 @@ def add_version(name: str, folder: Path, tags: dict[str, str], provenance: Itera
         data_path=str(folder),
         code_paths=[str(PACKAGE)],
         pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in packages],
-        signature=INTERFACES[kind].signature,
-        input_example=INTERFACES[kind].example,
+        signature=SIGNATURES[kind],
+        input_example=EXAMPLES[kind],
     )
     for path in provenance:
         mlflow.MlflowClient().log_model_artifact(logged.model_id, str(path))
@@ -47,24 +45,3 @@ def stamp(registered: ModelVersion) -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_json(Path(folder, STAMP), {"name": registered.name, "version": str(registered.version)})
             mlflow.MlflowClient().log_model_artifact(registered.tags[LOGGED_AS], str(Path(folder, STAMP)))
-
-
-def download(uri: str, own_database: Path | None, into: Path) -> Path:
-    """The files of a logged model. None of the logged code is run."""
-    before = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
-    own = local_store.uri_of(own_database) if own_database else None
-    store = before or own
-    if not store:
-        raise InputError(
-            f"{uri}: no registry to look in. Set MLFLOW_TRACKING_URI to the URI that `fewword run` prints."
-        )
-    database = Path(store.removeprefix("sqlite:///"))
-    if store.startswith("sqlite:") and database.match(f".fewword/{local_store.DATABASE}") and database.is_file():
-        local_store.prepare(database.resolve())
-    mlflow.set_tracking_uri(store)
-    try:
-        return Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(into)))
-    except (MlflowException, OSError) as error:
-        raise InputError(f"{uri}: cannot be fetched from {store}: {str(error).splitlines()[0]}") from None
-    finally:
-        mlflow.set_tracking_uri(before)  # type: ignore[arg-type]  # None unsets it

@@ -73,6 +73,10 @@ class Versions:
         tags = model.tags if (model := self._model()) else {}
         return {key.partition(".")[2]: int(value) for key, value in tags.items() if key.startswith(f"{ROLLED_BACK}.")}
 
+    def bar(self, digest: str, number: int = 0) -> None:
+        """Note a rollback. The number is 0 for a version of an earlier registry."""
+        self._client.set_registered_model_tag(self.name, f"{ROLLED_BACK}.{digest}", str(number))
+
     def tag(self, version: ModelVersion, tags: Mapping[str, object]) -> None:
         for key, value in tags.items():
             self._client.set_model_version_tag(self.name, version.version, key, str(value))
@@ -108,8 +112,7 @@ class Versions:
             raise InputError(f"Version {to} of {self.name} is the champion already.")
         if not _reigned_from(target):
             raise InputError(f"Version {to} of {self.name} was never the champion. Use `fewword models promote`.")
-        key = f"{ROLLED_BACK}.{champion.tags.get(DIGEST, champion.version)}"
-        self._client.set_registered_model_tag(self.name, key, str(champion.version))
+        self.bar(champion.tags.get(DIGEST, champion.version), number_of(champion))
         self.promote(target)
         return champion, target
 

@@ -1,0 +1,16 @@
+"""Keeps the servers on this machine out of the way of a proxy."""
+
+import os
+
+LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+def bypass_for_loopback() -> None:
+    """Set the variables that HTTP clients read, for this process and its children. Other hosts keep their proxy."""
+    named = ",".join(os.environ.get(name, "") for name in ("no_proxy", "NO_PROXY")).replace(" ", "")
+    hosts = dict.fromkeys(filter(None, [*named.split(","), *LOOPBACK]))
+    for name in ("no_proxy", "NO_PROXY"):
+        os.environ[name] = "*" if "*" in hosts else ",".join(hosts)
+    for name in ("all_proxy", "ALL_PROXY"):
+        if os.environ.get(name, "").startswith("socks://"):  # GNOME writes this, and httpx wants the version.
+            os.environ[name] = os.environ[name].replace("socks://", "socks5://")

@@ -1,0 +1,124 @@
+"""A request to a model, in any of MLflow's shapes: its rows by name, its limits, and the model's answers."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from fewword.errors import InputError
+from fewword.formats.delimited import TEXT_NAMES
+from fewword.formats.tables import plain_name
+
+MOST_ROWS = 20_000  # This and the next are the limits on one HTTP request.
+MOST_CHARACTERS = 5_000_000
+_ID = re.compile(r"(?i:(.*[ _-])?(id|uuid|key|index))|.*[a-z]I[dD]")
+
+Row = Any  # This is a text, a list of values without names, or a record.
+Answers = list[dict[str, Any]]
+
+
+def _plain(value: Any) -> Any:
+    """The value as JSON would hold it. MLflow hands over tables and arrays, also inside records."""
+    if hasattr(value, "to_dicts"):
+        value = value.to_dicts()
+    elif hasattr(value, "columns"):
+        has_names = any(isinstance(name, str) for name in value.columns)
+        value = value.to_dict("records") if has_names else value.to_numpy().tolist()
+    elif hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(name): _plain(item) for name, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _rows_of_columns(columns: dict[str, Any]) -> list[Row]:
+    """A mapping is a list for each column, or else a single record."""
+    has_lists = all(isinstance(column, list) for column in columns.values())
+    has_own_tokens = has_lists and any(isinstance(token, str) for token in columns.get("tokens", []))
+    if not columns or not has_lists or has_own_tokens:
+        return [columns]
+    if len(set(map(len, columns.values()))) > 1:
+        raise InputError(f"the columns {', '.join(columns)} differ in length.")
+    return [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+
+
+def rows_of(request: Any) -> list[Row]:
+    request = _plain(request)
+    if isinstance(request, dict):
+        return _rows_of_columns(request)
+    return request if isinstance(request, list) else [request]
+
+
+def _characters(value: Any) -> int:
+    """An empty text counts as one, so that a million of them are not free."""
+    if isinstance(value, list | dict):
+        return sum(map(_characters, value.values() if isinstance(value, dict) else value))
+    return max(len(value), 1) if isinstance(value, str) else 1
+
+
+def check_size(rows: list[Row]) -> None:
+    if len(rows) > MOST_ROWS:
+        raise InputError(f"the request has {len(rows):,} rows; the limit is {MOST_ROWS:,}. Send it in parts.")
+    if (size := _characters(rows)) >= MOST_CHARACTERS:
+        raise InputError(f"the request has {size:,} characters; the limit is {MOST_CHARACTERS:,}. Send it in parts.")
+
+
+def _text_field(record: dict[str, Any], number: int) -> str:
+    """The field with the most usual name for a text, or else the only one that holds a string and is no id."""
+    for usual in ("text", "tokens", *TEXT_NAMES):
+        for name in record:
+            if plain_name(name) == usual:
+                return name
+    candidates = [name for name, value in record.items() if isinstance(value, str) and not _ID.fullmatch(name)]
+    if len(candidates) != 1:
+        raise InputError(f"row {number}: cannot tell which of the columns {list(record)} is the text. Call it `text`.")
+    return candidates[0]
+
+
+def _text_or_tokens(row: Row, number: int) -> Any:
+    if isinstance(row, dict):
+        return row[_text_field(row, number)]
+    if isinstance(row, list) and len(row) == 1:
+        return row[0]
+    if isinstance(row, list) and any(len(str(value).split()) > 1 for value in row):
+        raise InputError(f"row {number}: {len(row)} columns without names. Call the one with the text `text`.")
+    return row
+
+
+def _texts(rows: list[Row]) -> list[Any]:
+    return [_text_or_tokens(row, number) for number, row in enumerate(rows, 1)]
+
+
+def _infer(model: Any, rows: list[Row], _: Mapping[str, Any]) -> Answers:
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, dict) or not {"word", "contexts"} <= row.keys():
+            raise InputError(f"row {number}: expected `word` and `contexts`, found {str(row)[:60]}.")
+    return [result.as_json() for result in model.infer_many((row["word"], row["contexts"]) for row in rows)]
+
+
+def _tag(model: Any, rows: list[Row], params: Mapping[str, Any]) -> Answers:
+    threshold = params.get("threshold", 0.5)
+    if not isinstance(threshold, int | float):
+        raise InputError(f"threshold: must be a number, found {str(threshold)[:40]!r}.")
+    return model.tag(_texts(rows), threshold=threshold)
+
+
+def _encode(model: Any, rows: list[Row], _: Mapping[str, Any]) -> Answers:
+    return [{"vector": vector} for vector in model.encode(_texts(rows)).tolist()]
+
+
+ANSWERERS: dict[str, Callable[[Any, list[Row], Mapping[str, Any]], Answers]] = {
+    "words": _infer,
+    "tagger": _tag,
+    "sentences": _encode,
+}
+EXAMPLES: dict[str, list[Row]] = {
+    "words": [{"word": "cello", "contexts": ["She tuned the cello before the concert."]}],
+    "tagger": ["These results may suggest a link."],
+    "sentences": ["She tuned the cello before the concert."],
+}
+
+
+def answer(model: Any, rows: list[Row], params: Mapping[str, Any]) -> Answers:
+    """A row out for each row in: what the model's command writes, its version and its space id."""
+    origin = {"model_version": model.version, "space_id": model.space_id}
+    return [result | origin for result in ANSWERERS[model.kind](model, rows, params)] if rows else []

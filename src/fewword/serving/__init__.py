@@ -1,0 +1,1 @@
+"""`fewword serve`: a model behind MLflow's HTTP protocol."""
