@@ -39,7 +39,7 @@ def _hedges(folder: Path) -> Splits:
         hedged += [label] * (len(texts) - len(hedged))
     gold = read_labelled(folder / "bioscope_eval.txt.gz", Columns())
     dev = np.arange(len(gold)) < HEDGE_DEV
-    train = LabelledRows("hedges", Tokenised.of(texts), gold.labels, np.array(hedged)[:, None])
+    train = LabelledRows.from_targets("hedges", Tokenised.of(texts), gold.labels, np.array(hedged)[:, None])
     return Splits(train, gold.select(dev), gold.select(~dev))
 
 

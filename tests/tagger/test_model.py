@@ -105,7 +105,9 @@ def test_the_loss_is_its_equation_for_each_sentence_alone(objective):
             alone = 1 - torch.exp(-reading.shares[:, 0, 1])
             none = torch.stack([(1 - each).prod() for each in (scores, alone)]) * np.exp(-1)  # the leak starts at 1
             expected.append(-torch.log(1 - none if target else none).mean())
-    assert network.loss(*read(texts), targets).item() == pytest.approx(torch.stack(expected).mean().item(), rel=1e-4)
+    assert network.losses(*read(texts), targets).mean().item() == pytest.approx(
+        torch.stack(expected).mean().item(), rel=1e-4
+    )
 
 
 def test_a_neighbour_that_a_cue_needs_is_marked_with_it():
@@ -135,7 +137,9 @@ def test_average_precision_agrees_with_scikit_learn_under_ties():
 
 
 def test_relative_frequency_counts_sentences():
-    train = LabelledRows("", Tokenised.of(["a a b", "A c", "c"]), ["x"], np.array([[True], [False], [False]]))
+    train = LabelledRows.from_targets(
+        "", Tokenised.of(["a a b", "A c", "c"]), ["x"], np.array([[True], [False], [False]])
+    )
     scores = baselines.relative_frequency(train)(Tokenised.of(["a b c new"]))
     assert scores.tokens[:, 0] == pytest.approx([1 / 2, 1, 0, 1 / 3])
 

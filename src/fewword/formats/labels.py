@@ -34,6 +34,12 @@ def holds_labels(column: pl.Series) -> bool:
     return plain_name(column.name) in LABEL_NAMES or (len(values) >= 2 and values <= {*YES, *NO})
 
 
+def holds_label(column: pl.Series, label: str) -> bool:
+    """Whether the label is a value of the column, or the name of a column of yes and no."""
+    is_its_name = plain_name(column.name) == plain_name(label) and _label_keys(column) <= {*YES, *NO, "x"}
+    return is_its_name or label_key(label) in _label_keys(column)
+
+
 def find_label_column(name: str, frame: pl.DataFrame, positive: Sequence[str] = (), beside_gold: bool = False) -> str:
     """The column with a usual name, or else the one that holds the positive label, or else the one with few values."""
     if not frame.width:
@@ -43,7 +49,7 @@ def find_label_column(name: str, frame: pl.DataFrame, positive: Sequence[str] = 
     sure = [column for column in values if holds_labels(frame[column])]
     with_few = [column for column in values if 1 <= len(values[column]) <= most_values or column in sure]
     varying = [column for column in with_few if len(values[column]) > 1]
-    with_positive = [column for column in values if positive and label_key(positive[0]) in values[column]]
+    with_positive = [column for column in values if positive and holds_label(frame[column], positive[0])]
     named = [column for column in with_positive or values if plain_name(column) in LABEL_NAMES]
     candidates = named or with_positive or (sure if beside_gold else []) or varying or with_few
     if len(candidates) != 1:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import compress
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from fewword.tagger.data.list_cells import UNTYPED, parse_list
 
 NO_LABEL = "none"
 _YES_OR_NO = {*YES, *NO}
+_HASH = r"(?<=\S)#(?=[^#\s])"
 _OUTSIDE_TAGS = ("o", "c", "0", "_", "-", "no", "false", NO_LABEL)
 
 
@@ -25,8 +26,11 @@ class ColumnLabels(NamedTuple):
     known: np.ndarray  # (rows,): False where the label was left blank
 
 
-def _split(cell: str) -> list[str]:
-    return [part for part in re.split(r"[;,|]", cell) if part.strip()]
+def _separator(cells: Collection[str]) -> re.Pattern[str]:
+    """doccano joins labels with #. The sign is also in names such as FOOD#PRICE, whose parts never stand alone."""
+    whole_cells = set(map(label_key, cells))
+    parts = {label_key(part) for cell in cells if re.search(_HASH, cell) for part in re.split(_HASH, cell)}
+    return re.compile(f"[;,|]|{_HASH}" if parts & whole_cells else "[;,|]")
 
 
 def _list_items(cell: str) -> list[str] | None:
@@ -40,14 +44,19 @@ def _list_items(cell: str) -> list[str] | None:
 def _labels_by_cell(cells: Sequence[str]) -> dict[str, list[str]]:
     """The labels in each distinct cell. A list is several; so is `a; b`, if a part occurs in some other cell too."""
     distinct = {label_key(cell): cell for cell in cells}.values()
-    uses = Counter(key for cell in distinct for key in set(map(label_key, _list_items(cell) or _split(cell))))
+    separator = _separator(distinct)
+
+    def split(cell: str) -> list[str]:
+        return [part for part in separator.split(cell) if part.strip()]
+
+    uses = Counter(key for cell in distinct for key in set(map(label_key, _list_items(cell) or split(cell))))
 
     def labels_in(cell: str) -> list[str]:
         items = _list_items(cell)
         if items is not None:
             return items
-        several = label_key(cell) not in _YES_OR_NO and any(uses[label_key(part)] > 1 for part in _split(cell))
-        return _split(cell) if several else [cell]
+        several = label_key(cell) not in _YES_OR_NO and any(uses[label_key(part)] > 1 for part in split(cell))
+        return split(cell) if several else [cell]
 
     return {cell: labels_in(cell) for cell in set(cells)}
 

@@ -3,7 +3,8 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import chain, combinations
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,34 +12,18 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
-from fewword.formats.labels import find_label_column, holds_labels, label_key, listed
+from fewword.formats.labels import LABEL_NAMES, find_label_column, holds_label, holds_labels, label_key, listed
 from fewword.formats.opening import Source, sources
-from fewword.formats.tables import find_column, numbered_table
+from fewword.formats.tables import find_column, numbered_table, plain_name
+from fewword.tagger.data.gold_spans import rows_from_spans
 from fewword.tagger.data.label_values import labels_of_column, labels_of_tags
-from fewword.tagger.data.list_cells import UNTYPED, gold_columns, parse_list, parse_spans, text_columns, tokenise_rows
+from fewword.tagger.data.list_cells import UNTYPED, gold_columns, parse_list, text_columns, tokenise_rows
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.settings import Columns
 from fewword.text.spans import Tokenised
 from fewword.text.store import offsets_of
 
 log = logging.getLogger(__name__)
-
-
-def _from_spans(name: str, text: Tokenised, cells: pl.Series, lines: list[int], tally: Tally) -> LabelledRows:
-    """A token is marked when a span overlaps it."""
-    marked: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(text.start), bool))
-    for row, cell in enumerate(cells):
-        tokens = np.arange(text.offsets[row], text.offsets[row + 1])
-        for start, end, label in parse_spans(cell, len(text.texts[row]), f"{name}, line {lines[row]}"):
-            inside = tokens[(text.start[tokens] < end) & (text.end[tokens] > start)]
-            marked[label][inside] = True
-            if not len(inside):
-                tally.dropped["spans that hold no token"] += 1
-            elif text.start[inside[0]] < start or text.end[inside[-1]] > end:
-                tally.repaired["spans widened to whole tokens"] += 1
-    labels = sorted(marked)
-    gold = np.array([marked[label] for label in labels], bool).reshape(len(labels), len(text.start)).T
-    return LabelledRows.from_gold(name, text, labels, gold)
 
 
 def _from_tags(name: str, text: Tokenised, cells: pl.Series, lines: list[int], positive: Sequence[str]) -> LabelledRows:
@@ -66,27 +51,52 @@ def _gold_under(labels: list[str], targets: np.ndarray, by_token: LabelledRows) 
     return None
 
 
+def _label_columns(
+    name: str, others: pl.DataFrame, positive: Sequence[str], by_token: LabelledRows | None
+) -> list[str]:
+    """The column of labels, where none was named. Beside gold tokens there may be none."""
+    if by_token is None:
+        return [find_label_column(name, others, positive)]
+    wanted = [*positive] or [label for label in by_token.labels if label != UNTYPED]
+    for label in wanted:
+        if any(holds_label(column, label) for column in others):
+            return [find_label_column(name, others, [label], beside_gold=True)]
+    if any(map(holds_labels, others)):
+        return [find_label_column(name, others, positive, beside_gold=True)]
+    if others.width:
+        log.info("%s: the labels come from the marked words; --label-column takes them from a column.", name)
+    return []
+
+
+def _under_positive(by_token: LabelledRows, positive: Sequence[str]) -> LabelledRows:
+    """Spans without a label of their own mark the one label that was asked for."""
+    if by_token.labels == [UNTYPED] and len(positive) == 1:
+        return replace(by_token, labels=list(positive))
+    return by_token.with_labels(list(positive)) if positive else by_token
+
+
 def _from_table(
     name: str, frame: pl.DataFrame, lines: list[int], columns: Columns, need_positive: bool, tally: Tally
 ) -> LabelledRows:
     text_column, tokens_column = text_columns(name, frame, columns.text_column)
     spans_column, tags_column = gold_columns(frame, tokens_column)
-    has_gold = bool(spans_column or tags_column)
     text = tokenise_rows(name, frame, lines, text_column, tokens_column, at_spaces=bool(tags_column))
-
-    others = frame.drop(filter(None, (text_column, tokens_column, spans_column, tags_column)))
-    chosen = [find_column(name, frame.columns, column) for column in columns.label_columns]
-    if not chosen and (not has_gold or any(map(holds_labels, others))):
-        chosen = [find_label_column(name, others, columns.positive, has_gold)]
-    chosen = [column for column in chosen if column not in (spans_column, tags_column)]
-
     by_token = None
     if spans_column:
-        by_token = _from_spans(name, text, frame[spans_column], lines, tally)
+        by_token = rows_from_spans(name, text, frame[spans_column], lines, tally)
     elif tags_column:
-        by_token = _from_tags(name, text, frame[tags_column], lines, [] if chosen else columns.positive)
-    if by_token is not None and not chosen:
-        return by_token.with_labels(columns.positive) if spans_column and columns.positive else by_token
+        by_token = _from_tags(name, text, frame[tags_column], lines, [])
+
+    others = frame.drop(filter(None, (text_column, tokens_column, spans_column, tags_column)))
+    # Of several label columns, a file may lack some.
+    present = [column for column in columns.label_columns if plain_name(column) in map(plain_name, frame.columns)]
+    chosen = [find_column(name, frame.columns, column) for column in present or columns.label_columns]
+    chosen = chosen or _label_columns(name, others, columns.positive, by_token)
+    chosen = [column for column in chosen if column not in (spans_column, tags_column)]
+    if not chosen and spans_column and by_token:
+        return _under_positive(by_token, columns.positive)
+    if not chosen and tags_column:
+        return _from_tags(name, text, frame[tags_column], lines, columns.positive)
 
     log.info("%s: the text is in %r, and the labels in %s.", name, text_column or tokens_column, listed(chosen))
     found = [labels_of_column(name, frame[column], lines, columns.positive, need_positive) for column in chosen]
@@ -94,11 +104,14 @@ def _from_table(
     if len(set(labels)) < len(labels):
         labels = [f"{column}: {label}" for column, each in zip(chosen, found, strict=True) for label in each.labels]
     targets = np.hstack([each.values for each in found])
+    known = np.column_stack([each.known for each in found for _ in each.labels])
     gold = _gold_under(labels, targets, by_token) if by_token else None
-    known = np.any([each.known for each in found], axis=0)
-    tally.dropped["rows with no label"] += int((~known).sum())
-    tally.repaired["blank labels read as no"] += sum(int((known & ~each.known).sum()) for each in found)
-    return LabelledRows(name, text, labels, targets, gold).select(known)
+    has_gold = np.full(len(text), gold is not None)
+    if spans_column:  # Nobody has marked a row that has a label and a blank cell of spans.
+        has_gold &= (frame[spans_column].fill_null("") != "").to_numpy() | ~targets.any(axis=1)
+    has_label = known.sum(axis=1) > 0
+    tally.dropped["rows with no label"] += int((~has_label).sum())
+    return LabelledRows(name, text, labels, targets, known, gold, has_gold).select(has_label)
 
 
 def _from_conll(source: Source, positive: Sequence[str], tally: Tally) -> LabelledRows:
@@ -110,15 +123,25 @@ def _from_conll(source: Source, positive: Sequence[str], tally: Tally) -> Labell
     return LabelledRows.from_gold(source.name, text, *labels_of_tags(source.name, tags, positive))
 
 
+def _under_all_labels(part: LabelledRows, labels: list[str]) -> LabelledRows:
+    """A label that a file never mentions is unknown there, unless the file marks nothing at all."""
+    widened = part.with_labels(labels)
+    own = set(map(label_key, part.labels))
+    lacking = [label for label in labels if own and label_key(label) not in own]
+    if lacking:
+        log.warning("%s: lacks %s, so its rows count as neither yes nor no for that.", part.name, listed(lacking))
+    gold = np.zeros((len(part.text.start), len(labels)), bool) if widened.gold is None else widened.gold
+    return replace(widened, known=widened.known & ~np.isin(labels, lacking), gold=gold)
+
+
 def _joined(name: str, parts: list[LabelledRows]) -> LabelledRows:
     labels = list({label_key(label): label for part in parts for label in part.labels}.values())
-    labels_by_part = [set(map(label_key, part.labels)) for part in parts if part.labels]
-    if any(first.isdisjoint(second) for first, second in combinations(labels_by_part, 2)):
+    if len(labels) > 1 and set(map(plain_name, labels)) <= set(LABEL_NAMES):
         raise InputError(
-            f"{name}: its files have different labels ({listed(labels)}), so one file's yes would be another's no. "
-            "Give their label columns the same name."
+            f"{name}: its files have different labels ({listed(labels)}), which may be one and the same. "
+            "Name each column of labels after what it marks."
         )
-    parts = [part.with_labels(labels) for part in parts]
+    parts = [_under_all_labels(part, labels) for part in parts]
     text = Tokenised(
         texts=[each for part in parts for each in part.text.texts],
         words=pl.concat([part.text.words for part in parts]),
@@ -126,9 +149,11 @@ def _joined(name: str, parts: list[LabelledRows]) -> LabelledRows:
         end=np.concatenate([part.text.end for part in parts]),
         offsets=offsets_of(np.concatenate([part.text.lengths for part in parts])),
     )
-    gold = [part.gold for part in parts if part.gold is not None]
     targets = np.concatenate([part.targets for part in parts])
-    return LabelledRows(name, text, labels, targets, np.concatenate(gold) if len(gold) == len(parts) else None)
+    known = np.concatenate([part.known for part in parts])
+    has_gold = np.concatenate([part.has_gold for part in parts])
+    gold = np.concatenate([part.gold for part in parts if part.gold is not None])
+    return LabelledRows(name, text, labels, targets, known, gold if has_gold.any() else None, has_gold)
 
 
 def read_labelled(path: Path, columns: Columns, need_positive: bool = True) -> LabelledRows:
@@ -136,7 +161,7 @@ def read_labelled(path: Path, columns: Columns, need_positive: bool = True) -> L
     tally = Tally()
     parts = []
     tables_by_columns = defaultdict(list)
-    for source in sources([path], columns.encoding):
+    for source in sources([path], columns.encoding, columns.sheet):
         if is_conll(source):
             parts.append(_from_conll(source, columns.positive, tally))
         else:
@@ -148,11 +173,18 @@ def read_labelled(path: Path, columns: Columns, need_positive: bool = True) -> L
         parts.append(_from_table(" or ".join(names), frame, [*chain(*lines_by_table)], columns, need_positive, tally))
     if not parts:
         raise InputError(f"{path}: empty; there are no labelled sentences.")
+    all_columns = [column for header in tables_by_columns for column in header]
+    for column in columns.label_columns if all_columns else []:
+        if plain_name(column) not in map(plain_name, all_columns):
+            raise InputError(f"{path}: no column called {column!r}. The columns are: {listed(sorted(all_columns))}.")
     data = _joined(str(path), parts)
     tally.dropped["rows with no text"] += int((data.text.lengths == 0).sum())
     data = data.select(data.text.lengths > 0)
     if not len(data):
         raise InputError(f"{path}: no row has both a text and a label.")
     tally.kept["rows"] += len(data)
+    tally.kept["labels that are unknown, and so not learned or scored"] += int((~data.known).sum())
+    if data.gold is not None:
+        tally.kept["rows without marked words"] += int((~data.has_gold).sum())
     log.info("Read the labelled sentences: %s.", tally)
     return data

@@ -1,4 +1,4 @@
-"""Cells that hold lists: a text's own tokens, a tag for each, or spans of characters."""
+"""Cells that hold lists: a text's own tokens, a tag for each, or spans."""
 
 import ast
 import json
@@ -14,7 +14,6 @@ from fewword.formats.tables import plain_name, text_column_first
 from fewword.text.spans import Tokenised, places_in
 
 UNTYPED = "span"  # the label of spans and tags that name none
-Span = tuple[int, int, str]
 
 
 def parse_list(cell: str | None, where: str) -> list[Any]:
@@ -78,27 +77,3 @@ def tokenise_rows(
             where = f"{name}, line {lines[row]}"
             texts[row], given[row] = check_tokens(texts[row], parse_list(cell, where), where)
     return Tokenised.of(texts, given)
-
-
-def _span(item: Any, length: int, where: str) -> Span:
-    if isinstance(item, dict):
-        item = [item.get("start"), item.get("end"), item.get("label") or next(iter(item.get("labels") or [UNTYPED]))]
-    elif isinstance(item, int):
-        item = [item, item + 1]
-    if isinstance(item, list | tuple) and len(item) >= 2:
-        start, end, label = [*item, UNTYPED][:3]
-        if isinstance(start, int) and isinstance(end, int) and 0 <= start < end <= length:
-            return start, end, str(label)
-    raise InputError(f"{where}: {str(item)[:60]} is no span of this text, which has {length} characters.")
-
-
-def parse_spans(cell: str | None, length: int, where: str) -> list[Span]:
-    """Objects with `start`, `end` and perhaps `label`; the same as lists; or the offset of every marked character."""
-    items = parse_list(cell, where)
-    spans: list[Span] = []
-    by_character = all(isinstance(item, int) for item in items)
-    for start, end, label in sorted(_span(item, length, where) for item in items):
-        if by_character and spans and spans[-1][1] >= start:
-            start = spans.pop()[0]
-        spans.append((start, end, label))
-    return spans

@@ -19,6 +19,11 @@ SMALL_TABLE = 2_000  # rows; twice the share is held out
 FEWEST = 2  # training rows with a label, and without it
 
 
+def where_known(scores: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Put unknown items below all others. They are then never marked, and count in no precision or recall."""
+    return np.where(known, scores, -1)
+
+
 def label_columns(values: np.ndarray, labels: list[str], wanted: list[str]) -> np.ndarray:
     """From a column for each of `labels`, take those of the `wanted` ones. A missing label gets a column of zeros."""
     column_of = {label_key(label): at for at, label in enumerate(labels)}
@@ -32,27 +37,56 @@ class LabelledRows:
     text: Tokenised
     labels: list[str]
     targets: np.ndarray  # (texts, labels)
-    gold: np.ndarray | None = None  # (tokens, labels), where the file has them
+    known: np.ndarray  # (texts, labels): False where nobody said yes or no. The target is then False too
+    gold: np.ndarray | None  # (tokens, labels), if any file has them
+    has_gold: np.ndarray  # (texts,)
 
     def __len__(self) -> int:
         return len(self.text)
+
+    @classmethod
+    def from_targets(cls, name: str, text: Tokenised, labels: list[str], targets: np.ndarray) -> Self:
+        return cls(name, text, labels, targets, np.ones_like(targets), None, np.zeros(len(text), bool))
 
     @classmethod
     def from_gold(cls, name: str, text: Tokenised, labels: list[str], gold: np.ndarray) -> Self:
         """A sentence has a label when any of its tokens does."""
         targets = np.zeros((len(text), len(labels)), bool)
         np.logical_or.at(targets, text.owners, gold)
-        return cls(name, text, labels, targets, gold)
+        return cls(name, text, labels, targets, np.ones_like(targets), gold, np.ones(len(text), bool))
 
     def select(self, rows: np.ndarray) -> Self:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         gold = None if self.gold is None else self.gold[self.text.tokens_of(rows)]
-        return replace(self, text=self.text.select(rows), targets=self.targets[rows], gold=gold)
+        text = self.text.select(rows)
+        return type(self)(self.name, text, self.labels, self.targets[rows], self.known[rows], gold, self.has_gold[rows])
 
     def with_labels(self, labels: list[str]) -> Self:
         """The same rows under these labels. One that they lack is false throughout."""
+        known = ~label_columns(~self.known, self.labels, labels)
         gold = None if self.gold is None else label_columns(self.gold, self.labels, labels)
-        return replace(self, labels=labels, targets=label_columns(self.targets, self.labels, labels), gold=gold)
+        targets = label_columns(self.targets, self.labels, labels)
+        return replace(self, labels=labels, targets=targets, known=known, gold=gold)
+
+    @property
+    def negatives(self) -> np.ndarray:
+        return self.known & ~self.targets
+
+    @property
+    def positive_share(self) -> np.ndarray:
+        """For each label, among the rows where it is known."""
+        return self.targets.sum(axis=0) / self.known.sum(axis=0).clip(1)
+
+    @property
+    def known_tokens(self) -> np.ndarray:
+        return (self.known & self.has_gold[:, None])[self.text.owners]
+
+    def lessons(self, by_token: bool = False) -> np.ndarray:
+        """The targets, or the gold, as training takes them: 1, 0, and NaN for what is unknown."""
+        if by_token:
+            assert self.gold is not None
+            return np.where(self.known_tokens, self.gold, np.nan)
+        return np.where(self.known, self.targets, np.nan)
 
     def draws(self) -> np.ndarray:
         """A number in [0, 1) that follows from each row's words: copies share it, and other rows do not change it."""
@@ -67,7 +101,7 @@ class LabelledRows:
         """Like `split`, but keep only the labels that can be learned from the training rows."""
         train, held_out = self.split()
         positives = train.targets.sum(axis=0)
-        enough = np.minimum(positives, len(train) - positives) >= FEWEST
+        enough = np.minimum(positives, train.negatives.sum(axis=0)) >= FEWEST
         if not enough.any():
             counts = ", ".join(f"{count} have {label!r}" for label, count in zip(self.labels, positives, strict=True))
             raise InputError(

@@ -21,7 +21,7 @@ CellsAndText = tuple[pl.DataFrame, Tokenised]  # the cells are the user's own co
 
 def _table_rows(source: Source, text_column: str | None, tally: Tally) -> Iterator[CellsAndText]:
     columns = None
-    for frame in numbered_frames(source, tally):
+    for frame in numbered_frames(source, tally, null=""):
         if frame.width == 1:
             raise InputError(f"{source.name}, line {frame[LINE][0]}: expected `text` or `tokens`.")
         if columns is None:

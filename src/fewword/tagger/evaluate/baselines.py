@@ -34,9 +34,9 @@ def relative_frequency(train: LabelledRows) -> Method:
     seen = pl.DataFrame({"word": train.text.words.str.to_lowercase(), "row": train.text.owners}).unique()
     words = seen["word"].unique().sort()
     counts = np.zeros((2, len(words) + 1, len(train.labels)))  # without the label, and with it
-    for side, marks in zip(counts, (~train.targets, train.targets), strict=True):
+    for side, marks in zip(counts, (train.negatives, train.targets), strict=True):
         np.add.at(side, numbers_among(seen["word"], words), marks[seen["row"].to_numpy()])
-    prior = train.targets.mean(axis=0).clip(1e-6, 1 - 1e-6)
+    prior = train.positive_share.clip(1e-6, 1 - 1e-6)
     shares = np.where(counts.any(axis=0), counts[1] / np.maximum(counts.sum(axis=0), 1), prior)
     smoothed = np.log((counts + 1) / (counts + 1).sum(axis=1, keepdims=True))
     evidence = (smoothed[1] - smoothed[0]) * counts.any(axis=0)
@@ -69,7 +69,7 @@ def _gradient_sizes(model: Predictor, text: Tokenised) -> np.ndarray:
 def gradient(train: LabelledRows, unseen: Tokenised, settings: TaggerSettings, lookup: Lookup | None) -> Method:
     """A plain sentence classifier. In a sentence that it accepts, the tokens with outlying gradients are marked."""
     plain = settings.model_copy(update={"objective": "attention", "token_loss_weight": 0.0, "members": 1})
-    model = fit(train.text, train.targets, train.labels, unseen, plain, lookup)
+    model = fit(train.text, train.lessons(), train.labels, unseen, plain, lookup)
 
     def score(text: Tokenised) -> Scores:
         text_scores = model.score(text).texts
@@ -83,6 +83,6 @@ def gradient(train: LabelledRows, unseen: Tokenised, settings: TaggerSettings, l
 
 
 def ceiling(train: LabelledRows, unseen: Tokenised, settings: TaggerSettings, lookup: Lookup | None) -> Method:
-    assert train.gold is not None
+    train = train.select(train.has_gold)
     supervised = settings.model_copy(update={"objective": "tokens"})
-    return fit(train.text, train.gold, train.labels, unseen, supervised, lookup).score
+    return fit(train.text, train.lessons(by_token=True), train.labels, unseen, supervised, lookup).score

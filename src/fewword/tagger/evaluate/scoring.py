@@ -10,7 +10,7 @@ import polars as pl
 
 from fewword.errors import InputError
 from fewword.formats.labels import label_key, listed
-from fewword.tagger.data.rows import LabelledRows
+from fewword.tagger.data.rows import LabelledRows, where_known
 from fewword.tagger.evaluate import baselines, metrics
 from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
 from fewword.text.spans import Tokenised
@@ -24,23 +24,36 @@ Row = dict[str, Any]
 
 def sentence_rows(data: LabelledRows, scores: np.ndarray, majority: np.ndarray) -> list[Row]:
     """Give a row for each label, beside a baseline that always gives the label's answer in `majority`."""
-    return [
-        {
-            "label": label,
-            "rows": len(truth),
-            "positive": int(truth.sum()),
-            "f1": metrics.f1(ours > THRESHOLD, truth),
-            "accuracy": float(np.mean((ours > THRESHOLD) == truth)),
-            "average_precision": metrics.average_precision(ours, truth),
-            "majority_f1": metrics.f1(np.full(len(truth), answer), truth),
-            "majority_accuracy": float(np.mean(truth == answer)),
-        }
-        for label, truth, ours, answer in zip(data.labels, data.targets.T, scores.T, majority, strict=True)
-    ]
+    rows = []
+    for at, label in enumerate(data.labels):
+        truth = data.targets[data.known[:, at], at]
+        ours = scores[data.known[:, at], at]
+        rows.append(
+            {
+                "label": label,
+                "rows": len(truth),
+                "positive": int(truth.sum()),
+                "f1": metrics.f1(ours > THRESHOLD, truth),
+                "accuracy": float(np.sum((ours > THRESHOLD) == truth) / max(len(truth), 1)),
+                "average_precision": metrics.average_precision(ours, truth),
+                "majority_f1": metrics.f1(np.full(len(truth), majority[at]), truth),
+                "majority_accuracy": float(np.sum(truth == majority[at]) / max(len(truth), 1)),
+            }
+        )
+    return rows
+
+
+def _judged(data: LabelledRows, methods: Mapping[str, Scores]) -> dict[str, Scores]:
+    """The scores, with those put aside whose truth is unknown."""
+    return {
+        name: Scores(where_known(scores.texts, data.known), where_known(scores.tokens, data.known_tokens))
+        for name, scores in methods.items()
+    }
 
 
 def method_rows(data: LabelledRows, methods: Mapping[str, Scores]) -> list[Row]:
     """Give a row for each label and method. `map_difference` is fewword's lead, with its interval."""
+    methods = _judged(data, methods)
     owners = data.text.owners
     rows = []
     for at, label in enumerate(data.labels):
@@ -59,6 +72,7 @@ def method_rows(data: LabelledRows, methods: Mapping[str, Scores]) -> list[Row]:
 
 def sentence_leads(data: LabelledRows, methods: Mapping[str, Scores]) -> list[Row]:
     """Give each method's average precision over the sentences, as the mean over the labels, and fewword's lead."""
+    methods = _judged(data, methods)
     ours = methods[baselines.OURS].texts
     return [
         {
@@ -86,7 +100,7 @@ def _under_labels(data: LabelledRows, labels: list[str]) -> LabelledRows:
     """Put the rows under the model's labels. One label on each side is the same label, whatever it is called."""
     if len(data.labels) == len(labels) == 1:
         if label_key(labels[0]) == label_key(f"not {data.labels[0]}"):
-            return replace(data, labels=labels, targets=~data.targets, gold=None)
+            return replace(data, labels=labels, targets=data.negatives, gold=None)
         if data.labels != labels:
             log.info("Scoring the model's %r against the file's %r.", labels[0], data.labels[0])
         return replace(data, labels=labels)
@@ -102,7 +116,9 @@ def _tuned_rows(data: LabelledRows, token_scores: np.ndarray, sentences: int, se
     """Tune a threshold on a few gold sentences, and score both it and the model's own on all the others."""
     assert data.gold is not None
     owners = data.text.owners
-    chosen = np.random.default_rng(seed).permutation(len(data)) < sentences
+    token_scores = where_known(token_scores, data.known_tokens)
+    chosen = np.zeros(len(data), bool)
+    chosen[data.has_gold] = np.random.default_rng(seed).permutation(data.has_gold.sum()) < sentences
     tuning = chosen[owners]
     rows = []
     for label, scores, gold in zip(data.labels, token_scores.T, data.gold.T, strict=True):
@@ -122,15 +138,15 @@ def evaluate(model: Predictor, data: LabelledRows, tune: int | None, seed: int) 
     data = _under_labels(data, model.labels)
     if tune and data.gold is None:
         raise InputError(f"{data.name}: --tune needs gold tokens or spans, and this has sentence labels only.")
-    if tune and tune >= len(data):
-        raise InputError(f"{data.name}: --tune {tune} leaves none of its {len(data)} sentences to score.")
+    if tune and tune >= data.has_gold.sum():
+        raise InputError(f"{data.name}: --tune {tune} leaves none of its {data.has_gold.sum()} sentences to score.")
     scores = model.score(data.text)
     tokens = []
     if data.gold is not None:
         every_token = baselines.every_token(len(data.labels))(data.text)
         rows = method_rows(data, {baselines.OURS: scores, baselines.EVERY_TOKEN: every_token})
         tokens = [{key: row[key] for key in ("label", "method", "precision", "recall", "f1", "map")} for row in rows]
-    sentences = sentence_rows(data, scores.texts, majority=data.targets.mean(axis=0) > 0.5)
+    sentences = sentence_rows(data, scores.texts, majority=data.positive_share > 0.5)
     tuned = _tuned_rows(data, scores.tokens, tune, seed) if tune else []
     results = {"sentences": sentences, "tokens": tokens, "tuned": tuned}
     return {name: [row for row in rows if row["label"] in shown] for name, rows in results.items()}

@@ -88,14 +88,17 @@ def fit(
     lookup: Lookup | None = None,
     on_metrics: OnMetrics | None = None,
 ) -> Predictor:
-    """targets: (texts, labels); or (tokens, labels) for the objective `tokens`. Every text must have a token."""
+    """targets: (texts, labels), or (tokens, labels) for the objective `tokens`; NaN teaches nothing.
+
+    Every text must have a token.
+    """
     torch.manual_seed(settings.seed)
     device = choose_device()
     by_token = settings.objective == "tokens"
     encoder = TokenEncoder.load(settings.encoder, settings.tune_encoder) if settings.encoder else None
     model = Predictor(settings, labels, InputReader.fit(text, lookup, encoder))
     text_targets = np.maximum.reduceat(targets, text.offsets[:-1]) if by_token else targets
-    rates = -np.log1p(-text_targets.mean(axis=0).clip(1e-4, 0.99))
+    rates = -np.log1p(-np.nanmean(text_targets, axis=0).clip(1e-4, 0.99))
     for network in model.networks:
         network.start_at(torch.from_numpy(rates), float(text.lengths.mean()))
     model.trainable.to(device)
@@ -119,7 +122,9 @@ def fit(
 
     def loss_of(drawn: TrainingBatch) -> Tensor:
         batch, owners, wanted, weight = drawn
-        losses = [network.loss(network(batch), owners, wanted) for network in model.networks]
+        known = ~wanted.isnan()
+        wanted = wanted.nan_to_num()
+        losses = [(network.losses(network(batch), owners, wanted) * known).mean() for network in model.networks]
         return torch.stack(losses).mean() * weight
 
     history = run_training(

@@ -94,5 +94,6 @@ class Network(nn.Module):
         """sums: (texts, labels, k), of the tokens' shares. Returns (texts, labels)."""
         raise NotImplementedError
 
-    def loss(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
+    def losses(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
+        """One for each target."""
         raise NotImplementedError

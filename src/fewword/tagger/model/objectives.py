@@ -46,9 +46,9 @@ class NoisyOr(Network):
     def text_scores(self, sums: Tensor) -> Tensor:
         return -torch.expm1(-self._rates(sums)[..., 0])
 
-    def loss(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
+    def losses(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
         rates = self._rates(sum_by_text(outputs.shares, owners, len(targets))) + 1e-7  # (texts, labels, 2)
-        return torch.where(targets[..., None] > 0, -torch.log(-torch.expm1(-rates)), rates).mean()
+        return torch.where(targets[..., None] > 0, -torch.log(-torch.expm1(-rates)), rates).mean(dim=-1)
 
 
 class Supervised(NoisyOr):
@@ -57,8 +57,8 @@ class Supervised(NoisyOr):
     def token_scores(self, outputs: TokenOutputs) -> Tensor:
         return outputs.in_context.sigmoid()
 
-    def loss(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(outputs.in_context, targets)  # targets: by token
+    def losses(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
+        return functional.binary_cross_entropy_with_logits(outputs.in_context, targets, reduction="none")  # by token
 
 
 class Attention(Network):
@@ -81,7 +81,7 @@ class Attention(Network):
         pooled = sums[..., 1:] / (sums[..., :1] + 1e-9)  # (texts, labels, hidden)
         return torch.cat([judge(pooled[:, label]) for label, judge in enumerate(self.judges)], dim=1).sigmoid()
 
-    def loss(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
+    def losses(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
         """Three squared losses: the text's prediction; its lowest token to 0; its highest token to its label."""
         scores = outputs.in_context.sigmoid()
         text_of_score = owners[:, None].expand_as(scores)
@@ -90,7 +90,7 @@ class Attention(Network):
         predicted = self.text_scores(sum_by_text(outputs.shares, owners, len(targets)))
         text_loss = (predicted - targets) ** 2
         token_loss = lowest**2 + (highest - targets) ** 2
-        return (text_loss + self.settings.token_loss_weight * token_loss).mean()
+        return text_loss + self.settings.token_loss_weight * token_loss
 
 
 NETWORKS: dict[str, type[Network]] = {"noisy-or": NoisyOr, "attention": Attention, "tokens": Supervised}

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewword.formats.labels import listed
 from fewword.tagger.api import Tagger
-from fewword.tagger.data.rows import GATE_SHARE, label_columns
+from fewword.tagger.data.rows import GATE_SHARE, label_columns, where_known
 from fewword.tagger.evaluate import baselines, metrics
 from fewword.training.statistics import Interval
 from fewword.workspace.layout import Workspace
@@ -36,9 +36,11 @@ class TaggerTrial(Trial):
     def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
         rows = self._rows
         if baseline:
-            return baselines.relative_frequency(self._train.with_labels(rows.labels))(rows.text).texts
-        tagger = Tagger.open(folder)
-        return label_columns(tagger.score(rows.text).texts, tagger.labels, rows.labels)
+            scores = baselines.relative_frequency(self._train.with_labels(rows.labels))(rows.text).texts
+        else:
+            tagger = Tagger.open(folder)
+            scores = label_columns(tagger.score(rows.text).texts, tagger.labels, rows.labels)
+        return where_known(scores, rows.known)
 
     def overall(self, scores: np.ndarray) -> float:
         return metrics.mean_average_precision(scores, self._rows.targets)

@@ -1,0 +1,153 @@
+"""Labels and spans as annotation tools export them."""
+
+import json
+
+import polars as pl
+import pytest
+
+from fewword.errors import InputError
+from fewword.tagger.data.labelled import read_labelled
+from fewword.tagger.evaluate import baselines, scoring
+from fewword.tagger.predictor import Scores
+from fewword.tagger.settings import Columns, TaggerSettings
+from fewword.tagger.training import train_on_rows
+from fewword.text.reading import read_corpus
+from fewword.text.sentences import IngestSettings
+
+TOKENS = ["The", "ferry", "left", "Bergen", "Harbour"]
+TAGS = ["O", "O", "O", "B-LOC", "I-LOC"]
+INNER = ["O", "O", "O", "B-CITY", "O"]
+CHUNKS = ["B-NP", "I-NP", "B-VP", "B-NP", "I-NP"]
+
+
+def marked_words(data):
+    return data.text.words.filter(data.gold.any(axis=1)).to_list()
+
+
+def read_records(tmp_path, *records, **options):
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, records)))
+    return read_labelled(tmp_path / "a.jsonl", Columns(**options))
+
+
+@pytest.mark.parametrize(
+    ("name", "comment", "separator", "columns"),
+    [
+        ("a.conll", "", "\t", [range(5), TOKENS, TAGS]),
+        ("a.txt", "", " ", [range(1, 6), TOKENS, TAGS]),
+        ("a.iob2", "# sent_id = 1\n", "\t", [range(1, 6), TOKENS, TAGS, "-----", ["ann"] * 5]),
+        ("a.tsv", "#\tsource\t[2009]\n", "\t", [range(1, 6), TOKENS, TAGS, INNER]),
+        ("a.conll", "", "\t", [TOKENS, TAGS, INNER]),
+        ("a.conll", "# TODO\n", " ", [TOKENS, TAGS]),
+        ("a.conll", "# TODO check this\n", "\t", [TOKENS, TAGS]),
+        ("a.txt", "-DOCSTART- -X- O O\n\n", " ", [TOKENS, ["NN"] * 5, CHUNKS, TAGS]),
+    ],
+)
+def test_conll_in_its_dialects(tmp_path, name, comment, separator, columns):
+    sentence = "".join(separator.join(map(str, row)) + "\n" for row in zip(*columns, strict=True))
+    (tmp_path / name).write_text(f"{comment}{sentence}\n" * 3)
+    data = read_labelled(tmp_path / name, Columns())
+    assert data.text.texts == [" ".join(TOKENS)] * 3
+    assert data.labels == ["LOC"]
+    assert marked_words(data) == ["Bergen", "Harbour"] * 3
+
+
+@pytest.mark.parametrize("separator", ["\t", " "])
+def test_a_token_may_be_a_hash_or_a_number(tmp_path, separator):
+    (tmp_path / "a.conll").write_text("# O\n1 O\n#rain B-TAG\nnow O\n".replace(" ", separator))
+    assert read_labelled(tmp_path / "a.conll", Columns()).text.texts == ["# 1 #rain now"]
+
+
+@pytest.mark.parametrize("line_end", ["today.\n\n", "today .\n\n", "today.\nthe guest got a warm tea today.\n\n"])
+def test_equally_long_lines_are_running_text(tmp_path, line_end):
+    text = f"the owner wanted a cold tea {line_end}" * 20
+    (tmp_path / "a.txt").write_text(text)
+    with read_corpus([tmp_path / "a.txt"], IngestSettings()) as (store, _):
+        assert len(store.tokens) == len(text.replace(".", "").split())
+
+
+@pytest.mark.parametrize(
+    ("cells", "counts"),
+    [
+        (["price", "price#delay", "taste#delay", "delay"], {"delay": 3, "price": 2, "taste": 1}),
+        (["C#", "C##Java", "Java", "F#"], {"C#": 2, "F#": 1, "Java": 2}),
+        (["FOOD#PRICE", "FOOD#TASTE", "WINE#PRICE"], {"FOOD#PRICE": 1, "FOOD#TASTE": 1, "WINE#PRICE": 1}),
+    ],
+)
+def test_labels_joined_by_a_hash(tmp_path, cells, counts):
+    data = read_records(tmp_path, *({"text": "one two three", "label": cell} for cell in cells))
+    assert dict(zip(data.labels, data.targets.sum(axis=0), strict=True)) == counts
+
+
+@pytest.mark.parametrize("start", ["", "🍲 ", "🍲🍞🥗🍰🥧🍵 ", "é "])
+@pytest.mark.parametrize(
+    ("encoding", "unit", "with_text"), [("utf-32-le", 4, False), ("utf-16-le", 2, False), ("utf-8", 1, True)]
+)
+def test_offsets_in_any_unit(tmp_path, start, encoding, unit, with_text):
+    before = f"{start}maybe the soup is "
+    offset = len(before.encode(encoding)) // unit
+    span = {"start": offset, "end": offset + 5, "labels": ["hedge"]} | ({"text": "maybe"} if with_text else {})
+    data = read_records(tmp_path, {"text": f"{before}maybe excessively cold", "label": [span]})
+    assert data.text.start[data.gold[:, 0]].tolist() == [len(before)]
+
+
+def test_a_spans_own_text_decides(tmp_path):
+    span = {"start": 1, "end": 6, "text": "maybe", "labels": ["hedge"]}
+    assert marked_words(read_records(tmp_path, {"text": "Edited: it maybe is", "label": [span]})) == ["maybe"]
+    with pytest.raises(InputError, match="line 1: the span 'maybe' is not in the text"):
+        read_records(tmp_path, {"text": "It surely is", "label": [span]})
+
+
+@pytest.mark.parametrize(
+    ("span", "positive"), [([4, 7], ["toxic"]), ([4, 7, "insult"], ["toxic"]), ([4, 7, "toxic"], [])]
+)
+def test_a_label_column_counts_beside_spans(tmp_path, span, positive):
+    rows = [("you oaf", "toxic", [span]), ("go away", "toxic", []), ("thank you", "none", [])]
+    records = [dict(zip(("text", "verdict", "spans"), row, strict=True)) for row in rows]
+    data = read_records(tmp_path, *records, positive=positive)
+    assert data.labels == ["toxic"]
+    assert data.targets[:, 0].tolist() == [True, True, False]
+    assert marked_words(data) == ["oaf"]
+
+
+def test_a_file_without_spans_costs_the_others_no_gold_and_no_precision(tmp_path):
+    pl.DataFrame({"text": ["you oaf", "hello"], "rude": [1, 0], "spans": ["[[4, 7]]", "[]"]}).write_csv(
+        tmp_path / "a.csv"
+    )
+    pl.DataFrame({"text": ["big oaf", "thanks"], "rude": [1, 0]}).write_csv(tmp_path / "b.csv")
+    data = read_labelled(tmp_path, Columns())
+    assert marked_words(data) == ["oaf"]
+    perfect = Scores(data.targets * 1.0, (data.text.words == "oaf").to_numpy()[:, None] * 1.0)
+    (row,) = scoring.method_rows(data, {baselines.OURS: perfect})
+    assert row["precision"] == 1
+    assert row["recall"] == 1
+
+
+def test_a_label_that_a_file_lacks_is_unknown_there(rows, tmp_path):
+    table = pl.DataFrame(
+        {"text": row["text"], "hedge": "hedge" in row["labels"], "anger": "anger" in row["labels"]} for row in rows
+    )
+    table.head(120).write_csv(tmp_path / "a.csv")
+    table.tail(280).drop("anger").write_csv(tmp_path / "b.csv")
+    data = read_labelled(tmp_path, Columns(label_columns=["hedge", "anger"]))
+    assert data.known.sum(axis=0).tolist() == [400, 120]
+    tagger = train_on_rows(data, TaggerSettings(steps=120, hidden=32, lstm_width=16, learning_rate=0.01), None)
+    assert tagger.held_out[1]["rows"] < tagger.held_out[0]["rows"] / 2
+    never_told = table.tail(280).filter("anger")["text"]
+    assert min(result["scores"]["anger"] for result in tagger.tag(never_told.to_list())) > 0.8
+
+
+def test_a_null_text_is_a_blank_cell(cli, tagger_folder, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "maybe"}\n{"text": null}\n{"text": "grrr"}\n')
+    ran = cli("tagger", "tag", tmp_path / "a.jsonl", "--model", tagger_folder)
+    assert [json.loads(line)["text"] for line in ran.out.splitlines()] == ["maybe", "", "grrr"]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("Суп был холодный, и официант нас не замечал.", "cp1251"), ("スープは冷たく、店員は私たちを無視した。", "cp932")],
+)
+def test_another_code_page_is_read_and_named(cli, tagger_folder, tmp_path, text, encoding):
+    (tmp_path / "a.csv").write_bytes(f'id,text\r\n1,"{text}"\r\n'.encode(encoding))
+    ran = cli("tagger", "tag", tmp_path / "a.csv", "--model", tagger_folder)
+    assert json.loads(ran.out)["text"] == text
+    assert f"read as {encoding}, which is a guess; --encoding" in ran.err
