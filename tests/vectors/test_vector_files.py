@@ -70,7 +70,7 @@ def test_odd_tokens_and_repeats(tmp_path, caplog):
         (b"3 3\n" + b"\n".join(BINARY).replace(b"cat", b"a cat"), "record 1: damaged, or its word has a space"),
         (b"PK\x03\x04", "an archive"),
         (b"\x80\x04pickle", "a pickle.*save_word2vec_format"),
-        (b"\xba\x16\x4f\x2f\x0c", "a fastText model.*load_facebook_vectors"),
+        (b"\xba\x16\x4f\x2f\x0c", "fastText model is damaged"),
     ],
 )
 def test_bad_files(tmp_path, content, message):

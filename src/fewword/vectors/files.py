@@ -4,6 +4,7 @@ import codecs
 import io
 import logging
 import re
+import shlex
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ import polars as pl
 from fewword.errors import InputError, Tally
 from fewword.formats.limits import LONGEST_LINE
 from fewword.formats.opening import CODECS, Source, open_source
+from fewword.vectors.other_models import FASTTEXT_START, read_fasttext, read_spacy, spacy_vocabulary
 from fewword.vectors.word_vectors import Vectors
 
 log = logging.getLogger(__name__)
@@ -26,7 +28,13 @@ ROWS_A_WRITE = 4_000
 _HEADER = re.compile(rb"[ \t]*(\d+)[ \t]+(\d+)[ \t]*\r?\n")
 _NUMBER = re.compile(rb"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|[-+]?(nan|inf)", re.I)
 _CONVERT = (
-    "python -c \"from gensim.models import KeyedVectors, fasttext; {}('{}').save_word2vec_format('vectors.txt')\""
+    "import sys, gensim; model = gensim.models.KeyedVectors.load(sys.argv[1]); "
+    "getattr(model, 'wv', model).save_word2vec_format('vectors.txt')"
+)
+# A name with one of these endings promises another format than those that are written here.
+OTHER_SUFFIXES = (
+    *(".kv", ".model", ".wordvectors", ".pkl", ".pickle", ".ftz", ".magnitude", ".npy", ".npz", ".pt", ".safetensors"),
+    *(".h5", ".parquet", ".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".zip", ".tar", ".tgz", ".zst", ".7z"),
 )
 
 
@@ -43,12 +51,11 @@ class Layout:
 def _refuse_other_formats(source: Source) -> None:
     name = source.name
     head = source.head
-    if head.startswith(b"\xba\x16\x4f\x2f"):
-        command = _CONVERT.format("fasttext.load_facebook_vectors", name)
-        raise InputError(f"{name}: a fastText model, not a vector file. Convert it: {command}")
     if head.startswith((b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05")):
-        command = _CONVERT.format("KeyedVectors.load", name)
+        command = f'python -c "{_CONVERT}" {shlex.quote(name)}'
         raise InputError(f"{name}: a pickle, which can run code. If you trust it, convert it: {command}")
+    if head.startswith(np.lib.format.MAGIC_PREFIX):
+        raise InputError(f"{name}: a numpy array, which has no words. Name the model or the vector file it is from.")
     if source.is_archive:
         raise InputError(f"{name}: an archive. Unpack it, and name one vector file.")
     if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -68,7 +75,8 @@ def _read_layout(source: Source) -> Layout:
         records = records[header.end() :]
     first_line = records.lstrip(b"\r\n").partition(b"\n")[0]
     line_end = b"\r\n" if first_line.endswith(b"\r") else b"\n"
-    numbers = list(takewhile(_NUMBER.fullmatch, reversed(first_line.split()[1:])))  # the word itself may hold spaces
+    after_word = first_line.split()[0 if first_line[:1].isspace() else 1 :]  # The word may be a space, or hold some.
+    numbers = list(takewhile(_NUMBER.fullmatch, reversed(after_word)))
     source.stream.read(len(source.head) - len(records))
     dimensions = int(header[2]) if header else len(numbers)
     if dimensions < (1 if header else 2):
@@ -105,7 +113,9 @@ def _parse_numbers(name: str, numbers: list[bytes], lines: list[int], dimensions
 
 
 def _split_irregular(line: bytes, dimensions: int, place: str) -> tuple[bytes, bytes]:
-    """The word and the numbers of a line with tabs or doubled spaces, or whose word holds a space."""
+    """The word and the numbers of a line with tabs or doubled spaces, or whose word is or holds a space."""
+    if line[:1].isspace() and len(line.split()) == dimensions and all(map(_NUMBER.fullmatch, line.split())):
+        return line[: len(line) - len(line.lstrip()) - 1], b" ".join(line.split())  # The word is white space.
     word, *fields = line.rsplit(None, dimensions)
     rest_of_word = word.split()[1:]
     too_many = rest_of_word and all(b"." in part and _NUMBER.fullmatch(part) for part in rest_of_word)
@@ -174,8 +184,36 @@ def _binary_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes
         raise InputError(f"{source.name}, record {done + 1}: the file is cut off; copy or export it again.")
 
 
+def _is_fasttext_model(path: Path) -> bool:
+    if not path.is_file():  # A pipe can be read only once.
+        return False
+    with open_source(path) as source:
+        return source.head.startswith(FASTTEXT_START)
+
+
+def is_inside_model(path: Path) -> bool:
+    """Whether these vectors are part of another tool's model, whose layout cannot be copied."""
+    return bool(spacy_vocabulary(path)) or _is_fasttext_model(path)
+
+
+def extended_name(source: Path | None) -> str:
+    """The name for an extended copy of these vectors."""
+    return "vectors.txt" if source is None or is_inside_model(source) else source.name
+
+
+def check_name(out: Path, source: Path | None) -> None:
+    suffix = (out.with_suffix("") if out.suffix in CODECS else out).suffix.lower()
+    is_as_the_input = source and suffix in map(str.lower, source.suffixes) and not is_inside_model(source)
+    if suffix in OTHER_SUFFIXES and not is_as_the_input:
+        raise InputError(f"{out}: vectors are written in word2vec's format, not as {suffix}. End it in .txt or .bin.")
+
+
 def read_vectors(path: Path) -> Vectors:
     """Every record of the file. Of a repeated word the first counts, as in gensim."""
+    if vocabulary := spacy_vocabulary(path):
+        return read_spacy(vocabulary)
+    if _is_fasttext_model(path):
+        return read_fasttext(path)
     tally = Tally()
     with open_source(path) as source:
         layout = _read_layout(source)
@@ -224,7 +262,7 @@ def write_vectors(path: Path, *parts: Vectors, like: Path | None = None) -> None
     count = sum(map(len, parts))
     dimensions = parts[0].dimensions
     layout = Layout(dimensions, count, binary=".bin" in path.suffixes)
-    if like:
+    if like and not is_inside_model(like):
         with open_source(like) as source:
             layout = _read_layout(source)
     with _create(path) as out:

@@ -17,7 +17,7 @@ from fewword.formats.output import atomic_write, check_output
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
 from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
-from fewword.vectors.files import append_vectors, read_vectors, write_vectors
+from fewword.vectors.files import append_vectors, check_name, is_inside_model, read_vectors, write_vectors
 from fewword.vectors.lexicon import UNKNOWN
 from fewword.vectors.neighbours import NEIGHBOURS
 from fewword.vectors.word_vectors import Vectors
@@ -94,6 +94,7 @@ def read_inputs(
         words = read_word_list(list_file, reading.encoding)
     elif isinstance(words, str):
         words = [words]
+    check_name(out, source)
     check_output(out, [*paths, source, list_file])
     check_output(table_path(out), [*paths, source, list_file])
     known = read_vectors(source) if source else base
@@ -175,9 +176,11 @@ def write_extension(
     with atomic_write(out) as draft, atomic_write(table_path(out)) as table:
         if new_only:
             write_vectors(draft, new, like=source)
-        elif source:
+        elif source and not is_inside_model(source):
             append_vectors(source, draft, new)
         else:
             write_vectors(draft, known, new, like=like)
         extension.table.write_parquet(table)
+    if source and is_inside_model(source):
+        log.info("%s is a file of word vectors in word2vec's format, not a model as %s is.", out.name, source)
     log.info("Wrote %s and %s: %s.", out.name, table_path(out).name, str(extension.tally) or "no new words")
