@@ -1,5 +1,7 @@
 """Offline HTML pages, from templates that escape all text."""
 
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -7,14 +9,23 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fewword.formats.output import atomic_write
 
+ROWS_A_PAGE = 500
 SAMPLE_NOTE = "This is the sample: it shows that the pipeline runs, and its scores mean little."
 
 
-def render_page(template: str, **values: Any) -> str:
+def page_parts(template: str, **values: Any) -> Iterator[str]:
+    """The page piece by piece, so that a long one is never in memory whole."""
     templates = Environment(loader=PackageLoader("fewword.report"), autoescape=True, undefined=StrictUndefined)
-    return templates.get_template(template).render(sample_note=SAMPLE_NOTE, **values)
+    return templates.get_template(template).generate(sample_note=SAMPLE_NOTE, **values)
 
 
 def write_page(template: str, out: Path, **values: Any) -> None:
     with atomic_write(out) as draft:
-        draft.write_text(render_page(template, **values), encoding="utf-8")
+        draft.write_text("".join(page_parts(template, **values)), encoding="utf-8")
+
+
+def heat_map(name: str, rows: Iterator[dict[str, Any]], colours: dict[str, str]) -> Iterator[str]:
+    """Up to a page of rows is a plain table. More are shown a page at a time, and can be searched and sorted."""
+    start = list(islice(rows, ROWS_A_PAGE + 1))
+    paging = {"first_rows": start[:ROWS_A_PAGE], "is_long": len(start) > ROWS_A_PAGE, "all_rows": chain(start, rows)}
+    return page_parts("heat-map.html", name=name, colours=colours, **paging)
