@@ -40,6 +40,7 @@ def compare(
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a CSV, and a plot beside it.")] = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -65,7 +66,7 @@ def compare(
         check_output(out, [table, vectors])
         check_output(plot_path(out), [table, vectors])
     words = list(dict.fromkeys([*word, *(more_words or [])]))
-    text = GroupedText.read(table, by, cluster, text_column, encoding)
+    text = GroupedText.read(table, by, cluster, text_column, encoding, sheet)
     if vectors:
         fitted = fit_to_store(text.store, text.name, read_vectors(vectors), training, reserved=words)
     else:

@@ -10,9 +10,10 @@ Corpus = Annotated[list[Path], typer.Argument(metavar="CORPUS...", help="Files o
 MODEL_HELP = "A model folder, or an MLflow URI such as models:/words@champion."
 Model = Annotated[str, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
 OptionalModel = Annotated[str | None, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
-VectorFile = Annotated[Path | None, typer.Option("--vectors", metavar="FILE", help="word2vec, GloVe or fastText .vec.")]
+VectorFile = Annotated[Path | None, typer.Option("--vectors", metavar="FILE", help="word2vec, GloVe, fastText, spaCy.")]
 TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of a table that holds the text.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1251; by default it is detected.")]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook; by default the longest visible one.")]
 LabelColumns = Annotated[list[str] | None, typer.Option(metavar="NAME", help="A column of labels; may be repeated.")]
 ModelOut = Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")]
 WordsModel = Annotated[str | None, typer.Option(metavar="MODEL", help="A words model, to give unknown words a vector.")]

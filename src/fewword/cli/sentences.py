@@ -30,6 +30,7 @@ def train(
     words_model: options.WordsModel = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -42,7 +43,15 @@ def train(
 
     words = model_folder(words_model) if words_model else None
     encoder = sentences.train(
-        corpus, out, vectors=vectors, words_model=words, text_column=text_column, encoding=encoding, seed=seed, **budget
+        corpus,
+        out,
+        vectors=vectors,
+        words_model=words,
+        text_column=text_column,
+        encoding=encoding,
+        sheet=sheet,
+        seed=seed,
+        **budget,
     )
     print_scores(encoder.held_out, as_json)
 
@@ -54,12 +63,13 @@ def encode(
     out: Annotated[Path, typer.Option(metavar="FILE", help=".npy, or .parquet with your columns.")],
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """A vector for each row, in their order."""
     from fewword.formats.output import check_output
 
     check_output(out, [file, Path(model)])
-    _open(model).encode_file(file, out, text_column=text_column, encoding=encoding)
+    _open(model).encode_file(file, out, text_column=text_column, encoding=encoding, sheet=sheet)
 
 
 @app.command()
@@ -70,10 +80,13 @@ def search(
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to show.")] = 10,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     as_json: options.AsJson = False,
 ) -> None:
     """The rows nearest to the query, by cosine."""
-    print_table(_open(model).search(query, within, top=top, text_column=text_column, encoding=encoding), as_json)
+    print_table(
+        _open(model).search(query, within, top=top, text_column=text_column, encoding=encoding, sheet=sheet), as_json
+    )
 
 
 @app.command()
@@ -83,6 +96,7 @@ def evaluate(
     label_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of labels.")] = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
@@ -91,7 +105,7 @@ def evaluate(
     from fewword.sentences.evaluation import methods_of
 
     methods = methods_of(_open(model))
-    texts, classes = read_classes(table, text_column, label_column, encoding)
+    texts, classes = read_classes(table, text_column, label_column, encoding, sheet)
     print_scores(compare(texts, classes, methods, seed), as_json)
 
 
@@ -105,6 +119,7 @@ def images(
     image_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the image.")] = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -120,7 +135,7 @@ def images(
     from fewword.sentences.images.ranking import rank_images
 
     encoder = _open(model)
-    table = Captions.read(captions, text_column, image_column, encoding)
+    table = Captions.read(captions, text_column, image_column, encoding, sheet)
     if folder:
         vectors = table.compute_features(folder, vision_model)
     elif features:

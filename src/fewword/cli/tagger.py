@@ -33,7 +33,11 @@ class Format(StrEnum):
     html = "html"
 
 
-FORMAT_OF_SUFFIX = {f".{name}": name for name in Format} | {".tsv": Format.csv, ".htm": Format.html}
+FORMAT_OF_SUFFIX = {f".{name}": name for name in Format} | {
+    ".tsv": Format.csv,
+    ".htm": Format.html,
+    ".xlsm": Format.xlsx,
+}
 
 
 @app.command()
@@ -47,6 +51,7 @@ def train(
     encoder: Encoder = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -63,6 +68,7 @@ def train(
         label_column=label_column or [],
         positive=positive or [],
         encoding=encoding,
+        sheet=sheet,
         vectors=vectors,
         words_model=model_folder(words_model) if words_model else None,
         encoder=encoder,
@@ -79,12 +85,11 @@ def train(
 
 def _write_heat_map(tagged: "TaggedFile", out: Path | None) -> None:
     """This writer is not with the others, because pages are a layer above the tagger."""
-    from fewword.report.pages import render_page
+    from fewword.report.pages import heat_map
     from fewword.tagger.exports import colours, heat_row, write_text
 
-    rows = [heat_row(result, tagged.threshold) for result in tagged]
-    page = render_page("heat-map.html", name=tagged.path.name, rows=rows, colours=colours(tagged.tagger.labels))
-    write_text([page], out)
+    rows = (heat_row(result, tagged.threshold) for result in tagged)
+    write_text(heat_map(tagged.path.name, rows, colours(tagged.tagger.labels)), out)
 
 
 @app.command()
@@ -96,6 +101,7 @@ def tag(
     threshold: Annotated[float, typer.Option(min=0, max=1, metavar="T", help="Highlight tokens above this.")] = 0.5,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
 ) -> None:
     """Score each text and each of its tokens, for every label."""
     suffix = out.suffix.lower() if out else ""
@@ -112,7 +118,7 @@ def tag(
     folder = model_folder(model)
     if out:
         check_output(out, [file, folder])
-    tagged = TaggedFile(fewword.Tagger.open(folder), file, text_column, encoding, threshold)
+    tagged = TaggedFile(fewword.Tagger.open(folder), file, text_column, encoding, sheet, threshold)
     write(tagged, out)
     log.info("Tagged %s: %s.", file, tagged.tally)
 
@@ -126,6 +132,7 @@ def evaluate(
     positive: Positive = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
@@ -135,7 +142,11 @@ def evaluate(
 
     tagger = fewword.Tagger.open(model_folder(model))
     columns = Columns(
-        text_column=text_column, label_columns=label_column or [], positive=positive or [], encoding=encoding
+        text_column=text_column,
+        label_columns=label_column or [],
+        positive=positive or [],
+        encoding=encoding,
+        sheet=sheet,
     )
     results = tagger.evaluate(file, columns, tune, seed)
     if as_json:

@@ -45,6 +45,7 @@ def extend(
     min_confidence: Annotated[float, typer.Option(min=0, max=1, metavar="P", help="Leave out less sure words.")] = 0.0,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -53,7 +54,7 @@ def extend(
     """Add the words that the vectors lack. Without --model, one is fitted on the corpus first."""
     budget = options.one_budget(steps, minutes, model)
     filters = {"min_count": min_count, "exclude": exclude, "max_words": max_words, "min_confidence": min_confidence}
-    reading = {"text_column": text_column, "encoding": encoding}
+    reading = {"text_column": text_column, "encoding": encoding, "sheet": sheet}
     if model:
         keywords: dict[str, Any] = {"words": words, "new_only": new_only, "seed": seed, **filters, **reading}
         table = _open_model(model, out).extend(corpus, out, vectors=vectors, **keywords)
@@ -82,6 +83,7 @@ def train(
     vectors: options.VectorFile = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -91,7 +93,9 @@ def train(
     budget = options.one_budget(steps, minutes)
     from fewword.words.training import train
 
-    trained = train(corpus, out, vectors=vectors, text_column=text_column, encoding=encoding, seed=seed, **budget)
+    trained = train(
+        corpus, out, vectors=vectors, text_column=text_column, encoding=encoding, sheet=sheet, seed=seed, **budget
+    )
     print_table(trained.held_out, as_json)
 
 
@@ -150,6 +154,7 @@ def adapt(
     second_order: Annotated[bool, typer.Option("--second-order", help="The exact MAML gradient; slower.")] = False,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -163,7 +168,7 @@ def adapt(
     from fewword.words.training import adapt_files
 
     settings = AdaptSettings.parse(budget | {"second_order": second_order, "seed": seed}, "adapt")
-    reading = IngestSettings(text_column=text_column, encoding=encoding)
+    reading = IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
     outcome = adapt_files(model_folder(model), corpus, source, out, settings, reading)
     if as_json:
         print_json(outcome)

@@ -31,6 +31,7 @@ CODECS: dict[str, tuple[re.Pattern[bytes], Callable[..., Any]]] = {
     ".xz": (re.compile(rb"\xfd7zXZ\x00"), lzma.open),
 }
 EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
+LFS_POINTER = b"version https://git-lfs"
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, OSError, UnicodeDecodeError)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 
@@ -80,6 +81,7 @@ class Source:
     stream: IO[bytes]
     expansion: Expansion
     given_encoding: str | None = None
+    sheet: str | None = None  # This is the one to read, if the file is a workbook.
 
     @property
     def suffix(self) -> str:
@@ -142,20 +144,29 @@ class Source:
             ) from None
 
 
-def _decompressed(name: str, packed: IO[bytes], expansion: Expansion, encoding: str | None) -> Source:
+def refuse_pointer(name: str | Path, head: bytes) -> None:
+    """Without Git LFS, a clone has a few lines of text in place of each large file."""
+    if head.startswith(LFS_POINTER):
+        raise InputError(f"{name}: a Git LFS pointer, not the file itself. Run `git lfs pull` in its repository.")
+
+
+def _decompressed(
+    name: str, packed: IO[bytes], expansion: Expansion, encoding: str | None, sheet: str | None
+) -> Source:
     """Take off each layer of compression. Its first bytes tell which it is, whatever the file is called."""
     stream = _stream_of(_chunks_of(name, packed))
     for _ in range(MOST_LAYERS + 1):
         head = stream.peek(HEAD_BYTES)
         unpack = next((opener for start, opener in CODECS.values() if start.match(head)), None)
         if unpack is None:
-            return Source(name, head, stream, expansion, encoding)
+            refuse_pointer(name, head)
+            return Source(name, head, stream, expansion, encoding, sheet)
         stream = _stream_of(expansion.limited(_chunks_of(name, unpack(stream))))
     raise InputError(f"{name}: compressed over {MOST_LAYERS} times, which is the limit. Unpack it yourself.")
 
 
 @contextmanager
-def open_source(path: Path, encoding: str | None = None) -> Iterator[Source]:
+def open_source(path: Path, encoding: str | None = None, sheet: str | None = None) -> Iterator[Source]:
     """One file, decompressed. Without `encoding`, that of its text is detected."""
     if path.is_dir():
         raise InputError(f"{path}: this is a folder; name a file.")
@@ -166,7 +177,7 @@ def open_source(path: Path, encoding: str | None = None) -> Iterator[Source]:
     with _reporting_damage(str(path)):
         file = path.open("rb")
     with file:
-        yield _decompressed(str(path), file, Expansion(path), encoding)
+        yield _decompressed(str(path), file, Expansion(path), encoding, sheet)
 
 
 def _is_hidden(name: str) -> bool:
@@ -213,14 +224,14 @@ def _tar_members(source: Source) -> Iterator[tuple[str, IO[bytes]]]:
                 yield member.name, stream
 
 
-def sources(paths: Iterable[Path], encoding: str | None = None) -> Iterator[Source]:
+def sources(paths: Iterable[Path], encoding: str | None = None, sheet: str | None = None) -> Iterator[Source]:
     """Every file under `paths`. Members of tar and zip archives are streamed, never written to disk."""
     for path in list_files(paths):
-        with open_source(path, encoding) as source:
+        with open_source(path, encoding, sheet) as source:
             if not source.is_archive:
                 yield source
                 continue
             members = _zip_members(path, source) if source.head.startswith(b"PK") else _tar_members(source)
             for name, stream in members:
                 if not any(map(_is_hidden, PurePosixPath(name).parts)):
-                    yield _decompressed(f"{path}/{name}", stream, source.expansion, encoding)
+                    yield _decompressed(f"{path}/{name}", stream, source.expansion, encoding, sheet)

@@ -2,19 +2,29 @@
 
 import codecs
 import io
+import logging
+import re
+import zipfile
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.delimited import DELIMITED, find_separator
-from fewword.formats.opening import open_source
-from fewword.formats.tables import LINE, longest_sheet
+from fewword.formats.opening import EXCEL, Source
+from fewword.formats.tables import LINE
+
+log = logging.getLogger(__name__)
 
 EXCEL_ROWS = 1_048_576
 EXCEL_CHARACTERS = 32_767
+COPIED = (".xlsx", ".xlsm")
 _NUMBER = r"^(0|-?[1-9][0-9]{0,13}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,6}[1-9])$"  # as Excel would show it again
+_FORMULA_START = r"^\s*(=|[-+@]\s*\S)"
+_SIGNED_NUMBER = r"^\s*[-+]\p{Sc}?[\d.,]*\d([eE][-+]?\d+)?\s?[%\p{Sc}]?\s*$"
+# Excel writes as _xHHHH_ what XML cannot hold, and the underscore of any text that looks like such a code.
+_NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 
 def _named_apart(own: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
@@ -24,67 +34,111 @@ def _named_apart(own: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
     return added.rename(free)
 
 
-def _without_formulas(frame: pl.DataFrame, formula_start: str, tally: Tally) -> pl.DataFrame:
-    texts = pl.col(pl.String)
-    count = sum(int(column.str.contains(formula_start).sum()) for column in frame.select(texts))
-    tally.repaired["cells given a leading ' to keep them text"] += count
-    frame = frame.with_columns(texts.str.replace(formula_start, "'$0").replace("", None))
-    return frame.rename(lambda name: f"'{name}" if name.startswith("=") else name)
+def _is_formula(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(_FORMULA_START) & ~cells.str.contains(_SIGNED_NUMBER)
 
 
-def csv_text(
-    source: Path, own: pl.DataFrame, added: pl.DataFrame, tabs: bool, tally: Tally, encoding: str | None = None
-) -> str:
-    """Keeps a CSV file's semicolons and byte-order mark. A cell that would be a formula gets a leading apostrophe."""
-    separator = ","
-    has_mark = False
-    if source.suffix.lower() in DELIMITED:
-        with open_source(source, encoding) as opened:
-            separator = ";" if find_separator(opened) == ";" else ","
-            has_mark = opened.head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE))
+def _as_text(cells: pl.Series, tally: Tally) -> pl.Series:
+    is_formula = _is_formula(cells).fill_null(False)
+    tally.repaired["cells given a leading ' to keep them text"] += int(is_formula.sum())
+    return ("'" + cells).zip_with(is_formula, cells).alias(cells.name)
+
+
+def without_formulas(table: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    """A cell or a heading that a spreadsheet would run gets a leading apostrophe. Numbers stay as they are."""
+    texts = [_as_text(column, tally).replace("", None) for column in table if column.dtype == pl.String]
+    headings = _as_text(pl.Series(table.columns), tally)
+    return table.with_columns(texts).rename(dict(zip(table.columns, headings, strict=True)))
+
+
+def _has_decimal_commas(own: pl.DataFrame) -> bool:
+    def count(pattern: str) -> int:
+        return sum(int(column.str.contains(pattern).sum()) for column in own)
+
+    return count(r"^\s*[-+]?[\d. ]*\d,\d+\s?[%\p{Sc}]?$") > count(r"^\s*[-+]?[\d, ]*\d\.\d+\s?[%\p{Sc}]?$")
+
+
+def csv_text(source: Source, own: pl.DataFrame, added: pl.DataFrame, tabs: bool, tally: Tally) -> str:
+    """Excel opens the result as it opened `source`, which has been read: in the same columns, letters and numbers."""
     own = own.drop(LINE)
-    added = _without_formulas(_named_apart(own, added), r"^[-=+@]", tally)
-    table = _without_formulas(own, r"^\s*=", tally).hstack(added)
-    buffer = io.BytesIO()
-    table.write_csv(buffer, separator="\t" if tabs else separator, include_bom=has_mark)
-    return buffer.getvalue().decode()
+    table = without_formulas(own.hstack(_named_apart(own, added)), tally)
+    is_delimited = source.suffix in DELIMITED
+    separator = "\t" if tabs else ";" if is_delimited and find_separator(source) == ";" else ","
+    text = table.write_csv(separator=separator, decimal_comma=separator != "," and _has_decimal_commas(own))
+    if is_delimited and source.preview()[:4].lower() == "sep=":
+        text = f"sep={separator}\n{text}"
+    # Without a byte-order mark, Excel takes UTF-8 for the computer's own code page.
+    was_plain_utf8 = source.suffix not in EXCEL and codecs.lookup(source.encoding).name == "utf-8"
+    had_mark = is_delimited and source.head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE))
+    return f"\ufeff{text}" if had_mark or not (was_plain_utf8 or text.isascii()) else text
 
 
-def _put(sheet: Any, row: int, column: int, value: Any, where: str, tally: Tally) -> None:
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
+def _put(sheet: Any, row: int, column: int, value: Any, where: str) -> None:
     if not isinstance(value, str):
         sheet.cell(row, column, value)
-    elif len(value) > EXCEL_CHARACTERS:
+        return
+    value = _NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+    if len(value) > EXCEL_CHARACTERS:
         raise InputError(f"{where}: a cell of {len(value):,} characters is too long for Excel. Use --format csv.")
-    elif value:
-        value, replaced = ILLEGAL_CHARACTERS_RE.subn(" ", value)
-        tally.repaired["control characters, which Excel refuses, made spaces"] += replaced
+    if value:
         sheet.cell(row, column, value).data_type = "s"
 
 
-def write_workbook(source: Path, own: pl.DataFrame, added: pl.DataFrame, out: Path, tally: Tally) -> None:
-    """An .xlsx source is copied, with its types, styles and other sheets. Any other table starts a new workbook."""
+def _with_replaced(workbook: Path | IO[bytes], old: bytes, new: bytes) -> io.BytesIO:
+    """A copy of a workbook, with a replacement in the parts that hold its cells' text."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(workbook) as parts, zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED) as copied_parts:
+        for name in parts.namelist():
+            holds_text = re.search(r"sharedStrings\.xml$|worksheets/[^/]+\.xml$", name)
+            copied_parts.writestr(name, parts.read(name).replace(old, new) if holds_text else parts.read(name))
+    return copy
+
+
+def _open_workbook(path: Path, keep_macros: bool) -> Any:
+    """openpyxl strips `x005F_`, the code of an underscore, from text as it reads, and does not write it again.
+
+    So it is given a copy in which that code is wrapped in another, and what it leaves is what the file had.
+    """
     import openpyxl
 
+    copy = _with_replaced(path, b"x005F_", b"x005Fx005F__")
+    return openpyxl.load_workbook(copy, rich_text=True, keep_vba=keep_macros)
+
+
+def _save_workbook(book: Any, out: Path) -> None:
+    """openpyxl does not mark a lone space between two styles as one to keep, and Excel would drop it."""
+    saved = io.BytesIO()
+    book.save(saved)
+    out.write_bytes(_with_replaced(saved, b"<t>", b'<t xml:space="preserve">').getvalue())
+
+
+def write_workbook(source: Source, own: pl.DataFrame, added: pl.DataFrame, out: Path, tally: Tally) -> None:
+    """An .xlsx or .xlsm source is copied, with its types, styles and other sheets. Any other starts a new workbook."""
+    import openpyxl
+
+    path = Path(source.name)
     lines = own[LINE].to_list()
     table = _named_apart(own, added)
-    if source.suffix.lower() == ".xlsx":
-        with open_source(source) as opened:
-            name = longest_sheet(opened, Tally()).name
-        book = openpyxl.load_workbook(source)
-        sheet: Any = book[name]
+    has_macros = path.suffix.lower() == ".xlsm"
+    keeps_macros = out.suffix.lower() == ".xlsm"
+    if keeps_macros and not has_macros:
+        raise InputError(f"{out.name}: only a workbook with macros can be written as .xlsm. Name an .xlsx file.")
+    if has_macros and not keeps_macros:
+        log.warning("%s: its macros are left out; an --out that ends in .xlsm keeps them.", path)
+    if path.suffix.lower() in COPIED:
+        book = _open_workbook(path, keeps_macros)
+        sheet: Any = book[source.sheet]
         filled = [cell for row in sheet.iter_rows() for cell in row if cell.value is not None]
         last_column = max([cell.column for cell in filled] + [merged.max_col for merged in sheet.merged_cells.ranges])
         formulas = sum(cell.data_type == "f" for cell in filled)
         tally.repaired["formulas that show their values once a spreadsheet opens them"] += formulas
         header_row = max((cell.row for cell in filled if cell.row < lines[0]), default=0)
         rows = [header_row, *lines]
-        for reason in ("smaller sheets", "title rows", "empty rows"):  # The copy keeps them all.
+        for reason in ("other sheets", "title rows", "empty rows"):  # The copy keeps them all.
             tally.dropped[reason] = 0
     else:
         if len(own) >= EXCEL_ROWS:
-            raise InputError(f"{source}: {len(own):,} rows are too many for Excel. Use --format csv.")
+            raise InputError(f"{path}: {len(own):,} rows are too many for Excel. Use --format csv.")
         own = own.drop(LINE)
         numbers = [column.name for column in own if column.replace("", None).str.contains(_NUMBER).all()]
         table = own.with_columns(own[name].cast(pl.Float64, strict=False) for name in numbers).hstack(table)
@@ -94,5 +148,5 @@ def write_workbook(source: Path, own: pl.DataFrame, added: pl.DataFrame, out: Pa
         rows = list(range(1, len(own) + 2))
     for row, line, values in zip(rows, [1, *lines], [table.columns, *table.rows()], strict=True):
         for column, value in enumerate(values if row else [], last_column + 1):  # Row 0 is a missing header.
-            _put(sheet, row, column, value, f"{source}, line {line}", tally)
-    book.save(out)
+            _put(sheet, row, column, value, f"{path}, line {line}")
+    _save_workbook(book, out)

@@ -59,7 +59,8 @@ def _cell(value: Any) -> str | None:
     return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def longest_sheet(source: Source, tally: Tally) -> Any:
+def _chosen_sheet(source: Source, tally: Tally) -> Any:
+    """The sheet that the source names, or else the longest visible one. Afterwards the source names it."""
     import fastexcel
 
     content = source.stream.read()
@@ -69,9 +70,21 @@ def longest_sheet(source: Source, tally: Tally) -> Any:
         sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names]
     except fastexcel.FastExcelError as error:
         raise InputError(f"{source.name}: not a readable Excel file ({str(error).splitlines()[0]}).") from None
-    largest = max(sheets, key=lambda sheet: sheet.height)
-    tally.dropped["smaller sheets"] += sum(sheet.height > 0 for sheet in sheets if sheet is not largest)
-    return largest
+    if source.sheet is None:
+        candidates = [sheet for sheet in sheets if sheet.visible == "visible"]
+    else:
+        candidates = [sheet for sheet in sheets if sheet.name.casefold().strip() == source.sheet.casefold().strip()]
+    names = ", ".join(repr(sheet.name) for sheet in sheets)
+    if not candidates:
+        wanted = "visible sheet" if source.sheet is None else f"sheet called {source.sheet!r}"
+        raise InputError(f"{source.name}: has no {wanted}. Give --sheet one of {names}.")
+    chosen = max(candidates, key=lambda sheet: sheet.height)
+    others = sum(sheet.height > 0 for sheet in sheets if sheet is not chosen)
+    tally.dropped["other sheets"] += others
+    if others and source.sheet is None:
+        log.warning("%s: reading the sheet %r, of %s; --sheet picks another.", source.name, chosen.name, names)
+    source.sheet = chosen.name
+    return chosen
 
 
 def _names(header: list[str]) -> list[str]:
@@ -152,24 +165,30 @@ def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
             raise InputError(f"{source.name}: not a readable Parquet file ({error}); copy it again.") from None
 
 
-def _jsonl_frames(source: Source, tally: Tally) -> Iterator[pl.DataFrame]:
+def _jsonl_frames(source: Source, tally: Tally, null: str | None) -> Iterator[pl.DataFrame]:
     records = read_records(source, tally)
     names: dict[str, None] = {}
     while batch := list(islice(records, BATCH_ROWS)):
         names |= dict.fromkeys(chain.from_iterable(record for _, record in batch))
-        columns = [pl.Series(name, [_cell(record.get(name)) for _, record in batch], pl.String) for name in names]
+        rows = [{name: null if value is None else _cell(value) for name, value in each.items()} for _, each in batch]
+        columns = [pl.Series(name, [row.get(name) for row in rows], pl.String) for name in names]
         yield pl.DataFrame([*columns, pl.Series(LINE, [line for line, _ in batch])])
 
 
-def numbered_frames(source: Source, tally: Tally, gaps: bool = False) -> Iterator[pl.DataFrame]:
-    """The table in batches, every cell as text, with the column LINE. With `gaps`, empty rows inside it stay."""
+def numbered_frames(
+    source: Source, tally: Tally, gaps: bool = False, null: str | None = None
+) -> Iterator[pl.DataFrame]:
+    """The table in batches, every cell as text, with the column LINE. With `gaps`, empty rows inside it stay.
+
+    JSON's null becomes `null`, so that a caller can tell it from a field that is absent.
+    """
     if is_parquet(source):
         return _parquet_frames(source)
     if source.suffix in EXCEL:
-        sheet = longest_sheet(source, tally).to_polars().fill_null("")
+        sheet = _chosen_sheet(source, tally).to_polars().fill_null("")
         return _frames_of_rows(source.name, enumerate(map(list, sheet.iter_rows()), 1), tally, gaps)
     if source.suffix not in DELIMITED and looks_like_jsonl(source):
-        return _jsonl_frames(source, tally)
+        return _jsonl_frames(source, tally, null)
     separator = find_separator(source)
     return _frames_of_rows(source.name, delimited_rows(source, separator, tally), tally, gaps, tabs=separator == "\t")
 
@@ -183,8 +202,8 @@ def numbered_table(source: Source, tally: Tally) -> tuple[pl.DataFrame, list[int
     return table.drop(LINE), table[LINE].to_list()
 
 
-def read_table(path: Path, tally: Tally, encoding: str | None = None) -> pl.DataFrame:
-    with open_source(path, encoding) as source:
+def read_table(path: Path, tally: Tally, encoding: str | None = None, sheet: str | None = None) -> pl.DataFrame:
+    with open_source(path, encoding, sheet) as source:
         return numbered_table(source, tally)[0]
 
 

@@ -26,6 +26,7 @@ class SentenceEncoder(Model[Predictor]):
 
     # The methods that read files import their code late, so that `encode` needs neither pyarrow nor scikit-learn.
 
+    kind = "sentences"
     _files = FILES
     _optional_parts = OPTIONAL
 
@@ -76,11 +77,12 @@ class SentenceEncoder(Model[Predictor]):
         *,
         text_column: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
     ) -> None:
         """Write a vector for each row of a table or line of a file, as .npy, or as .parquet with the file's columns."""
         from fewword.sentences.search.vector_files import TextFile, write_vectors
 
-        write_vectors(self._predictor, TextFile(Path(file), text_column, encoding), Path(out))
+        write_vectors(self._predictor, TextFile(Path(file), text_column, encoding, sheet), Path(out))
 
     def search(
         self,
@@ -90,9 +92,12 @@ class SentenceEncoder(Model[Predictor]):
         top: int = 10,
         text_column: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
     ) -> list[dict[str, Any]]:
         """The nearest rows by cosine, best first: `score`, `row` (from 1), `text`, and the row's other columns."""
         from fewword.sentences.search.nearest import nearest_rows
         from fewword.sentences.search.vector_files import TextFile
 
-        return nearest_rows(self._predictor, _checked(query, 1), TextFile(Path(file), text_column, encoding), top)
+        return nearest_rows(
+            self._predictor, _checked(query, 1), TextFile(Path(file), text_column, encoding, sheet), top
+        )

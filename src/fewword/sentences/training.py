@@ -43,6 +43,7 @@ def train(
     minutes: float | None = None,
     text_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     seed: int = 0,
 ) -> SentenceEncoder:
     """Train a sentence encoder on files or folders of running text, save it in the folder `out`, and return it.
@@ -55,7 +56,7 @@ def train(
     words_folder = Path(words_model) if words_model else None
     SentenceEncoder.check_target(out, [*paths, vector_file, words_folder])
     lookup = Lookup.of(read_vectors(vector_file) if vector_file else None, words_folder)
-    reading = IngestSettings(text_column=text_column, encoding=encoding)
+    reading = IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
     with read_corpus(paths, reading, without=[vector_file]) as (store, name):
         pairs = Pairs.of(store, name)
         lookup = lookup or Lookup(train_skipgram(store, VectorSettings(seed=seed), name).vectors)

@@ -33,6 +33,7 @@ def _text_and_tokens(item: Any, number: int) -> tuple[str, list[str] | None]:
 class Tagger(Model[Predictor]):
     """Highlights the words that earn a text its labels. Get one from `fewword.load`."""
 
+    kind = "tagger"
     _files = FILES
     _optional_parts = OPTIONAL
 

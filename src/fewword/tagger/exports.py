@@ -15,7 +15,7 @@ import polars as pl
 from fewword.errors import InputError, Tally
 from fewword.formats import sheets
 from fewword.formats.jsonl import json_line
-from fewword.formats.opening import open_source
+from fewword.formats.opening import Source, open_source
 from fewword.formats.output import atomic_write, check_output
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.unlabelled import read_rows
@@ -36,13 +36,15 @@ class TaggedFile:
     path: Path
     text_column: str | None
     encoding: str | None
+    sheet: str | None
     threshold: float
     tally: Tally = field(default_factory=Tally)
+    source: Source = field(init=False)  # Once the file has been read, this says how it was saved.
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, Iterator[Tagged]]]:
         """Yield the user's own cells, and a result for each of their rows."""
-        with open_source(self.path, self.encoding) as source:
-            for cells, text in read_rows(source, self.text_column, self.tally):
+        with open_source(self.path, self.encoding, self.sheet) as self.source:
+            for cells, text in read_rows(self.source, self.text_column, self.tally):
                 self.tally.kept["texts"] += len(text)
                 yield cells, tagged_texts(text, self.tagger.score(text), self.tagger.labels, self.threshold)
         if not self.tally.kept["texts"]:
@@ -100,14 +102,14 @@ def _own_and_added_columns(tagged: TaggedFile) -> tuple[pl.DataFrame, pl.DataFra
 def write_csv(tagged: TaggedFile, out: Path | None) -> None:
     own, added = _own_and_added_columns(tagged)
     tabs = out is not None and out.suffix == ".tsv"
-    write_text([sheets.csv_text(tagged.path, own, added, tabs, tagged.tally, tagged.encoding)], out)
+    write_text([sheets.csv_text(tagged.source, own, added, tabs, tagged.tally)], out)
 
 
 def write_xlsx(tagged: TaggedFile, out: Path | None) -> None:
     assert out is not None
     own, added = _own_and_added_columns(tagged)
     with atomic_write(out) as draft:
-        sheets.write_workbook(tagged.path, own, added, draft, tagged.tally)
+        sheets.write_workbook(tagged.source, own, added, draft, tagged.tally)
 
 
 def _conll_lines(tagged: TaggedFile) -> Iterator[str]:

@@ -12,6 +12,7 @@ class Columns(Settings):
 
     text_column: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
     label_columns: list[str] = Field(default_factory=list)
     positive: list[str] = Field(default_factory=list)
 

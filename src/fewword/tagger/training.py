@@ -29,9 +29,9 @@ def train_on_rows(
     if lookup:
         words, counts = data.text.words.filter(data.text.words.str.contains(r"[\p{L}\p{N}]")).value_counts()
         lookup.report_coverage(words.to_list(), counts.to_numpy())
-    model = fit(train.text, train.targets, train.labels, held_out.text, settings, lookup, on_metrics)
+    model = fit(train.text, train.lessons(), train.labels, held_out.text, settings, lookup, on_metrics)
     sample = train.text.select(np.sort(np.argsort(train.draws(), kind="stable")[:ROWS_FOR_TOP_WORDS]))
-    majority = train.targets.mean(axis=0) > 0.5
+    majority = train.positive_share > 0.5
     encoder = settings.encoder
     model.facts |= {
         "encoder": Path(encoder).name if encoder and Path(encoder).is_dir() else encoder,
@@ -51,6 +51,7 @@ def train(
     label_column: str | Sequence[str] = (),
     positive: str | Sequence[str] = (),
     encoding: str | None = None,
+    sheet: str | None = None,
     vectors: str | PathLike[str] | None = None,
     words_model: str | PathLike[str] | None = None,
     encoder: str | PathLike[str] | None = None,
@@ -62,7 +63,13 @@ def train(
 
     `words_model` is a model folder. `encoder` is a Hugging Face name or a folder, and needs the `encoder` extra.
     """
-    reading = {"text_column": text_column, "label_columns": label_column, "positive": positive, "encoding": encoding}
+    reading = {
+        "text_column": text_column,
+        "label_columns": label_column,
+        "positive": positive,
+        "encoding": encoding,
+        "sheet": sheet,
+    }
     columns = Columns.parse(reading, "train")
     options = {"encoder": str(encoder) if encoder else None, "steps": steps, "minutes": minutes, "seed": seed}
     settings = TaggerSettings.parse(options, "train")

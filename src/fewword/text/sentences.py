@@ -30,6 +30,7 @@ class IngestSettings(Settings):
     language: str = Field(default="en", min_length=2)
     text_column: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
 
 
 def split_sentences(paragraph: Paragraph, language: str) -> list[str]:
@@ -61,7 +62,7 @@ def sentence_batches(paths: Sequence[Path], settings: IngestSettings, tally: Tal
     texts: list[str] = []
     document = -1
     characters = 0
-    for source in sources(paths, settings.encoding):
+    for source in sources(paths, settings.encoding, settings.sheet):
         document_before = document
         for paragraph in read_paragraphs(source, tally, settings.text_column):
             if paragraph.opens_document:

@@ -80,6 +80,7 @@ def read_queries(path: Path, encoding: str | None) -> list[tuple[str, list[str]]
 class WordModel(Model[Predictor]):
     """Gives new words a vector in the space of its base vectors. Get one from `fewword.load`."""
 
+    kind = "words"
     _files = FILES
 
     @classmethod
@@ -149,6 +150,7 @@ class WordModel(Model[Predictor]):
         min_confidence: float = 0.0,
         text_column: str | None = None,
         encoding: str | None = None,
+        sheet: str | None = None,
         seed: int = 0,
     ) -> pl.DataFrame:
         """Write `vectors` (by default the model's own) to `out`, followed by the words of `corpus` that they lack.
@@ -159,7 +161,7 @@ class WordModel(Model[Predictor]):
         filters = {"min_count": min_count, "exclude": exclude, "max_words": max_words, "min_confidence": min_confidence}
         settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
         source = Path(vectors) if vectors else None
-        reading = IngestSettings(text_column=text_column, encoding=encoding)
+        reading = IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
         with read_inputs(corpus, Path(out), source, words, reading, self.vectors) as inputs:
             extension = self.find_new_words(inputs.store, inputs.known, settings, inputs.name, inputs.listed)
         write_extension(extension, inputs.known, source, Path(out), new_only)

@@ -53,6 +53,7 @@ def train(
     minutes: float | None = None,
     text_column: str | None = None,
     encoding: str | None = None,
+    sheet: str | None = None,
     seed: int = 0,
 ) -> WordModel:
     """Train a words model on files or folders of text, save it in the folder `out`, and return it.
@@ -64,7 +65,7 @@ def train(
     source = Path(vectors) if vectors else None
     WordModel.check_target(out, [*paths, source])
     given = read_vectors(source) if source else None
-    reading = IngestSettings(text_column=text_column, encoding=encoding)
+    reading = IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
     with read_corpus(paths, reading, without=[source]) as (store, name):
         model = fit_to_store(store, name, given, settings)
     model.save(out)

@@ -24,11 +24,11 @@ MAJORITY = "majority class"
 
 
 def read_classes(
-    path: Path, text_column: str | None, label_column: str | None, encoding: str | None
+    path: Path, text_column: str | None, label_column: str | None, encoding: str | None, sheet: str | None
 ) -> tuple[list[str], np.ndarray]:
     """The texts, and each one's class from 0. A text whose words occur again is dropped, lest it be in two folds."""
     tally = Tally()
-    frame = read_table(path, tally, encoding)
+    frame = read_table(path, tally, encoding, sheet)
     text = text_column_first(str(path), frame, text_column)
     if label_column:
         label = find_column(str(path), frame.columns, label_column)

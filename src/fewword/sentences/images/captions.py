@@ -21,7 +21,7 @@ IMAGE_NAMES = ("image", "filename", "file", "imageid", "imagepath", "path")
 FEWEST_IMAGES = 10
 
 
-def _read_frame(path: Path, tally: Tally, encoding: str | None) -> pl.DataFrame:
+def _read_frame(path: Path, tally: Tally, encoding: str | None, sheet: str | None) -> pl.DataFrame:
     """COCO's JSON comes in the order of its `images`, as their features would. Anything else is read as a table."""
     with open_source(path, encoding) as source, suppress(ValueError, KeyError, TypeError):
         if source.suffix == ".json":
@@ -30,7 +30,7 @@ def _read_frame(path: Path, tally: Tally, encoding: str | None) -> pl.DataFrame:
             files = {image["id"]: image["file_name"] for image in coco["images"]}
             captions = sorted(coco["annotations"], key=lambda each: places[each["image_id"]])
             return pl.DataFrame({"image": files[each["image_id"]], "caption": each["caption"]} for each in captions)
-    return read_table(path, tally, encoding)
+    return read_table(path, tally, encoding, sheet)
 
 
 @dataclass
@@ -40,9 +40,11 @@ class Captions:
     owners: np.ndarray  # for each text, the place of its image
 
     @classmethod
-    def read(cls, path: Path, text_column: str | None, image_column: str | None, encoding: str | None) -> Self:
+    def read(
+        cls, path: Path, text_column: str | None, image_column: str | None, encoding: str | None, sheet: str | None
+    ) -> Self:
         tally = Tally()
-        frame = _read_frame(path, tally, encoding)
+        frame = _read_frame(path, tally, encoding, sheet)
         likely = (column for name in IMAGE_NAMES for column in frame.columns if plain_name(column) == name)
         image = find_column(str(path), frame.columns, image_column) if image_column else next(likely, None)
         if image is None or frame.width < 2:

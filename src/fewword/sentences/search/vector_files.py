@@ -33,6 +33,7 @@ class TextFile:
     path: Path
     text_column: str | None
     encoding: str | None
+    sheet: str | None
     tally: Tally = field(default_factory=Tally)
 
 
@@ -56,7 +57,7 @@ def _parquet_tables(path: Path) -> Iterator[pa.Table]:
 
 def _tables(file: TextFile) -> Iterator[pa.Table]:
     """Parquet keeps its types. Plain lines get an `id`, their line number."""
-    with open_source(file.path, file.encoding) as source:
+    with open_source(file.path, file.encoding, file.sheet) as source:
         if _is_plain_parquet(source):
             yield from _parquet_tables(file.path)
         elif is_table(source) or file.text_column:

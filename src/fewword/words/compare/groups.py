@@ -11,6 +11,7 @@ import polars as pl
 from fewword.errors import InputError, Tally
 from fewword.formats.prose import Paragraph
 from fewword.formats.tables import find_column, find_text_column, read_table
+from fewword.storage.model_folder import require_finite
 from fewword.text.sentences import split_sentences
 from fewword.text.store import TokenStore
 from fewword.vectors.neighbours import nearest
@@ -43,10 +44,12 @@ class GroupedText:
     store: TokenStore
 
     @classmethod
-    def read(cls, path: Path, by: str, cluster: str | None, text_column: str | None, encoding: str | None) -> Self:
+    def read(
+        cls, path: Path, by: str, cluster: str | None, text_column: str | None, encoding: str | None, sheet: str | None
+    ) -> Self:
         tally = Tally()
         name = str(path)
-        table = read_table(path, tally, encoding)
+        table = read_table(path, tally, encoding, sheet)
         group = find_column(name, table.columns, by)
         row_number = pl.int_range(pl.len()).cast(pl.String)
         unit_of = pl.col(find_column(name, table.columns, cluster)) if cluster else row_number
@@ -77,6 +80,7 @@ class GroupedText:
         if not len(windows):
             raise InputError(f"{self.name}: no sentence holds {word!r} beside a word that has a vector.")
         vectors = model.predict(Episodes.even([word] * len(windows), windows[:, None]), spelling=False)
+        require_finite(model.place(vectors))
         return self.sentences[candidates[found.store.sentence_of(found.positions)]], vectors
 
 

@@ -8,7 +8,9 @@ import matplotlib
 import polars as pl
 from matplotlib.figure import Figure
 
+from fewword.errors import Tally
 from fewword.formats.output import atomic_write
+from fewword.formats.sheets import without_formulas
 
 TEST_COLUMNS = ("distance", "by_chance", "excess", "low", "high", "p_value")
 GROUP_COLUMNS = ("word", "kind", "group", "other_group", "count", "contexts_used")
@@ -53,9 +55,9 @@ def _figure(results: list[dict[str, Any]]) -> Figure:
 
 def write_comparison(results: list[dict[str, Any]], out: Path) -> None:
     table = pl.DataFrame([row for result in results for row in _rows(result)], COLUMNS, infer_schema_length=None)
-    # A spreadsheet would run text that starts with one of these signs as a formula.
-    table = table.with_columns(pl.col(pl.String).exclude("vector").str.replace(r"^[=+\-@]", "'$0"))
+    table = without_formulas(table.drop("vector"), Tally()).with_columns(table["vector"])
+    text = table.write_csv(float_precision=4)
     with atomic_write(out) as csv, atomic_write(plot_path(out)) as plot:
-        table.write_csv(csv, float_precision=4)
+        csv.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))  # Excel needs the mark for accents.
         with matplotlib.rc_context({"text.parse_math": False}):
             _figure(results).savefig(plot, dpi=130)

@@ -4,6 +4,7 @@ ingest:
   language: en # for splitting sentences
   text_column: null # of tables; found by its name or its content
   encoding: null # such as cp1251; detected when a file is not UTF-8
+  sheet: null # of a workbook; the longest visible one
 
 vectors: # skip-gram; not used when data/vectors/ holds a file
   dimensions: null # 300; 100 under two million tokens
@@ -71,6 +72,7 @@ train-tagger: # on data/labelled/
   columns: # found from the files, unless given here
     text_column: null
     encoding: null
+    sheet: null
     label_columns: []
     positive: [] # the labels to highlight
   words_model: null # gives unknown words a vector; a version such as models:/words/1, or a folder that stays as it is
