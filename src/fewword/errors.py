@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,17 +11,32 @@ class InputError(ValueError):
     """Something is wrong with what the user gave. The message says where, why and what to do."""
 
 
+class PassingFault(InputError):
+    """A server or a remote did not answer, so the same step may succeed a little later."""
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, the one that it was raised from, and so on."""
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def lost_mlflow_request(error: BaseException) -> str | None:
+    """MLflow reports a dropped connection as an internal error. Only its message tells the two apart."""
+    found = re.search(r"API request to \S+ failed", str(error))
+    return found[0] if found and type(error).__module__.startswith("mlflow") else None
+
+
 def passing_fault(error: BaseException) -> str | None:
     """One line for a full disk or a lost server, whichever library met it. None for any other error."""
-    cause: BaseException | None = error
-    while cause is not None:
+    for cause in causes(error):
         said = " ".join(str(cause).split())
         if found := re.search(r"No space left on device|disk is full|Disk quota exceeded|File too large", said):
             place = getattr(cause, "filename", None) or Path.cwd()
             return f"{place}: cannot write: {found[0].lower()}. Make room and run again; nothing is lost."
-        if type(cause).__module__.startswith("mlflow") and (found := re.search(r"API request to \S+ failed", said)):
-            return f"MLflow: the {found[0]}. Run again when the server is back; nothing is lost."
-        cause = cause.__cause__ or cause.__context__
+        if request := lost_mlflow_request(cause):
+            return f"MLflow: the {request}. Run again when the server is back; nothing is lost."
     return None
 
 

@@ -1,5 +1,6 @@
 """The gate and the registry, with the stages called in this process."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -9,7 +10,9 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import fewword
+from fewword.errors import InputError
 from fewword.formats.output import folder_digest
+from fewword.loading import model_folder
 from fewword.registry import local_store, packing
 from fewword.registry.versions import Versions
 from fewword.sentences.data.pairs import Pairs, gate_pairs
@@ -18,10 +21,10 @@ from fewword.tasks.ray import train_replica
 from fewword.tasks.register import register as register_task
 from fewword.text.store import TokenStore
 from fewword.training.statistics import Interval
-from fewword.workspace import mlflow_runs
+from fewword.workspace import dvc, mlflow_runs
 from fewword.workspace.layout import Workspace
 from fewword.workspace.models import MODELS
-from fewword.workspace.params import load_params
+from fewword.workspace.params import dependencies, load_params
 from fewword.workspace.promotion import rules
 from fewword.workspace.promotion.gate import Gate
 from fewword.workspace.promotion.registering import register
@@ -207,3 +210,48 @@ def test_a_database_of_an_older_mlflow_is_backed_up_and_upgraded(tmp_path):
     local_store.prepare(database)
     assert (tmp_path / "mlflow.db.backup-1").exists()
     assert mlflow.MlflowClient(uri).get_experiment_by_name("old")
+
+
+@pytest.mark.parametrize("fate", ["refused", "rolled back"])
+def test_a_lost_registry_gets_its_last_champion_back(place, cli, tmp_path, enter, fate):
+    place.train("tagger")
+    champion = folder_digest(Workspace(place.root).model("tagger"))
+    assert place.train("tagger", seed=7)["outcome"] == "refused"
+    if fate == "rolled back":
+        cli("models", "promote", "tagger", "--force")
+        cli("models", "rollback", "tagger")
+    clone = place.elsewhere(
+        shutil.copytree(place.root, tmp_path / "clone", ignore=shutil.ignore_patterns(".fewword", "champions"))
+    )
+    enter(clone.root)
+    workspace = Workspace(clone.root)
+    with pytest.raises(InputError, match="dvc pull"):
+        register("tagger", workspace, load_params(workspace))
+    clone.run("dvc", "checkout", "champions.dvc")
+    standing = register("tagger", workspace, load_params(workspace))
+    assert standing["outcome"] == "refused"
+    assert ("rolled back" in standing["message"]) == (fate == "rolled back")
+    assert folder_digest(model_folder("models:/tagger@champion")) == champion
+
+
+def test_pruning_frees_dvcs_cache_but_for_the_data_of_a_remaining_version(place, cli):
+    def cached():
+        return {path.read_bytes() for path in (place.root / ".dvc/cache").rglob("*") if path.is_file()}
+
+    for night in (b"The first night.", b"The second night.", b"The third night."):
+        (place.root / "data/domain/night.txt").write_bytes(night)
+        dvc.pin_data(Workspace(place.root))
+        if b"first" in night:
+            place.train("tagger")
+    assert "freed" in cli("models", "prune").out
+    assert cached() & {b"The first night.", b"The second night.", night} == {b"The first night.", night}
+
+
+def test_labelled_rows_have_columns_of_their_own(place):
+    rows = place.root / "data/labelled/rows.csv"
+    rows.write_text(rows.read_text().replace("text,label", "remark,label"))
+    (place.root / "data/text/table.csv").write_text("story\nOnce upon a time.\n")
+    place.set({"ingest": {"text_column": "story"}, "train-tagger": {"steps": 1}})
+    place.stages("ingest", "train-tagger")
+    assert fewword.load(Workspace(place.root).model("tagger")).labels == ["label"]
+    assert place.root / "data/labelled" not in dependencies(Workspace(place.root), "ingest")

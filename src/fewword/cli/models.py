@@ -49,9 +49,9 @@ def register(
 ) -> None:
     """Add a model as the challenger, and put it through the gate."""
     workspace, params = _connected()
-    from fewword.formats.model_folder import kind_of
     from fewword.formats.output import folder_digest
     from fewword.loading import load, model_folder
+    from fewword.storage.model_folder import kind_of
     from fewword.workspace.dvc import out_of_date
     from fewword.workspace.lock import exclusive
     from fewword.workspace.promotion import registering
@@ -82,11 +82,13 @@ def promote(
     force: Annotated[bool, typer.Option("--force", help="Even if it was refused or rolled back.")] = False,
 ) -> None:
     """Make a version the champion."""
-    _, params = _connected()
+    workspace, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace.promotion import by_hand
+    from fewword.workspace.promotion import by_hand, champions
 
-    print(by_hand.promote(Versions(params.name_of(kind)), kind, version, force))
+    versions = Versions(params.name_of(kind))
+    print(by_hand.promote(versions, kind, version, force))
+    champions.keep_champion(workspace, versions, kind)
 
 
 @app.command()
@@ -95,11 +97,13 @@ def rollback(
     to: Annotated[int | None, typer.Option(min=1, metavar="VERSION", help="An earlier champion.")] = None,
 ) -> None:
     """Restore the previous champion. The gate never promotes the present one again."""
-    _, params = _connected()
+    workspace, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace.promotion.by_hand import roll_back
+    from fewword.workspace.promotion import by_hand, champions
 
-    print(roll_back(Versions(params.name_of(kind)), kind, to))
+    versions = Versions(params.name_of(kind))
+    print(by_hand.roll_back(versions, kind, to))
+    champions.keep_champion(workspace, versions, kind)
 
 
 @app.command()
@@ -108,7 +112,7 @@ def prune(
     keep: Annotated[int, typer.Option(min=0, metavar="N", help="Keep the newest N versions as well.")] = 5,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what would go.")] = False,
 ) -> None:
-    """Delete old versions and their files, except any with an alias, in use, or next in line for a rollback."""
+    """Delete old versions, except any with an alias, in use, or next in line for a rollback; and free DVC's cache."""
     workspace, params = _connected()
     from fewword.workspace.lock import exclusive
     from fewword.workspace.promotion import by_hand
@@ -116,3 +120,4 @@ def prune(
     with exclusive(workspace):
         for each in [kind] if kind else options.Kind:
             print(by_hand.prune(workspace, params, each.value, keep, dry_run))
+        print(by_hand.free_dvc_cache(workspace, params, dry_run))

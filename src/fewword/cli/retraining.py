@@ -6,7 +6,6 @@ import typer
 
 from fewword.cli import options
 from fewword.cli.printing import print_json
-from fewword.errors import InputError
 
 app = typer.Typer()
 
@@ -46,24 +45,11 @@ def schedule(
     allow_removed: AllowRemoved = False,
 ) -> None:
     """Serve the retraining flow until stopped, on the Prefect server in PREFECT_API_URL or on a local one."""
-    from datetime import datetime
-    from zoneinfo import ZoneInfo, available_timezones
-
-    from cronsim import CronSim, CronSimError
-
+    from fewword.flows.cron import first_run
     from fewword.flows.server import ready_for_flows, shared_server
     from fewword.workspace.params import open_workspace
 
-    if timezone not in available_timezones():
-        raise InputError(f"--timezone: no zone is called {timezone!r}. Give a name such as Europe/Berlin.")
-    try:
-        if len(cron.split()) != 5:
-            raise CronSimError("it needs five fields")
-        first = next(CronSim(cron, datetime.now(ZoneInfo(timezone))))
-    except (CronSimError, StopIteration) as error:
-        raise InputError(
-            f'--cron: {cron!r} is no schedule ({str(error).lower()}). Every night at 2 is "0 2 * * *".'
-        ) from None
+    first = first_run(cron, timezone)
     workspace, _ = open_workspace()
     with shared_server(workspace, scheduling=True) as url, ready_for_flows(workspace):
         from fewword.flows.retrain import serve

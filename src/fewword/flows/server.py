@@ -8,20 +8,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import httpx
+
 from fewword.errors import InputError
 from fewword.workspace.layout import Workspace, environment
 from fewword.workspace.lock import is_locked_by_this_process
 from fewword.workspace.processes import child_process
-from fewword.workspace.services import answers, free_port
+from fewword.workspace.services import free_port, require_prefect
 
 API_URL = "PREFECT_API_URL"
 STARTING = "FEWWORD_PREFECT_STARTING"  # tells a stage that the server is ours, and worth waiting for
 START_SECONDS = 180
 
 
+def _is_up(url: str) -> bool:
+    try:
+        return httpx.get(f"{url}/health", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
 def _wait(url: str, seconds: float) -> bool:
     deadline = time.monotonic() + seconds
-    while not answers(url):
+    while not _is_up(url):
         if time.monotonic() > deadline:
             return False
         time.sleep(0.25)
@@ -37,8 +46,8 @@ def _unfinished(workspace: Workspace) -> Path:
 def shared_server(workspace: Workspace, scheduling: bool = False) -> Iterator[str]:
     """Unless a server is named, start one on loopback. It starts while the first stages run."""
     if url := os.environ.get(API_URL):
-        if STARTING not in os.environ and not answers(url):
-            raise InputError(f"The Prefect server at {url} does not answer. Start it, or unset {API_URL}.")
+        if STARTING not in os.environ:
+            require_prefect(url)
         yield url
         return
     marker = _unfinished(workspace)

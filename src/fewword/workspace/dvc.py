@@ -6,13 +6,14 @@ import logging
 import os
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from fewword.errors import InputError, passing_fault
-from fewword.formats.output import atomic_write
+from fewword.errors import InputError, PassingFault, passing_fault
+from fewword.formats.output import atomic_write, write_json
 from fewword.workspace.layout import NO_TELEMETRY, Workspace
 from fewword.workspace.params import read_yaml
 from fewword.workspace.processes import child_process
@@ -158,8 +159,35 @@ def push(workspace: Workspace) -> bool:
     """Push to the default DVC remote. Returns whether there is one."""
     if not call(workspace, *DVC, "config", "core.remote", may_fail=True).strip():
         return False
-    call(workspace, *DVC, "push")
+    try:
+        call(workspace, *DVC, "push")
+    except InputError as error:
+        raise PassingFault(str(error)) from None
     return True
+
+
+def pin_folder(workspace: Workspace, folder: Path) -> None:
+    """Record a folder in a .dvc file beside it."""
+    with _repository(workspace) as repository:
+        repository.add(str(folder))
+
+
+def free_cache(workspace: Workspace, data_hashes: set[str], dry_run: bool) -> str:
+    """Delete from DVC's cache what neither the workspace nor its Git history uses, except these states of data/."""
+    cache = Path(call(workspace, *DVC, "cache", "dir").strip())
+    if not cache.resolve().is_relative_to(workspace.root / ".dvc"):
+        return f"DVC's cache: left alone, since other projects may share {cache}."
+    if dry_run:
+        return "DVC's cache: would delete what no commit and no remaining version uses."
+    files = [path for path in cache.rglob("*") if path.is_file()]
+    sizes = {path: path.stat().st_size for path in files}
+    with tempfile.TemporaryDirectory(dir=workspace.root, prefix="kept-data-") as pins:
+        for number, data_hash in enumerate(data_hashes):
+            pin = {"outs": [{"md5": data_hash, "hash": "md5", "path": f"data-{number}"}]}
+            write_json(Path(pins, f"data-{number}.dvc"), pin)
+        call(workspace, *DVC, "gc", "--workspace", "--all-commits", "--all-experiments", "--force")
+    freed = sum(size for path, size in sizes.items() if not path.exists())
+    return f"DVC's cache: freed {freed / 1e6:,.1f} MB."
 
 
 def out_of_date(workspace: Workspace, *stages: str) -> list[str]:

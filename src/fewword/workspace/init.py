@@ -26,7 +26,7 @@ FILES = {  # the name in the template: the name in a workspace
     "dvc-gitignore": ".dvc/.gitignore",
     "dvcignore": ".dvcignore",
 }
-IGNORED = ("/data", "/outputs", "/published", "/.fewword", "/dvc_plots")
+IGNORED = ("/data", "/outputs", "/published", "/champions", "/.fewword", "/dvc_plots")
 
 
 def _add_missing(ours: Any, theirs: Any) -> None:

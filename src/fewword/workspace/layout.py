@@ -13,6 +13,7 @@ from fewword.errors import InputError
 from fewword.formats.opening import list_files
 from fewword.formats.output import atomic_write, read_json, write_json
 from fewword.kinds import KINDS
+from fewword.proxies import bypass_for_loopback
 
 DATA_FOLDERS = ("text", "vectors", "labelled", "domain", "benchmarks")
 SKIPPED = "skipped.json"
@@ -104,6 +105,15 @@ class Workspace:
     def tracking_uri(self) -> str:
         return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{(self.state / 'mlflow.db').as_posix()}"
 
+    @property
+    def has_shared_registry(self) -> bool:
+        return not (os.environ.get("MLFLOW_REGISTRY_URI") or self.tracking_uri).startswith("sqlite:")
+
+    @property
+    def champions(self) -> Path:
+        """A copy of each registered model's champion."""
+        return self.root / "champions"
+
     def output(self, stage: str) -> Path:
         return self.root / "outputs" / stage
 
@@ -155,6 +165,9 @@ class Workspace:
 
     @property
     def vector_file(self) -> Path | None:
+        """The user's base vectors: one file, or the folder of a spaCy pipeline."""
+        if tables := [file for file in self.files("vectors") if file.name == "key2row"]:
+            return tables[0].parent
         files = [file for file in self.files("vectors") if file.suffix != ".pinned"]
         if len(files) > 1:
             names = ", ".join(file.name for file in files)
@@ -167,6 +180,7 @@ class Workspace:
         """Set the three tools' variables, for this process and its children. Call before importing them."""
         self.state.mkdir(exist_ok=True)
         os.environ.update(NO_TELEMETRY)
+        bypass_for_loopback()
         os.environ["PATH"] = os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
         os.environ.setdefault("PREFECT_HOME", str(self.state / "prefect"))
         os.environ.setdefault("PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS", "180")

@@ -1,13 +1,16 @@
 """One run at a time in a workspace. The system frees the lock of a process that is killed."""
 
+import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import psutil
 from filelock import FileLock, Timeout
 
 from fewword.errors import InputError
+from fewword.formats.output import REPLACED, finish_replacing
 from fewword.workspace.layout import Workspace, environment
 
 HELD = "FEWWORD_LOCKED"  # This tells the stages that the run which started them has the lock.
@@ -20,6 +23,37 @@ class Busy(InputError):
 
 def is_locked_by_this_process(workspace: Workspace) -> bool:
     return workspace in _taken_here
+
+
+def _still_runs(pid: int, command: str, locked_at: float) -> bool:
+    """A process that was started later, or with other arguments, has only inherited the id."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        has_same_arguments = " ".join(process.cmdline()).endswith(command.partition(" ")[2])
+        return pid != os.getpid() and has_same_arguments and process.create_time() < locked_at + 2
+    return False
+
+
+def _clear_dvc_lock(workspace: Workspace) -> None:
+    """DVC notes which process is working on which paths, and believes the note for as long as that id is in use."""
+    note = workspace.root / ".dvc/tmp/rwlock"
+    with suppress(FileNotFoundError, ValueError):  # A note that was cut off has no holders.
+        locks = json.loads(note.read_text())
+        readers = [holder for holders in locks.get("read", {}).values() for holder in holders]
+        holders = [*readers, *locks.get("write", {}).values()]
+        if any(_still_runs(int(each["pid"]), each["cmd"], note.stat().st_mtime) for each in holders):
+            return
+    note.unlink(missing_ok=True)
+
+
+def _tidy_after_killed_runs(workspace: Workspace) -> None:
+    _clear_dvc_lock(workspace)
+    for name in ("outputs", "data", "data/vectors", "data/text", "data/domain", "data/benchmarks", "champions"):
+        for old in (workspace.root / name).glob(f".*{REPLACED}"):
+            finish_replacing(old.with_name(old.name.removeprefix(".").removesuffix(REPLACED)))
+    for name in ("outputs", "data", "data/vectors"):
+        for draft in (workspace.root / name).glob(".*.partial"):
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 @contextmanager
@@ -35,9 +69,7 @@ def exclusive(workspace: Workspace) -> Iterator[None]:
         raise Busy(f"{workspace.root}: another run is using this workspace. Wait for it to end.") from None
     _taken_here.add(workspace)
     try:
-        for pattern in ("outputs/.*.partial", "data/.*.partial", "data/vectors/.*.partial"):
-            for draft in workspace.root.glob(pattern):  # A run that was killed left it.
-                shutil.rmtree(draft, ignore_errors=True)
+        _tidy_after_killed_runs(workspace)
         with environment(**{HELD: str(workspace.root)}):
             yield
     finally:

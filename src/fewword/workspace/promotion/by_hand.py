@@ -14,6 +14,7 @@ from fewword.kinds import KINDS
 from fewword.registry import packing
 from fewword.registry.tracking import DIGEST, PUBLISHING
 from fewword.registry.versions import CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
+from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 
@@ -79,6 +80,13 @@ def _in_use(workspace: Workspace, params: Params, kind: str, versions: Versions)
     pins = (params.train_tagger.words_model, params.train_sentences.words_model)
     pinned = (re.fullmatch(rf"models:/{re.escape(versions.name)}/(\d+)", pin or "") for pin in pins)
     return [int(found[1]) for found in pinned if found] + ([number_of(own)] if own else [])
+
+
+def free_dvc_cache(workspace: Workspace, params: Params, dry_run: bool) -> str:
+    """The data that a remaining version was trained on is kept, so that it can be trained again."""
+    versions = [version for kind in KINDS for version in Versions(params.name_of(kind)).all()]
+    data_hashes = {version.tags.get("data_hash", "none") for version in versions} - {"none"}
+    return dvc.free_cache(workspace, data_hashes, dry_run)
 
 
 def prune(workspace: Workspace, params: Params, kind: str, keep: int, dry_run: bool) -> str:

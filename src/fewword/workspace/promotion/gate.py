@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 from mlflow.entities.model_registry import ModelVersion
 
-from fewword.formats.model_folder import MANIFEST
 from fewword.formats.output import read_json
 from fewword.kinds import KINDS
 from fewword.loading import model_folder
 from fewword.registry.tracking import DIGEST
 from fewword.registry.versions import Versions, uri_of
+from fewword.storage.model_folder import MANIFEST
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import seen_by
 from fewword.workspace.models import MODELS

@@ -1,7 +1,6 @@
 """Add a model to the registry as the challenger, and act on the gate's decision. Any step may be repeated."""
 
 import logging
-import os
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +8,15 @@ import mlflow
 from mlflow.entities.model_registry import ModelVersion
 
 from fewword.errors import InputError
-from fewword.formats.model_folder import CARD, MANIFEST
 from fewword.formats.output import atomic_write, folder_digest, read_json, write_json
 from fewword.registry import packing, tracking
 from fewword.registry.versions import CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
+from fewword.storage.model_folder import CARD, MANIFEST
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import connect, log_evaluation, log_seen, model_run, provenance, workspace_run
 from fewword.workspace.models import MODELS
 from fewword.workspace.params import Params
+from fewword.workspace.promotion.champions import keep_champion, restore_champion
 from fewword.workspace.promotion.gate import Gate
 
 log = logging.getLogger(__name__)
@@ -102,6 +102,7 @@ def register_folder(
     connect(workspace)
     tracking.end_killed_runs(workspace.identity)
     versions = Versions(params.name_of(kind))
+    restore_champion(workspace, versions, kind)
     digest = folder_digest(folder)
     version = versions.with_digest(digest) or _add_version(workspace, params, kind, folder, digest)
     aliases = versions.aliases()
@@ -111,6 +112,7 @@ def register_folder(
     outdated = version.tags.get(TERMS) != _terms(params, kind, versions) and digest not in versions.rolled_back()
     if undecided or throne_is_empty or (passed_over and outdated):
         _put_through(Gate(workspace, params, kind, version, folder, may_train))
+    keep_champion(workspace, versions, kind)
     return _standing(kind, versions, number_of(version), undecided)
 
 
@@ -119,10 +121,9 @@ def register(kind: str, workspace: Workspace, params: Params, may_train: bool = 
     if workspace.in_experiment:
         log.info("Inside a DVC experiment, so nothing is registered.")
         return {}
-    registry = os.environ.get("MLFLOW_REGISTRY_URI") or workspace.tracking_uri
     if reason := workspace.skipped(kind):
         standing = {"message": f"There is no {kind} model: {reason}"}
-    elif workspace.is_sample(kind) and not registry.startswith("sqlite:"):
+    elif workspace.is_sample(kind) and workspace.has_shared_registry:
         standing = {"message": f"The {kind} model learned from the sample, so it stays out of the shared registry."}
     else:
         standing = register_folder(workspace, params, kind, workspace.model(kind), may_train)

@@ -15,8 +15,7 @@ from fewword.loading import load
 from fewword.registry.tracking import DIGEST, PUBLISHING, run_link
 from fewword.registry.versions import CHAMPION, Versions, number_of, uri_of
 from fewword.text.reading import read_corpus
-from fewword.vectors.files import read_vectors
-from fewword.vectors.pinned import VECTOR_FILE
+from fewword.vectors.files import extended_name, read_vectors
 from fewword.vectors.word_vectors import Vectors
 from fewword.words.api import WordModel
 from fewword.words.extend import Extension, table_path, write_extension
@@ -89,7 +88,7 @@ def publish(workspace: Workspace, params: Params) -> dict[str, Any]:
     if workspace.uses_sample and champion.tags.get("sample") != "true" and not workspace.files("domain"):
         return {"message": "Nothing was published: data/ has no text but the sample."}
     folder = publish_folder(workspace, params)
-    out = folder / (workspace.vector_file.name if workspace.vector_file else VECTOR_FILE)
+    out = folder / extended_name(workspace.vector_file)
     tags = provenance(workspace, "words")
     withdrawn = sorted(versions.rolled_back().values())
     values = params.model_dump(include={"ingest", "extend"}) | {"keep_published": params.retrain.keep_published}

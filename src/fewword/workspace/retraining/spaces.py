@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from fewword.errors import InputError
-from fewword.formats.model_folder import MANIFEST
 from fewword.formats.output import atomic_folder, atomic_write, read_json, write_json
 from fewword.loading import model_folder
 from fewword.registry.versions import CHAMPION, Versions, uri_of
+from fewword.storage.model_folder import MANIFEST
 from fewword.text.store import TokenStore
 from fewword.vectors.base_vectors import BaseVectors, set_aside, train_skipgram
 from fewword.vectors.drift import drift, in_common, rotation_onto
@@ -18,12 +18,15 @@ from fewword.workspace.dvc import reproduce
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import connect, seen_by
 from fewword.workspace.params import Params
+from fewword.workspace.promotion.champions import restore_champion
 
 
 def _champions_vectors(workspace: Workspace, params: Params) -> Pinned | None:
     """Its vectors are those that consumers have, whatever has been trained here since."""
     connect(workspace)
-    champion = Versions(params.name_of("words")).holder(CHAMPION)
+    versions = Versions(params.name_of("words"))
+    restore_champion(workspace, versions, "words")
+    champion = versions.holder(CHAMPION)
     if champion is None or champion.tags.get("sample") == "true":
         return None
     folder = model_folder(uri_of(champion))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from fewword.loading import load
 from fewword.text.reading import read_corpus
+from fewword.vectors.files import extended_name
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 
@@ -16,4 +17,4 @@ def extend(workspace: Workspace, params: Params, out: Path) -> None:
     with read_corpus([workspace.domain or workspace.text], params.ingest) as (store, name):
         extension = model.find_new_words(store, model.vectors, params.extend, name)
     source = workspace.vector_file
-    write_extension(extension, model.vectors, source, out / (source.name if source else "vectors.txt"), new_only=False)
+    write_extension(extension, model.vectors, source, out / extended_name(source), new_only=False)
