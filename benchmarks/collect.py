@@ -22,6 +22,7 @@ PAGES = {
         "speed-extending": "Extending",
         "speed-steps": "Training steps",
         "speed-orchestration": "Orchestration",
+        "speed-serving": "Serving and loading",
         "speed-scaling": "Ten times the size",
     },
 }

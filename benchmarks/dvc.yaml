@@ -179,6 +179,16 @@ stages:
       - benchmarks/speed/orchestration.py
     outs:
       - outputs/benchmarks/speed-orchestration
+  speed-serving:
+    wdir: ..
+    cmd: python -m benchmarks.speed serving
+    deps:
+      - benchmarks/speed/serving.py
+      - outputs/adapt-words/model
+      - outputs/train-tagger/model
+      - outputs/train-sentences/model
+    outs:
+      - outputs/benchmarks/speed-serving
   speed-scaling:
     wdir: ..
     cmd: python -m benchmarks.speed scaling
@@ -226,6 +236,7 @@ stages:
       - outputs/benchmarks/speed-extending
       - outputs/benchmarks/speed-steps
       - outputs/benchmarks/speed-orchestration
+      - outputs/benchmarks/speed-serving
       - outputs/benchmarks/speed-scaling
     outs:
       - benchmarks/results/speed.md:

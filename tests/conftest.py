@@ -1,6 +1,7 @@
 """A made-up language whose words belong to topics, so that a tiny model has something real to learn."""
 
 import contextlib
+import gc
 import io
 import logging
 import os
@@ -24,6 +25,8 @@ settings.load_profile("seeded")
 os.environ.update(MLFLOW_DISABLE_TELEMETRY="true", DVC_NO_ANALYTICS="1", DO_NOT_TRACK="1")
 for variable in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "PREFECT_HOME"):  # never a developer's own services
     os.environ.pop(variable, None)
+
+gc.set_threshold(100_000)  # The command line does the same: the libraries make many objects as they are imported.
 
 TOPICS = 60
 WORDS_A_TOPIC = 20

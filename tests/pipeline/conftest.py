@@ -4,10 +4,11 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import subprocess
 import sysconfig
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import httpx
@@ -162,9 +163,16 @@ class Place:
 
 
 @pytest.fixture(scope="session")
-def new_place(tmp_path_factory, language):
+def new_place(tmp_path_factory, language, unpacked):
     empty = Place(tmp_path_factory.mktemp("empty"), language)
+    (empty.root / "data/sample").mkdir(parents=True)  # With this folder in place, `init` copies no sample text.
+    (empty.root / "data/sample/.keep").touch()
     empty.run("fewword", "init", ".")
+    # Prefect takes long to make its database. test_workspace.py starts without one.
+    shutil.copytree(unpacked / "workspace/.fewword/prefect", empty.root / ".fewword/prefect")
+    with closing(sqlite3.connect(empty.root / ".fewword/prefect/prefect.db")) as prefect, prefect:
+        for table in ("flow_run", "task_run", "artifact", "artifact_collection", "deployment", "deployment_schedule"):
+            prefect.execute(f"DELETE FROM {table}")
     empty.set(SMALL)
 
     def make(changes=None, **variables):

@@ -224,6 +224,7 @@ def test_a_lost_registry_gets_its_last_champion_back(place, cli, tmp_path, enter
         shutil.copytree(place.root, tmp_path / "clone", ignore=shutil.ignore_patterns(".fewword", "champions"))
     )
     enter(clone.root)
+    mlflow.set_tracking_uri(None)
     workspace = Workspace(clone.root)
     with pytest.raises(InputError, match="dvc pull"):
         register("tagger", workspace, load_params(workspace))

@@ -1,11 +1,13 @@
 """Nights of retraining. Each test gets its own copy of the workspace as the first or the second night left it."""
 
 import json
+import os
 import shutil
 import sqlite3
 import threading
 import time
 from contextlib import closing
+from unittest import mock
 
 import mlflow
 import numpy as np
@@ -14,12 +16,16 @@ import pytest
 import fewword
 from fewword.errors import InputError
 from fewword.formats.output import read_json
+from fewword.kinds import KINDS
+from fewword.tasks import retrain as tasks
 from fewword.vectors.drift import rotation_onto
 from fewword.vectors.files import read_vectors
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
-from fewword.workspace.params import RetrainSettings
+from fewword.workspace.params import RetrainSettings, load_params
+from fewword.workspace.promotion.registering import register
 from fewword.workspace.retraining import arrivals
+from fewword.workspace.retraining.publishing import publish
 from fewword.workspace.stages.common import stage_output
 
 QUERY = "It is maybe so."
@@ -33,13 +39,21 @@ def first_night(new_place):
 
 @pytest.fixture(scope="module")
 def second_night(first_night, tmp_path_factory):
-    """It brings more text, a new word, and a tagger that is worse."""
+    """It brings more text, a new word, and a tagger that is worse. Its steps run in this process, which is sooner."""
     place = first_night[0].copy(tmp_path_factory.mktemp("second") / "night")
     place.add_word("zorblat", topic=9, seed=1)
     place.add_word("quux")
     place.add_books([100])
     place.set({"train-tagger": {"learning_rate": 1e-9}})
-    return place, place.retrain()
+    workspace = Workspace(place.root)
+    with mock.patch.dict(os.environ):
+        mlflow.set_tracking_uri(None)
+        night = tasks.pin_data.fn(place.root, allow_removed=False)
+        place.prepare()
+        night |= {kind: place.train(kind) for kind in KINDS}
+        night["published"] = publish(workspace, load_params(workspace))
+        mlflow.set_tracking_uri(None)
+    return place, night
 
 
 @pytest.fixture
@@ -103,7 +117,9 @@ def test_removed_data_is_refused_and_a_rename_is_not(place, first):
     (text / "0.txt").rename(text / "zero.txt")
     (text / "1.txt").unlink()
     (text / "2.txt").write_text(kept["2.txt"][:100])
-    message = place.refused("fewword", "retrain")
+    with pytest.raises(InputError) as refusal:
+        tasks.pin_data.fn(place.root, allow_removed=False)
+    message = str(refusal.value)
     assert "text/1.txt" in message
     assert "text/2.txt" in message
     assert "--allow-removed" in message
@@ -155,7 +171,7 @@ def test_a_refused_model_needs_force_and_a_rollback_restores_the_predictions(sec
     assert "Version 1" in cli("models", "rollback", "tagger").out
     assert fewword.load(uri).tag(QUERY) == old
     cli("models", "rollback", "tagger").refused("no earlier champion")
-    assert "rolled back" in cli("models", "register", "tagger").out
+    assert "rolled back" in register("tagger", Workspace(place.root), load_params(Workspace(place.root)))["message"]
     assert place.aliases("team-tagger") == {"champion": 1}
     listed = json.loads(cli("models", "list", "tagger", "--json").out)
     assert [(row["aliases"], row["gate"]) for row in listed] == [(["champion"], "promoted"), ([], "rolled back")]
@@ -261,3 +277,10 @@ def test_a_file_that_arrives_during_a_stage_fails_it(place):
 )
 def test_a_wrong_schedule_is_refused(cli, options, message):
     cli("schedule", *options).refused(message)
+
+
+def test_the_workspaces_own_model_is_registered_by_hand_only_when_it_is_up_to_date(place, cli, enter):
+    enter(place.root)
+    assert "already version 1" in cli("models", "register", "tagger").out
+    place.set({"train-tagger": {"seed": 3}})
+    cli("models", "register", "tagger").refused("train-tagger is out of date")

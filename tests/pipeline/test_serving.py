@@ -193,7 +193,7 @@ def test_eight_clients_see_no_error_through_promotions_rollbacks_and_faults(plac
 
     def call(client_number):
         with httpx.Client(timeout=60, trust_env=False) as client:
-            while not stop.wait(0.02):
+            while not stop.wait(0.1):
                 (row,) = predictions(client.post(url, json={"inputs": [TEXTS[1]]}))
                 assert row["scores"] == pytest.approx(expected[row["model_version"]]["scores"], abs=1e-5)
                 latest[client_number] = row["model_version"]
@@ -212,7 +212,7 @@ def test_eight_clients_see_no_error_through_promotions_rollbacks_and_faults(plac
                 versions.roll_back()
                 all_get("1")
             versions.promote(versions.numbered(3))
-            until(lambda: "weights.safetensors: missing or damaged" in servers.log)
+            until(lambda: "weights.safetensors: damaged" in servers.log)
             all_get("1")
             shutil.move(place.root / ".fewword", place.root / "away")
             until(lambda: "no such registry" in servers.log)

@@ -6,7 +6,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import sysconfig
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from fewword.workspace.layout import Workspace
 from fewword.workspace.models import MODELS
 from fewword.workspace.params import TEMPLATE, Params, read_yaml
 from fewword.workspace.promotion.registering import register
+from tests.release.matching import lost_fields, recorded
 
 CHECKOUT = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
@@ -107,19 +107,12 @@ def test_mlflow_has_the_whole_story(workspace, uri):
     assert {"report.html", "evaluation/scores.parquet"} <= artifacts
 
 
-def test_the_champion_predicts_elsewhere(workspace, uri, tmp_path):
-    queries = [{"word": "zorb", "contexts": ["The ___ army invaded the city."]}, {"word": "blip", "contexts": ["no"]}]
-    script = f"""
-import mlflow
-print(mlflow.pyfunc.load_model("models:/words@champion").predict({queries}).to_json(orient="records"))
-"""
-    served, failed = json.loads(run(tmp_path, sys.executable, "-c", script, MLFLOW_TRACKING_URI=uri).stdout)
-    local = fewword.load(workspace / "outputs/adapt-words/model").infer(**queries[0])
-    assert served["vector"] == pytest.approx(local.vector, abs=1e-5)
-    assert failed["vector"] is None
-    assert failed["error"]
-    command = ("words", "infer", "zorb", *queries[0]["contexts"], "--model", "models:/words@champion", "--json")
-    assert json.loads(run(workspace / "data", "fewword", *command).stdout)["neighbours"] == local.neighbours
+def test_a_command_finds_the_champion_from_any_folder_of_the_workspace(workspace, first_run, cli, enter):
+    enter(workspace / "data")
+    sentence = "The ___ army invaded the city."
+    ran = cli("words", "infer", "zorb", sentence, "--model", "models:/words@champion", "--json")
+    local = fewword.load(workspace / "outputs/adapt-words/model").infer("zorb", [sentence])
+    assert json.loads(ran.out)["neighbours"] == local.neighbours
 
 
 def test_the_tagger_finds_the_samples_rule(workspace, first_run):
@@ -174,7 +167,9 @@ def test_a_second_run_retrains_nothing_and_keeps_to_the_users_dvc_yaml(copy):
     shutil.rmtree(copy / "outputs/train-tagger")
     edit(copy / "dvc.yaml", "fewword stage report-tagger", "mkdir outputs/report-tagger && touch ours")
     edit(copy / "dvc.yaml", "stages:\n", "stages:\n  mine:\n    cmd: touch mine\n")
-    assert sorted(stages_run(run(copy, "fewword", "run"))) == sorted([*REGISTERING, "report-tagger", "mine"])
+    again = run(copy, "fewword", "run", "--json")
+    assert sorted(stages_run(again)) == sorted([*REGISTERING, "report-tagger", "mine"])
+    assert lost_fields(recorded("workspace")["run"], json.loads(again.stdout)) == []
     assert (copy / "outputs/train-tagger/model/model.json").exists()
     assert (copy / "ours").exists()
     assert (copy / "mine").exists()

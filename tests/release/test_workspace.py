@@ -37,14 +37,12 @@ def test_the_stored_schedule_retrains_after_a_stage_has_changed(old_workspace):
         (stored,) = deployments(variables)
         parameters = stored["parameters"] | {"root": str(old_workspace)}
         done = programs.run_flow(old_workspace, [stored["entrypoint"], in_file["entrypoint"]], parameters, variables)
-        printed = json.loads(run(old_workspace, "fewword", "run", "--json", **variables).stdout)
 
     old = recorded("workspace")
     answer = json.loads(done.stdout)
     assert answer["names"] == [old["deployment"]["flow"]] * 2
     del old["retrain"]["vectors"]  # Only the first retraining pins the vectors.
     assert lost_fields(old["retrain"], answer["summary"]) == []
-    assert lost_fields(old["run"], printed) == []
     assert answer["summary"]["words"]["champion"] == 1
     assert answer["summary"]["published"]["added"] == 1
     assert yaml.load(old_workspace / "revisions.yaml")["extend"] >= current

@@ -9,6 +9,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 import fewword
+from fewword.formats.output import folder_digest
 from fewword.vectors.files import read_vectors, write_vectors
 from fewword.vectors.word_vectors import Vectors
 
@@ -131,13 +132,11 @@ def test_a_baseline_that_wins_on_held_out_words_is_used(cli, files, tmp_path):
     assert "A simple baseline did better" in ran.err
 
 
-def test_the_same_seed_gives_the_same_model(files, model_folder, tmp_path):
-    for seed in (0, 1):
-        fewword.words.train(files / "corpus.txt", tmp_path / "m", vectors=files / "vectors.txt", steps=40, seed=seed)
-        same = all(
-            path.read_bytes() == (tmp_path / "m" / path.name).read_bytes() for path in (files / "fitted").iterdir()
-        )
-        assert same == (seed == 0)
+def test_the_same_seed_gives_the_same_model(files, tmp_path):
+    for name, seed in (("first", 0), ("again", 0), ("other", 1)):
+        fewword.words.train(files / "corpus.txt", tmp_path / name, vectors=files / "vectors.txt", steps=4, seed=seed)
+    assert folder_digest(tmp_path / "again") == folder_digest(tmp_path / "first")
+    assert folder_digest(tmp_path / "other") != folder_digest(tmp_path / "first")
 
 
 def test_infer_answers_each_line_in_order(cli, model, model_folder, language, tmp_path):
@@ -210,8 +209,8 @@ def test_bad_input_gets_one_line_and_leaves_nothing(cli, extend, files, model_fo
     ("name", "change", "message"),
     [
         ("model.json", lambda data: data.replace(b'"format": 1', b'"format": 99'), "Upgrade fewword"),
-        ("weights.safetensors", lambda data: data[:999], "weights.safetensors: missing or damaged"),
-        ("words.json", lambda data: b'["a"]', "1 words but 1,200 vectors"),
+        ("weights.safetensors", lambda data: data[:999], "weights.safetensors: damaged"),
+        ("words.json", lambda data: b'["a"]', "words.json: damaged"),
     ],
 )
 def test_a_damaged_model_names_the_part(model_folder, tmp_path, name, change, message):

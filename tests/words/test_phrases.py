@@ -73,5 +73,6 @@ def test_a_model_reads_phrases_as_its_vectors_do(language, files, tmp_path, capl
 
     manifest = json.loads((shutil.copytree(tmp_path / "model", tmp_path / "plain") / "model.json").read_text())
     del manifest["facts"]["vectors"]["phrases"]  # a model that was trained word by word is still read so
+    del manifest["digests"]
     (tmp_path / "plain/model.json").write_text(json.dumps(manifest))
     assert fewword.load(tmp_path / "plain").infer("zorb", contexts).error

@@ -65,6 +65,6 @@ def check_digests(folder: Path, manifest: dict[str, Any]) -> None:
         # An encoder's library reads whichever settings it finds in its folder.
         is_stray_setting = path.parent != folder and path.suffix == ".json" and not path.name.startswith(".")
         if name in digests and name != MANIFEST and _file_digest(path) != digests[name]:
-            raise InputError(f"{path}: damaged or replaced since the model was saved. {RESTORE}")
+            raise InputError(f"{path}: damaged, or replaced since the model was saved. {RESTORE}")
         if name not in digests and is_stray_setting:
             raise InputError(f"{path}: no part of the model as it was saved. Take it out.")

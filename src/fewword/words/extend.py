@@ -94,9 +94,9 @@ def read_inputs(
         words = read_word_list(list_file, reading.encoding)
     elif isinstance(words, str):
         words = [words]
-    check_name(out, source)
     check_output(out, [*paths, source, list_file])
     check_output(table_path(out), [*paths, source, list_file])
+    check_name(out, source)
     known = read_vectors(source) if source else base
     assert known is not None
     if source and base:

@@ -108,8 +108,13 @@ def pinned_data(workspace: Workspace) -> dict[str, Any]:
 
 def pinned_files(workspace: Workspace) -> list[dict[str, Any]]:
     """The `path`, `md5` and `size` of each file in data.dvc. A clone that has not pulled may know of none."""
-    listing = ("list", ".", "data", "--recursive", "--dvc-only", "--size", "--show-hash", "--json")
-    return json.loads(call(workspace, *DVC, *listing, may_fail=True) or "[]")
+    listing = ("list", ".", "data", "--recursive", "--dvc-only", "--show-hash", "--json")
+    files = json.loads(call(workspace, *DVC, *listing, may_fail=True) or "[]")
+    with _repository(workspace) as repository:
+        for file in files:  # DVC records no sizes, but its cache has the files as they were pinned.
+            cached = Path(repository.cache.local.oid_to_path(file["md5"]))
+            file["size"] = cached.stat().st_size if cached.exists() else None
+    return files
 
 
 def reproduce(workspace: Workspace, *stages: str) -> None:

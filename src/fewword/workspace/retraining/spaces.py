@@ -19,6 +19,7 @@ from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import connect, seen_by
 from fewword.workspace.params import Params
 from fewword.workspace.promotion.champions import restore_champion
+from fewword.workspace.stages.data import open_training_data, require_test_words
 
 
 def _champions_vectors(workspace: Workspace, params: Params) -> Pinned | None:
@@ -51,7 +52,8 @@ def pin_vectors(workspace: Workspace, params: Params) -> str | None:
         return None
     pinned = _champions_vectors(workspace, params)
     if pinned is None:
-        reproduce(workspace, "train-words")  # Vectors from too little text for a model must not be kept.
+        reproduce(workspace, "contexts")
+        require_test_words(workspace, open_training_data(workspace))  # Vectors from too little text must not be kept.
         pinned = Pinned.of(BaseVectors.load(workspace.output("vectors")), TokenStore.open(workspace.output("corpus")))
     pinned.save(workspace.data / "vectors")
     return pinned.vectors.space_id

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 
 from fewword.datasets.word_benchmarks import benchmark_words
-from fewword.errors import Tally
+from fewword.errors import InputError, Tally
 from fewword.formats.output import write_json
 from fewword.text.sentences import log_or_refuse, read_sentences, stored_sentences, write_sentences
 from fewword.text.store import TokenStore
@@ -83,6 +83,14 @@ def contexts(workspace: Workspace, params: Params, out: Path) -> None:
 def open_training_data(workspace: Workspace) -> TrainingData:
     frozen = pl.read_parquet(workspace.output("contexts") / "contexts.parquet")
     return TrainingData(open_text(workspace), Targets.load(workspace.output("episodes")), frozen)
+
+
+def require_test_words(workspace: Workspace, data: TrainingData) -> None:
+    if not data.held_out("test"):
+        raise InputError(
+            f"{workspace.text}: too little text to evaluate a model: no test word has two sentences of fresh text. "
+            "Add text, or use `fewword words train`, which falls back on a baseline."
+        )
 
 
 DATA_STAGES = {"ingest": ingest, "corpus": corpus, "vectors": vectors, "episodes": episodes, "contexts": contexts}

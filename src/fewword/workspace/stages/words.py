@@ -16,7 +16,7 @@ from fewword.words.evaluate.held_out import CONTEXTS_ALONE, TUNED, WITH_SPELLING
 from fewword.words.training import fit
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.stages.data import open_training_data
+from fewword.workspace.stages.data import open_training_data, require_test_words
 
 log = logging.getLogger(__name__)
 
@@ -30,12 +30,8 @@ def trained_model(workspace: Workspace) -> Path:
 def train_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
     data = open_training_data(workspace)
     origin = read_json(workspace.output("vectors") / "origin.json")
+    require_test_words(workspace, data)
     model, progress = fit(data, params.train_words, origin, on_metrics)
-    if not data.held_out("test"):
-        raise InputError(
-            f"{workspace.text}: too little text to evaluate a model: no test word has two sentences of fresh text. "
-            "Add text, or use `fewword words train`, which falls back on a baseline."
-        )
     model.save(out / "model")
     curve = pl.DataFrame(progress.curve, schema={"step": pl.Int64, "loss": pl.Float64, "dev_mrr": pl.Float64})
     curve.write_csv(out / "curve.csv")
