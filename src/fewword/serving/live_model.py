@@ -10,6 +10,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from fewword.errors import InputError
 from fewword.loading import is_uri, load, resolve_uri
 from fewword.registry.requests import EXAMPLES, Answers, Row, answer
@@ -58,7 +60,7 @@ class LiveModel:
 
     def answer(self, rows: list[Row], params: Mapping[str, Any]) -> Answers:
         """Requests take turns: one keeps the cores busy, and an encoder's tokeniser cannot be shared by threads."""
-        with self._turn:
+        with self._turn, torch.inference_mode():
             return answer(self.model, rows, params)
 
     def refresh(self) -> None:

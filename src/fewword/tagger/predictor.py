@@ -71,29 +71,30 @@ class Predictor:
         The need is the share of the cue's chance that is lost when the neighbour is left out.
         """
         cues = np.flatnonzero(chances.max(axis=1) > CUE)
+        if not len(cues):
+            return chances
         next_piece = np.searchsorted(inputs.pieces, cues, side="right")
-        window_start = np.maximum(cues - REACH, inputs.pieces[next_piece - 1])
-        window_end = np.minimum(cues + REACH + 1, inputs.pieces[next_piece])
+        piece_start = inputs.pieces[next_piece - 1]
+        piece_end = inputs.pieces[next_piece]
 
-        def chance_without(chosen: np.ndarray, side: int) -> np.ndarray:
-            """Read each chosen cue's window without the neighbour on this side. Side 0 leaves nothing out."""
-            lengths = (window_end - window_start)[chosen]
-            tokens = ranges(window_start[chosen], lengths)
-            distance = tokens - np.repeat(cues[chosen], lengths)
-            kept = (distance != side) | (side == 0)
-            windows = inputs.recut(tokens[kept], lengths - abs(side))
-            _, in_context = self.chances(windows, np.zeros(kept.sum(), np.int64), 1)
-            return in_context[distance[kept] == 0]
+        # Each cue's window is read whole (side 0), and without the neighbour on each side where it has one.
+        neighbours = cues + np.array([[0], [-1], [1]])  # (sides, cues)
+        row, cue = np.nonzero((piece_start <= neighbours) & (neighbours < piece_end))  # for each reading
+        side = neighbours[row, cue] - cues[cue]
+        start = np.maximum(cues - REACH, piece_start)[cue]
+        lengths = np.minimum(cues + REACH + 1, piece_end)[cue] - start
+        tokens = ranges(start, lengths)
+        distance = tokens - np.repeat(cues[cue], lengths)
+        kept = (distance == 0) | (distance != np.repeat(side, lengths))
+        windows = inputs.recut(tokens[kept], lengths - abs(side))
+        _, in_context = self.chances(windows, np.zeros(kept.sum(), np.int64), 1)
+        of_cue = in_context[distance[kept] == 0]  # (readings, labels); the whole windows come first
 
-        intact = chance_without(np.ones(len(cues), bool), 0)
+        tested = side != 0
+        need = np.clip(1 - of_cue[tested] / (of_cue[cue[tested]] + 1e-9), 0, 1)
+        cue_chances = chances[cues[cue[tested]]]
         supported = chances.copy()
-        for side in (-1, 1):
-            has_neighbour = (window_start <= cues + side) & (cues + side < window_end)
-            need = np.clip(1 - chance_without(has_neighbour, side) / (intact[has_neighbour] + 1e-9), 0, 1)
-            cue_chances = chances[cues[has_neighbour]]
-            neighbours = cues[has_neighbour] + side
-            shared = np.where(cue_chances > CUE, cue_chances * need**2, 0)
-            supported[neighbours] = np.maximum(supported[neighbours], shared)
+        np.maximum.at(supported, neighbours[row, cue][tested], np.where(cue_chances > CUE, cue_chances * need**2, 0))
         return supported
 
     def score(self, text: Tokenised, inputs: Inputs | None = None) -> Scores:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from fewword.text.store import offsets_of, ranges
-from fewword.text.tokens import normalise
+from fewword.text.tokens import all_matches, normalise
 
 SPAN_TOKENISER = 1  # stored with each model; a change to the rules below needs a new number, with the old rules kept
 
@@ -45,7 +45,7 @@ def places_in(text: str, tokens: Sequence[str]) -> list[int] | None:
 def _found_tokens(texts: Sequence[str]) -> pl.DataFrame:
     """A row for each token. Each match includes the gap before it, so the lengths add up to the token's end."""
     return (
-        pl.DataFrame({"text": np.arange(len(texts)), "word": _series(texts).str.extract_all(_GAP_AND_TOKEN)})
+        pl.DataFrame({"text": np.arange(len(texts)), "word": all_matches(_series(texts), _GAP_AND_TOKEN)})
         .explode("word")
         .drop_nulls()
         .with_columns(end=pl.col("word").str.len_chars().cast(pl.Int64).cum_sum().over("text"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -101,6 +101,8 @@ class Inputs:
 
 def _cut_into_pieces(text: Tokenised) -> np.ndarray:
     """Give the first token of each piece, and last the number of tokens."""
+    if not (text.lengths > PIECE).any():
+        return np.unique(text.offsets)
     stops = np.flatnonzero(text.words.is_in([".", "!", "?", "。"]).to_numpy()) + 1
     cuts = []
     for long_text in np.flatnonzero(text.lengths > PIECE):
@@ -115,11 +117,11 @@ def _cut_into_pieces(text: Tokenised) -> np.ndarray:
 def _letters(words: pl.Series) -> np.ndarray:
     """1 opens a word, 2 closes it and 0 pads it. Rarer characters share a number."""
     half = LETTERS // 2 - 1
-    short = words.str.head(half) + words.str.slice(half).str.tail(half)
-    codes = np.array(short.to_list(), f"U{LETTERS - 2}").view(np.uint32).reshape(-1, LETTERS - 2).astype(np.int64)
+    short = [word[:half] + word[half:][-half:] for word in words.to_list()]
+    codes = np.array(short, f"U{LETTERS - 2}").view(np.uint32).reshape(-1, LETTERS - 2).astype(np.int64)
     letters = np.pad(np.where(codes > 0, codes % (ALPHABET - 3) + 3, 0), ((0, 0), (1, 1)))
     letters[:, 0] = 1
-    letters[np.arange(len(words)), short.str.len_chars().to_numpy() + 1] = 2
+    letters[np.arange(len(words)), np.array([len(word) for word in short], np.int64) + 1] = 2
     return letters
 
 
@@ -132,6 +134,10 @@ class InputReader:
     encoder: TokenEncoder | None = None
     new_words: list[str] = field(default_factory=list)  # those of them that the base vectors lack
     new_vectors: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {word: number for number, word in enumerate(self.vocabulary, 1)}
 
     @property
     def space_id(self) -> str | None:
@@ -181,7 +187,7 @@ class InputReader:
         pieces = _cut_into_pieces(text)
         form = numbers_among(text.words, spellings) - 1
         vectors, spelling = self._vectors(text, spellings, form, pieces)
-        words = numbers_among(spellings.str.to_lowercase(), self.vocabulary)
+        words = np.array([self._numbers.get(word, 0) for word in spellings.str.to_lowercase().to_list()], np.int64)
         subwords = self.encoder.subwords(spellings.to_list())[spelling] if self.encoder else None
         return Inputs(vectors, words[spelling], _letters(spellings)[spelling], subwords, form, pieces, self.encoder)
 

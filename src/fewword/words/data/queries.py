@@ -19,6 +19,8 @@ _BETWEEN_TOKENS = re.compile(r"\s|(?<=.)[.,/&:]")
 
 def phrase_tokens(words: Sequence[str]) -> list[list[str]]:
     """Each word or phrase in tokens. Empty for one such as `C++` or `.NET`, which its tokens do not spell."""
+    if all(word.isascii() and word.isalnum() for word in words):  # Each is then one token, as it stands.
+        return [[word] for word in words]
     written = normalise(pl.Series(words, dtype=pl.String)).str.strip_chars()
     return [
         tokens if _BETWEEN_TOKENS.sub("", "".join(tokens)) == _BETWEEN_TOKENS.sub("", word) else []
