@@ -83,3 +83,14 @@ def test_a_given_encoding_reaches_the_members_of_an_archive(tmp_path):
 def test_what_does_not_fit_is_refused(tmp_path, content, encoding, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, content, encoding)
+
+
+def test_a_stray_byte_is_refused_at_its_line_and_garbles_no_other(tmp_path):
+    with pytest.raises(InputError, match="line 21: not valid utf-8"):
+        read(tmp_path, "It’s the café’s best soup.\n".encode() * 20 + b"So it\x92s said.\n")
+
+
+def test_japanese_in_seven_bits(tmp_path, caplog):
+    text = "スープは冷たく、店員は私たちを無視した。\n"
+    assert read(tmp_path, text.encode("iso2022_jp"))[0] == text
+    assert "--encoding" in caplog.text

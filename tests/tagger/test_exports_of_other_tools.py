@@ -38,6 +38,13 @@ def read_records(tmp_path, *records, **options):
         ("a.tsv", "#\tsource\t[2009]\n", "\t", [range(1, 6), TOKENS, TAGS, INNER]),
         ("a.conll", "", "\t", [TOKENS, TAGS, INNER]),
         ("a.conll", "# TODO\n", " ", [TOKENS, TAGS]),
+        ("a.conll", "#TODO check\n", " ", [TOKENS, TAGS]),
+        ("a.conll", "index\ttoken\ttag\n", "\t", [range(5), TOKENS, TAGS]),
+        ("a.conll", "", "\t", [[1, 2, 3, 5, 6], TOKENS, TAGS]),
+        ("a.conll", "", "\t", [[7] * 5, range(5), TOKENS, TAGS]),
+        ("a.bio", "", "\t", [TAGS, TOKENS]),
+        ("a.conll", "", " ", [TOKENS, ["I-NP", "I-NP", "I-VP", "I-NP", "I-NP"], TAGS]),
+        ("a.conll", "", "\t", [TOKENS, ["B-X", "O", "O", "O", "O"], ["none"] * 3 + ["LOC"] * 2]),
         ("a.conll", "# TODO check this\n", "\t", [TOKENS, TAGS]),
         ("a.txt", "-DOCSTART- -X- O O\n\n", " ", [TOKENS, ["NN"] * 5, CHUNKS, TAGS]),
     ],
@@ -69,6 +76,9 @@ def test_equally_long_lines_are_running_text(tmp_path, line_end):
     ("cells", "counts"),
     [
         (["price", "price#delay", "taste#delay", "delay"], {"delay": 3, "price": 2, "taste": 1}),
+        (["price#delay", "price#taste", "delay#taste"], {"delay": 2, "price": 2, "taste": 2}),
+        (["price", '{"choices": ["price", "delay"]}'], {"delay": 1, "price": 2}),
+        (["FOOD#PRICE", "FOOD#TASTE", "FOOD"], {"FOOD": 1, "FOOD#PRICE": 1, "FOOD#TASTE": 1}),
         (["C#", "C##Java", "Java", "F#"], {"C#": 2, "F#": 1, "Java": 2}),
         (["FOOD#PRICE", "FOOD#TASTE", "WINE#PRICE"], {"FOOD#PRICE": 1, "FOOD#TASTE": 1, "WINE#PRICE": 1}),
     ],
@@ -151,3 +161,9 @@ def test_another_code_page_is_read_and_named(cli, tagger_folder, tmp_path, text,
     ran = cli("tagger", "tag", tmp_path / "a.csv", "--model", tagger_folder)
     assert json.loads(ran.out)["text"] == text
     assert f"read as {encoding}, which is a guess; --encoding" in ran.err
+
+
+def test_a_column_that_disagrees_with_the_spans_is_named(tmp_path, caplog):
+    rows = [("you oaf", "toxic", [[4, 7]])] * 2 + [("go away", "toxic", []), ("thank you", "ok", [])]
+    read_records(tmp_path, *(dict(zip(("text", "toxicity", "spans"), row, strict=True)) for row in rows))
+    assert "'toxicity' looks like labels" in caplog.text

@@ -94,7 +94,7 @@ def test_a_new_workbook_keeps_odd_text(tag, tmp_path):
 
 def test_text_stays_text_in_a_csv_and_numbers_stay_numbers(tag, tmp_path):
     texts = ["=1+1 maybe", "+1 for the soup", "- a bullet", "@sam thanks", " =SUM(A1)", "+44 20 7946", "-1+2"]
-    numbers = ["-5", "+3.5", "-1e-3", "-12%", "-", "00123", "-$4"]
+    numbers = ["-5", "+3.5", "-1e-3", "-12%", "-", "00123", "-1 234.50"]
     (tmp_path / "a.csv").write_text("text,+size\n" + "".join(f"{a},{b}\n" for a, b in zip(texts, numbers, strict=True)))
     rows = list(csv.DictReader(io.StringIO(tag(tmp_path / "a.csv", "--format", "csv").out)))
     assert [row["text"] for row in rows] == [f"'{text}" for text in texts]

@@ -1,5 +1,6 @@
 """Vectors as gensim, fastText and spaCy save them."""
 
+import gzip
 import shlex
 import subprocess
 import sys
@@ -50,6 +51,9 @@ def test_a_fasttext_model_is_extended_to_a_file_that_gensim_loads(cli, sentences
     assert "quux" in written
     assert np.allclose(written[model.wv.index_to_key], model.wv.vectors, atol=1e-6)
 
+    (tmp_path / "model.bin.gz").write_bytes(gzip.compress((tmp_path / "model.bin").read_bytes()))
+    assert np.array_equal(read_vectors(tmp_path / "model.bin.gz").matrix, model.wv.vectors)
+
     (tmp_path / "cut.bin").write_bytes((tmp_path / "model.bin").read_bytes()[:30_000])
     with pytest.raises(InputError, match=r"cut\.bin: .* cut off"):
         read_vectors(tmp_path / "cut.bin")
@@ -70,3 +74,16 @@ def test_a_name_that_promises_another_format_is_refused(cli, files, model_folder
     ran = cli("words", "extend", files / "new.txt", "--model", model_folder, "--out", tmp_path / name)
     ran.refused(name, "word2vec")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_name_that_asks_for_binary_gets_it(model, files, tmp_path):
+    model.extend(files / "new.txt", tmp_path / "a.bin", vectors=files / "vectors.txt")
+    assert "quux" in KeyedVectors.load_word2vec_format(tmp_path / "a.bin", binary=True)
+
+
+def test_a_binary_file_with_a_word_of_white_space_is_refused(tmp_path):
+    vectors = KeyedVectors(4)
+    vectors.add_vectors(["a", " ", "b"], np.random.default_rng(0).normal(size=(3, 4)))
+    vectors.save_word2vec_format(tmp_path / "a.bin", binary=True)
+    with pytest.raises(InputError, match="record 2: its word is white space"):
+        read_vectors(tmp_path / "a.bin")

@@ -1,7 +1,8 @@
 """CoNLL files: a token a line with its tags, and a blank line after each sentence."""
 
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -10,6 +11,8 @@ from fewword.errors import InputError, Tally
 from fewword.formats.delimited import DELIMITED, names_the_text
 from fewword.formats.opening import EXCEL, HEAD_BYTES, Source
 from fewword.formats.tables import is_parquet
+
+log = logging.getLogger(__name__)
 
 SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
 BRACKETS = {"-LRB-": "(", "-RRB-": ")", "-LSB-": "[", "-RSB-": "]", "-LCB-": "{", "-RCB-": "}"}
@@ -62,33 +65,44 @@ def _token_rows(lines: list[str]) -> list[list[str]]:
     return [_columns(line) for line in lines if line.strip() and not line.startswith("#") and not _COMMENT.match(line)]
 
 
-def _has_index(rows: list[list[str]]) -> bool:
-    """Whether the first column numbers the tokens."""
-    if not rows or len(rows[0]) < 2 or not all(_INDEX.fullmatch(row[0]) for row in rows):
+def _is_header(cells: list[str]) -> bool:
+    names = {cell.strip().lower() for cell in cells}
+    return bool(names & {"token", "word", "form"} and names & {"tag", "label", "ner", "pos", "upos"})
+
+
+def _is_index(column: Sequence[str]) -> bool:
+    """Whether a column numbers the tokens or their sentences. A number may be missing here and there."""
+    if not all(map(_INDEX.fullmatch, column)):
         return False
-    numbers = [int(row[0]) for row in rows if row[0].isdigit()]
-    return len(rows[0]) > 3 or all(after in (before + 1, 0, 1) for before, after in pairwise(numbers))
+    numbers = [int(cell) for cell in column if cell.isdigit()]
+    jumps = sum(after not in (before, before + 1, 0, 1) for before, after in pairwise(numbers))
+    return jumps <= len(numbers) / 4
 
 
-def _tag_column(rows: list[list[str]], token_column: int) -> int:
-    """The last column of entity tags, unless it only marks entities inside those of the one before it.
+def _marks_entities(column: Sequence[str]) -> bool:
+    """Tags such as `B-LOC`, of which some are not `O`. Those of noun phrases are grammar, and do not count."""
+    tags = set(column)
+    return all(map(_ENTITY_TAG.fullmatch, tags)) and tags != {"O"} and not tags & {"B-NP", "I-NP"}
 
-    Without any, it is the part of speech in CoNLL-U and CoNLL-X, and otherwise the last column.
-    """
-    columns = dict(enumerate(zip(*rows, strict=False)))
-    entities = [
-        at
-        for at, tags in columns.items()
-        if at > token_column and all(map(_ENTITY_TAG.fullmatch, tags)) and "B-NP" not in tags
-    ]
-    while len(entities) > 1:
-        outer, inner = (columns[at] for at in entities[-2:])
-        if any(outer_tag == "O" != inner_tag for outer_tag, inner_tag in zip(outer, inner, strict=True)):
-            break
-        entities.pop()
-    if entities and entities[-1] < len(columns) - 1:
-        return entities[-1]
-    return 3 if token_column and len(columns) > 3 and not entities else -1
+
+def _token_and_tag_columns(columns: Sequence[Sequence[str]]) -> tuple[int, int]:
+    """The token follows any indices. The tag is last, except in the dialects that are named below."""
+    last = len(columns) - 1
+    token = next((at for at in range(last) if not _is_index(columns[at])), last)
+    entities = [at for at, column in enumerate(columns) if _marks_entities(column)]
+    if last == 1 and entities == [0] and "O" in columns[0]:  # The tag comes first.
+        return 1, 0
+    if token == 0:
+        if entities[-2:] == [last - 1, last] and last > 1:
+            pairs = zip(columns[-2], columns[-1], strict=True)
+            if all(outer != "O" or inner == "O" for outer, inner in pairs):  # The last are nested in the others.
+                return token, last - 1
+        return token, -1
+    if after_token := [at for at in entities if at > token]:  # Universal NER and GermEval have further columns.
+        return token, after_token[0]
+    if last > token and set(columns[token + 1]) == {"O"}:
+        return token, token + 1
+    return token, 3 if token == 1 and last >= 3 else -1  # CoNLL-U and CoNLL-X have the part of speech there.
 
 
 @dataclass
@@ -99,33 +113,45 @@ class Layout:
     tag_column: int
     width: int
     known_tags: set[str]
+    header: list[str] | None
 
     @classmethod
     def of(cls, source: Source) -> Self:
         lines = source.preview().split("\n")
         is_cut_off = len(source.head) >= HEAD_BYTES
         rows = _token_rows(lines[:-1] if is_cut_off else lines)
-        token_column = int(_has_index(rows))
-        tag_column = _tag_column([row for row in rows if not token_column or row[0].isdigit()], token_column)
-        return cls(token_column, tag_column, len(rows[0]) if rows else 2, {row[tag_column] for row in rows})
+        header = rows[0] if rows and _is_header(rows[0]) else None
+        rows = [row for row in rows if row != header]
+        columns = list(zip(*rows, strict=False))
+        token_column, tag_column = _token_and_tag_columns(columns) if columns else (0, -1)
+        tags = {row[tag_column] for row in rows}
+        return cls(token_column, tag_column, len(rows[0]) if rows else 2, tags, header)
+
+    @property
+    def has_index(self) -> bool:
+        return self.token_column > 0 and self.tag_column != 0
 
     def is_comment(self, line: str) -> bool:
         """A token may start with # too, but then its line is like the others."""
-        if _COMMENT.match(line):
+        if _COMMENT.match(line) or (self.header and _columns(line) == self.header):
             return True
         if not line.startswith("#"):
             return False
         columns = _columns(line)
-        if self.token_column or len(columns) != self.width:
+        if self.has_index or len(columns) != self.width:
             return True
         tag = columns[self.tag_column]
         is_tag = tag in self.known_tags or tag == "#" or _ENTITY_TAG.fullmatch(tag)
-        return columns[0] == "#" and "\t" not in line and not is_tag
+        return "\t" not in line and not is_tag
 
 
 def read_conll(source: Source, tally: Tally, tagged: bool = True) -> Iterator[TaggedSentence]:
     layout = Layout.of(source)
-    fewest_columns = max(layout.token_column + (2 if tagged else 1), layout.tag_column + 1)
+    needs_last_column = tagged and layout.tag_column == -1
+    fewest_columns = max(layout.token_column + (2 if needs_last_column else 1), layout.tag_column + 1)
+    if tagged and layout.width > 2:
+        tag_column = layout.tag_column % layout.width
+        log.info("%s: tokens are in column %d, and tags in %d.", source.name, layout.token_column + 1, tag_column + 1)
     sentence = TaggedSentence(0, [], [])
     for number, line in enumerate(source.text(tally), 1):
         if layout.is_comment(line):
@@ -139,7 +165,7 @@ def read_conll(source: Source, tally: Tally, tagged: bool = True) -> Iterator[Ta
         columns = _columns(line)
         if len(columns) < fewest_columns:
             raise InputError(f"{source.name}, line {number}: expected a token and its tag, found {line.strip()!r}.")
-        if layout.token_column and not columns[0].isdigit():
+        if layout.has_index and not columns[0].isdigit():
             continue  # This is a multi-word token or an empty node. Its words have lines of their own.
         token = columns[layout.token_column]
         sentence.line = sentence.line or number

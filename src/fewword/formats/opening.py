@@ -18,7 +18,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from fewword.errors import InputError, Tally
-from fewword.formats.decoding import UNICODE, detect_encoding
+from fewword.formats.decoding import UNICODE, detect_encoding, is_plain
 from fewword.formats.limits import MOST_LAYERS, Expansion, short_lines
 
 log = logging.getLogger(__name__)
@@ -123,7 +123,7 @@ class Source:
         try:
             # Reading on to the end of a line keeps a word whole for the detector.
             while chunk := stream.read(HEAD_BYTES) + stream.readline(HEAD_BYTES):
-                if must_guess and not chunk.isascii():
+                if must_guess and not is_plain(chunk):
                     must_guess = False
                     self.encoding = detect_encoding(chunk)
                     decoder = codecs.getincrementaldecoder(self.encoding)()

@@ -22,7 +22,7 @@ EXCEL_CHARACTERS = 32_767
 COPIED = (".xlsx", ".xlsm")
 _NUMBER = r"^(0|-?[1-9][0-9]{0,13}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,6}[1-9])$"  # as Excel would show it again
 _FORMULA_START = r"^\s*(=|[-+@]\s*\S)"
-_SIGNED_NUMBER = r"^\s*[-+]\p{Sc}?[\d.,]*\d([eE][-+]?\d+)?\s?[%\p{Sc}]?\s*$"
+_SIGNED_NUMBER = r"^\s*[-+]\p{Sc}?(\d{1,3}([\s'’]\d{3})+([.,]\d+)?|[\d.,]*\d)([eE][-+]?\d+)?\s?[%\p{Sc}]?\s*$"
 # Excel writes as _xHHHH_ what XML cannot hold, and the underscore of any text that looks like such a code.
 _NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
@@ -52,10 +52,12 @@ def without_formulas(table: pl.DataFrame, tally: Tally) -> pl.DataFrame:
 
 
 def _has_decimal_commas(own: pl.DataFrame) -> bool:
-    def count(pattern: str) -> int:
-        return sum(int(column.str.contains(pattern).sum()) for column in own)
+    """Three digits after a comma may be thousands, so they show nothing unless no number has a point."""
 
-    return count(r"^\s*[-+]?[\d. ]*\d,\d+\s?[%\p{Sc}]?$") > count(r"^\s*[-+]?[\d, ]*\d\.\d+\s?[%\p{Sc}]?$")
+    def has(pattern: str) -> bool:
+        return any(column.str.contains(rf"^\s*[-+]?{pattern}\s?[%\p{{Sc}}]?$").any() for column in own)
+
+    return has(r"[\d.\s]*\d,(\d{1,2}|\d{4,})") or (has(r"\d+,\d{3}") and not has(r"[\d,]*\d\.\d+"))
 
 
 def csv_text(source: Source, own: pl.DataFrame, added: pl.DataFrame, tabs: bool, tally: Tally) -> str:

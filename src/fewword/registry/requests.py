@@ -1,5 +1,6 @@
 """A request to a model, in any of MLflow's shapes: its rows by name, its limits, and the model's answers."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,6 +11,7 @@ from fewword.formats.tables import plain_name
 
 MOST_ROWS = 20_000  # This and the next are the limits on one HTTP request.
 MOST_CHARACTERS = 5_000_000
+NO_NAMES = "the table has several columns without names. Call the one with the text `text`."
 _ID = re.compile(r"(?i:(.*[ _-])?(id|uuid|key|index))|.*[a-z]I[dD]")
 
 Row = Any  # This is a text, a list of values without names, or a record.
@@ -22,6 +24,8 @@ def _plain(value: Any) -> Any:
         value = value.to_dicts()
     elif hasattr(value, "columns"):
         has_names = any(isinstance(name, str) for name in value.columns)
+        if not has_names and len(value.columns) > 1:
+            raise InputError(NO_NAMES)
         value = value.to_dict("records") if has_names else value.to_numpy().tolist()
     elif hasattr(value, "tolist"):
         value = value.tolist()
@@ -62,21 +66,29 @@ def check_size(rows: list[Row]) -> None:
         raise InputError(f"the request has {size:,} characters; the limit is {MOST_CHARACTERS:,}. Send it in parts.")
 
 
+def _is_number(value: Any) -> bool:
+    """pandas has NaN for a missing text, so that does not count."""
+    return isinstance(value, int) or (isinstance(value, float) and not math.isnan(value))
+
+
 def _text_field(record: dict[str, Any], number: int) -> str:
-    """The field with the most usual name for a text, or else the only one that holds a string and is no id."""
+    """The field with the most usual name for a text, or else the only one that is neither a number nor an id."""
     for usual in ("text", "tokens", *TEXT_NAMES):
         for name in record:
             if plain_name(name) == usual:
                 return name
-    candidates = [name for name, value in record.items() if isinstance(value, str) and not _ID.fullmatch(name)]
-    if len(candidates) != 1:
+    candidates = [name for name, value in record.items() if not (_is_number(value) or _ID.fullmatch(name))]
+    if len(candidates) != 1 or re.search(r"[;\t|]", candidates[0]):  # Such a name is a header that was not split.
         raise InputError(f"row {number}: cannot tell which of the columns {list(record)} is the text. Call it `text`.")
     return candidates[0]
 
 
 def _text_or_tokens(row: Row, number: int) -> Any:
     if isinstance(row, dict):
-        return row[_text_field(row, number)]
+        name = _text_field(row, number)
+        if isinstance(row[name], list) and plain_name(name) != "tokens":
+            raise InputError(f"row {number}: `{name}` is a list. Send a record for each text, or call it `tokens`.")
+        return row[name]
     if isinstance(row, list) and len(row) == 1:
         return row[0]
     if isinstance(row, list) and any(len(str(value).split()) > 1 for value in row):
@@ -90,8 +102,8 @@ def _texts(rows: list[Row]) -> list[Any]:
 
 def _infer(model: Any, rows: list[Row], _: Mapping[str, Any]) -> Answers:
     for number, row in enumerate(rows, 1):
-        if not isinstance(row, dict) or not {"word", "contexts"} <= row.keys():
-            raise InputError(f"row {number}: expected `word` and `contexts`, found {str(row)[:60]}.")
+        if not (isinstance(row, dict) and "word" in row and isinstance(row.get("contexts"), list)):
+            raise InputError(f"row {number}: expected `word` and a list of `contexts`, found {str(row)[:60]}.")
     return [result.as_json() for result in model.infer_many((row["word"], row["contexts"]) for row in rows)]
 
 

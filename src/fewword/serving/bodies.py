@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from fewword.errors import InputError
-from fewword.registry.requests import MOST_CHARACTERS, MOST_ROWS, Row, rows_of
+from fewword.registry.requests import MOST_CHARACTERS, MOST_ROWS, NO_NAMES, Row, rows_of
 
 SHAPES = ("inputs", "instances", "dataframe_records", "dataframe_split")
 Parsed = tuple[list[Row], dict[str, Any]]  # These are the rows and the parameters.
@@ -18,6 +18,8 @@ def _rows_of_split(table: Any) -> list[Row]:
         raise InputError("dataframe_split: expected an object with `columns` and `data`.")
     names = table.get("columns")
     if not isinstance(names, list) or not any(isinstance(name, str) for name in names):
+        if any(isinstance(row, list) and len(row) > 1 for row in table["data"]):
+            raise InputError(NO_NAMES)
         return table["data"]
     if len(set(map(str, names))) < len(names):
         raise InputError("dataframe_split: two columns have the same name.")

@@ -46,6 +46,7 @@ class TaggedFile:
         with open_source(self.path, self.encoding, self.sheet) as self.source:
             for cells, text in read_rows(self.source, self.text_column, self.tally):
                 self.tally.kept["texts"] += len(text)
+                self.tally.kept["texts that are blank"] += int((text.lengths == 0).sum())
                 yield cells, tagged_texts(text, self.tagger.score(text), self.tagger.labels, self.threshold)
         if not self.tally.kept["texts"]:
             raise InputError(f"{self.path}: empty; there is no text to tag.")

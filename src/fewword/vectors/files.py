@@ -166,6 +166,11 @@ def _binary_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes
             numbers.append(data[space + 1 : start])
             space = data.find(b" ", start)
         for previous_record, word in enumerate(words, done):
+            if not word:
+                raise InputError(
+                    f"{source.name}, record {previous_record + 1}: its word is white space, "
+                    "which the binary format cannot hold. Export the vectors as text."
+                )
             if previous_record and re.search(rb"[\0\n]", word):  # this "word" holds the end of the vector before it
                 raise InputError(
                     f"{source.name}, record {previous_record}: damaged, or its word has a space, "
@@ -196,14 +201,29 @@ def is_inside_model(path: Path) -> bool:
     return bool(spacy_vocabulary(path)) or _is_fasttext_model(path)
 
 
+def keeps_layout(source: Path | None, out: Path) -> bool:
+    """Whether `out` is laid out as `source` is. It cannot be if its name says binary for text, or text for binary."""
+    if source is None or is_inside_model(source):
+        return False
+    if _format_suffix(out) == _format_suffix(source) or not source.is_file():
+        return True
+    with open_source(source) as opened:
+        is_binary = _read_layout(opened).binary
+    return _format_suffix(out) not in ((".txt", ".vec") if is_binary else (".bin",))
+
+
+def _format_suffix(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix in CODECS else path).suffix.lower()
+
+
 def extended_name(source: Path | None) -> str:
     """The name for an extended copy of these vectors."""
     return "vectors.txt" if source is None or is_inside_model(source) else source.name
 
 
 def check_name(out: Path, source: Path | None) -> None:
-    suffix = (out.with_suffix("") if out.suffix in CODECS else out).suffix.lower()
-    is_as_the_input = source and suffix in map(str.lower, source.suffixes) and not is_inside_model(source)
+    suffix = _format_suffix(out)
+    is_as_the_input = source and suffix == _format_suffix(source) and not is_inside_model(source)
     if suffix in OTHER_SUFFIXES and not is_as_the_input:
         raise InputError(f"{out}: vectors are written in word2vec's format, not as {suffix}. End it in .txt or .bin.")
 
@@ -262,9 +282,11 @@ def write_vectors(path: Path, *parts: Vectors, like: Path | None = None) -> None
     count = sum(map(len, parts))
     dimensions = parts[0].dimensions
     layout = Layout(dimensions, count, binary=".bin" in path.suffixes)
-    if like and not is_inside_model(like):
+    if like and keeps_layout(like, path):
         with open_source(like) as source:
             layout = _read_layout(source)
+    if layout.binary and (spaced := [word for part in parts for word in part.words if " " in word or not word]):
+        raise InputError(f"{path.name}: the binary format cannot hold the word {spaced[0]!r}. Write a .txt file.")
     with _create(path) as out:
         if layout.count is not None:
             out.write(b"%d %d" % (count, dimensions) + layout.line_end)

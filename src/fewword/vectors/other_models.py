@@ -1,12 +1,15 @@
 """The word vectors inside a fastText model or a spaCy pipeline. Neither reader runs code or opens a pickle."""
 
 import logging
+import shutil
 import struct
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from fewword.errors import InputError, Tally
+from fewword.formats.opening import open_source
 from fewword.formats.output import read_json
 from fewword.vectors.word_vectors import Vectors
 
@@ -35,10 +38,15 @@ def read_fasttext(path: Path) -> Vectors:
     from gensim.models.fasttext import load_facebook_vectors
 
     try:
-        model = load_facebook_vectors(str(path.resolve()))
+        with open_source(path) as source, path.open("rb") as file, tempfile.NamedTemporaryFile() as unpacked:
+            is_packed = file.read(len(FASTTEXT_START)) != FASTTEXT_START
+            if is_packed:  # gensim reads the numbers straight from the disk, so it needs a plain file.
+                shutil.copyfileobj(source.stream, unpacked)
+                unpacked.flush()
+            model = load_facebook_vectors(unpacked.name if is_packed else str(path.resolve()))
     except NotImplementedError:
         raise InputError(f"{path}: a supervised or quantised fastText model. Give its .vec file instead.") from None
-    except (AssertionError, ValueError, EOFError, OSError, MemoryError, struct.error):
+    except (AssertionError, ValueError, EOFError, MemoryError, struct.error):
         raise InputError(f"{path}: this fastText model is damaged, cut off, or too large for the memory.") from None
     return _checked(path, model.index_to_key, model.vectors, Tally())
 

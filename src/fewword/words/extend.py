@@ -17,7 +17,7 @@ from fewword.formats.output import atomic_write, check_output
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
 from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
-from fewword.vectors.files import append_vectors, check_name, is_inside_model, read_vectors, write_vectors
+from fewword.vectors.files import append_vectors, check_name, is_inside_model, keeps_layout, read_vectors, write_vectors
 from fewword.vectors.lexicon import UNKNOWN
 from fewword.vectors.neighbours import NEIGHBOURS
 from fewword.vectors.word_vectors import Vectors
@@ -176,7 +176,7 @@ def write_extension(
     with atomic_write(out) as draft, atomic_write(table_path(out)) as table:
         if new_only:
             write_vectors(draft, new, like=source)
-        elif source and not is_inside_model(source):
+        elif source and keeps_layout(source, out):
             append_vectors(source, draft, new)
         else:
             write_vectors(draft, known, new, like=like)

@@ -27,14 +27,19 @@ class ColumnLabels(NamedTuple):
 
 
 def _separator(cells: Collection[str]) -> re.Pattern[str]:
-    """doccano joins labels with #. The sign is also in names such as FOOD#PRICE, whose parts never stand alone."""
-    whole_cells = set(map(label_key, cells))
-    parts = {label_key(part) for cell in cells if re.search(_HASH, cell) for part in re.split(_HASH, cell)}
-    return re.compile(f"[;,|]|{_HASH}" if parts & whole_cells else "[;,|]")
+    """doccano joins labels with #. The parts of a name such as FOOD#PRICE keep their places, and are rarely alone."""
+    joined = [list(map(label_key, re.split(_HASH, cell))) for cell in cells if re.search(_HASH, cell)]
+    first_parts = {parts[0] for parts in joined}
+    later_parts = {part for parts in joined for part in parts[1:]}
+    alone = (first_parts | later_parts) & set(map(label_key, cells))
+    joins_labels = first_parts & later_parts or 2 * len(alone) >= len(first_parts | later_parts)
+    return re.compile(f"[;,|]|{_HASH}" if joins_labels else "[;,|]")
 
 
 def _list_items(cell: str) -> list[str] | None:
     """The items of a cell that holds a list in square brackets. Any other cell gives None."""
+    if choices := re.fullmatch(r'\s*\{"choices":\s*(\[.*\])\}\s*', cell):  # Label Studio wraps its lists so.
+        cell = choices[1]
     if cell.lstrip().startswith("["):
         with suppress(InputError):
             return [str(item) for item in parse_list(cell, "")]

@@ -18,7 +18,7 @@ from fewword.formats.tables import find_column, numbered_table, plain_name
 from fewword.tagger.data.gold_spans import rows_from_spans
 from fewword.tagger.data.label_values import labels_of_column, labels_of_tags
 from fewword.tagger.data.list_cells import UNTYPED, gold_columns, parse_list, text_columns, tokenise_rows
-from fewword.tagger.data.rows import LabelledRows
+from fewword.tagger.data.rows import FEWEST, LabelledRows
 from fewword.tagger.settings import Columns
 from fewword.text.spans import Tokenised
 from fewword.text.store import offsets_of
@@ -51,6 +51,14 @@ def _gold_under(labels: list[str], targets: np.ndarray, by_token: LabelledRows) 
     return None
 
 
+def _disagrees(column: pl.Series, by_token: LabelledRows) -> bool:
+    """Whether a column of two values gives every marked row one of them, and some rows without marks too."""
+    is_marked = by_token.targets.sum(axis=1) > 0
+    of_marked = column.filter(is_marked)
+    is_one_side = column.n_unique() == 2 and of_marked.n_unique() == 1 and len(of_marked) >= FEWEST
+    return is_one_side and of_marked[0] in column.filter(~is_marked)
+
+
 def _label_columns(
     name: str, others: pl.DataFrame, positive: Sequence[str], by_token: LabelledRows | None
 ) -> list[str]:
@@ -63,7 +71,14 @@ def _label_columns(
             return [find_label_column(name, others, [label], beside_gold=True)]
     if any(map(holds_labels, others)):
         return [find_label_column(name, others, positive, beside_gold=True)]
-    if others.width:
+    if rivals := [column.name for column in others if _disagrees(column, by_token)]:
+        log.warning(
+            "%s: the labels come from the marked words, although %s looks like labels and has more rows with one. "
+            "--label-column and --positive take them from there.",
+            name,
+            listed(rivals),
+        )
+    elif others.width:
         log.info("%s: the labels come from the marked words; --label-column takes them from a column.", name)
     return []
 
