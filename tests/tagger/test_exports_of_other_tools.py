@@ -60,7 +60,7 @@ def test_conll_in_its_dialects(tmp_path, name, comment, separator, columns):
 
 @pytest.mark.parametrize("separator", ["\t", " "])
 def test_a_token_may_be_a_hash_or_a_number(tmp_path, separator):
-    (tmp_path / "a.conll").write_text("# O\n1 O\n#rain B-TAG\nnow O\n".replace(" ", separator))
+    (tmp_path / "a.conll").write_text("# O\n1 O\n#rain HT\nnow O\n".replace(" ", separator))
     assert read_labelled(tmp_path / "a.conll", Columns()).text.texts == ["# 1 #rain now"]
 
 

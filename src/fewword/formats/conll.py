@@ -124,8 +124,11 @@ class Layout:
         rows = [row for row in rows if row != header]
         columns = list(zip(*rows, strict=False))
         token_column, tag_column = _token_and_tag_columns(columns) if columns else (0, -1)
-        tags = {row[tag_column] for row in rows}
-        return cls(token_column, tag_column, len(rows[0]) if rows else 2, tags, header)
+        width = len(rows[0]) if rows else 2
+        # Hashtags may have a tag of their own, which no other row shows.
+        hashtags = [row for row in map(_columns, lines) if len(row) == width and re.match(r"#\S", row[0])]
+        tags = {row[tag_column] for row in rows} | {row[-1] for row in hashtags if not row[-1].islower()}
+        return cls(token_column, tag_column, width, tags, header)
 
     @property
     def has_index(self) -> bool:
@@ -142,7 +145,8 @@ class Layout:
             return True
         tag = columns[self.tag_column]
         is_tag = tag in self.known_tags or tag == "#" or _ENTITY_TAG.fullmatch(tag)
-        return "\t" not in line and not is_tag
+        is_hashtag = columns[0] != "#" and not tag.islower()
+        return "\t" not in line and not is_tag and not is_hashtag
 
 
 def read_conll(source: Source, tally: Tally, tagged: bool = True) -> Iterator[TaggedSentence]:
