@@ -1,10 +1,13 @@
 """The one error type for bad input, and the tally of what was left out."""
 
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+
+NEARLY_FULL = 10_000_000  # bytes
 
 
 class InputError(ValueError):
@@ -35,6 +38,10 @@ def passing_fault(error: BaseException) -> str | None:
         if found := re.search(r"No space left on device|disk is full|Disk quota exceeded|File too large", said):
             place = getattr(cause, "filename", None) or Path.cwd()
             return f"{place}: cannot write: {found[0].lower()}. Make room and run again; nothing is lost."
+        if type(cause).__name__ == "PrefectHTTPStatusError" and said.startswith("Server error"):
+            if shutil.disk_usage(Path.cwd()).free < NEARLY_FULL:  # The server keeps the cause to itself.
+                return f"{Path.cwd()}: the disk is full, and Prefect cannot write. Make room and run again."
+            return f"Prefect: {said.partition(' - ')[0]}. See the server's log, and run again; nothing is lost."
         if request := lost_mlflow_request(cause):
             return f"MLflow: the {request}. Run again when the server is back; nothing is lost."
     return None
