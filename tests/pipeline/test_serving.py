@@ -216,7 +216,7 @@ def test_eight_clients_see_no_error_through_promotions_rollbacks_and_faults(plac
                 versions.roll_back()
                 all_get("1")
             versions.promote(versions.numbered(3))
-            until(lambda: "weights.safetensors: damaged" in servers.log)
+            until(lambda: "weights.safetensors: missing or damaged" in servers.log)
             all_get("1")
             shutil.move(place.root / ".fewword", place.root / "away")
             until(lambda: "no such registry" in servers.log)

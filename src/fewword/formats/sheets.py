@@ -111,6 +111,8 @@ def _save_workbook(book: Any, out: Path) -> None:
     """openpyxl does not mark a lone space between two styles as one to keep, and Excel would drop it."""
     saved = io.BytesIO()
     book.save(saved)
+    if book.vba_archive:
+        book.vba_archive.close()
     out.write_bytes(_with_replaced(saved, b"<t>", b'<t xml:space="preserve">').getvalue())
 
 
