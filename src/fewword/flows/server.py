@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -19,6 +20,7 @@ from fewword.workspace.services import free_port, require_prefect
 API_URL = "PREFECT_API_URL"
 STARTING = "FEWWORD_PREFECT_STARTING"  # tells a stage that the server is ours, and worth waiting for
 START_SECONDS = 180
+LEAST_ROOM = 1_000_000  # bytes; on a full disk the server hangs or fails without naming the cause
 
 
 def _is_up(url: str) -> bool:
@@ -50,6 +52,8 @@ def shared_server(workspace: Workspace, scheduling: bool = False) -> Iterator[st
             require_prefect(url)
         yield url
         return
+    if shutil.disk_usage(workspace.root).free < LEAST_ROOM:
+        raise InputError(f"{workspace.root}: the disk is full. Make room and run again; nothing is lost.")
     marker = _unfinished(workspace)
     if marker.exists() or not marker.with_name("prefect.db").exists():
         marker.parent.mkdir(exist_ok=True)
