@@ -156,6 +156,7 @@ def test_a_table_in_python(unpacked):
         pytest.param("tagger", "[" * 100_000, "too deeply", id="nested"),
         pytest.param("tagger", json.dumps({"inputs": ["a"] * (MOST_ROWS + 1)}), "the limit is", id="rows"),
         pytest.param("tagger", json.dumps({"inputs": "a" * (MOST_CHARACTERS + 1)}), "the limit is", id="characters"),
+        pytest.param("tagger", json.dumps({"inputs": ["a" * 4_999] * 1_000 + [""]}), "5,000,001", id="many texts"),
     ],
 )
 def test_the_server_refuses_a_malformed_request(clients, kind, body, cause):

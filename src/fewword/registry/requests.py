@@ -53,16 +53,16 @@ def rows_of(request: Any) -> list[Row]:
 
 
 def _characters(value: Any) -> int:
-    """An empty text counts as one, so that a million of them are not free."""
+    """Each text counts one more than its length, so that a million empty ones are not free."""
     if isinstance(value, list | dict):
         return sum(map(_characters, value.values() if isinstance(value, dict) else value))
-    return max(len(value), 1) if isinstance(value, str) else 1
+    return len(value) + 1 if isinstance(value, str) else 1
 
 
 def check_size(rows: list[Row]) -> None:
     if len(rows) > MOST_ROWS:
         raise InputError(f"the request has {len(rows):,} rows; the limit is {MOST_ROWS:,}. Send it in parts.")
-    if (size := _characters(rows)) >= MOST_CHARACTERS:
+    if (size := _characters(rows)) > MOST_CHARACTERS:
         raise InputError(f"the request has {size:,} characters; the limit is {MOST_CHARACTERS:,}. Send it in parts.")
 
 
