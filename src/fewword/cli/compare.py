@@ -9,21 +9,43 @@ from fewword.cli import options
 from fewword.cli.printing import print_json, print_table
 from fewword.errors import InputError
 
+SHOWN_WORDS = 5
+TEST = "{excess:.3f} [{low:.3f}, {high:.3f}], p = {p_value:.3f}"
 
-def _print_result(result: dict[str, Any]) -> None:
-    print(
-        "{word}: the groups are {distance:.3f} apart, and shuffled groups {by_chance:.3f}: "
-        "an excess of {excess:.3f} [{low:.3f}, {high:.3f}], p = {p_value:.3f}".format(**result)
-    )
+
+def _names(words: list[dict[str, Any]]) -> str:
+    """A word whose lead may be chance is shown in brackets."""
+    return ", ".join(each["word"] if each["low"] > 0 else f"({each['word']})" for each in words[:SHOWN_WORDS])
+
+
+def _print_groups(result: dict[str, Any]) -> None:
+    summary = "{word}: the groups are {distance:.3f} apart, and shuffled groups {by_chance:.3f}: an excess of " + TEST
+    print(summary.format(**result))
     rows = []
     for group in result["groups"]:
         row = {key: group[key] for key in ("group", "count", "contexts_used")}
         rows.append(row | {"neighbours": [near["word"] for near in group["neighbours"]]})
     print_table(rows)
-    if len(result["pairs"]) > 1:
-        print_table(result["pairs"])
+    pairs = []
+    for pair in result["pairs"]:
+        row = {key: value for key, value in pair.items() if key != "separating"}
+        first, second = map(_names, pair["separating"])
+        pairs.append(row | {"nearer to the first": first, "nearer to the second": second})
+    print_table(pairs)
     for group in result["groups"]:
         print(f"Most typical of {group['group']}:", *group["typical_sentences"], sep="\n  ")
+
+
+def _print_result(result: dict[str, Any]) -> None:
+    if result["groups"]:
+        _print_groups(result)
+    if result["regression"]:
+        print(f"{result['word']}: how far its meaning moves with each term, while the others are held fixed")
+        rows = []
+        for term in result["regression"]:
+            words = {"towards": _names(term["towards"]), "away from": _names(term["away_from"])}
+            rows.append({"term": term["term"], "beyond chance": TEST.format(**term), **words})
+        print_table(rows)
     print()
 
 
@@ -37,6 +59,10 @@ def compare(
     cluster: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="Resample these, such as speakers, not rows.")
     ] = None,
+    covariate: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN", help="Hold this fixed, by regression; may be repeated.")
+    ] = None,
+    ordered: Annotated[bool, typer.Option("--ordered", help="The groups have an order: also give the trend.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a CSV, and a plot beside it.")] = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
@@ -54,10 +80,11 @@ def compare(
     budget = options.one_budget(steps, minutes, model)
     from fewword.formats.output import check_output
     from fewword.loading import model_folder
+    from fewword.text.sentences import IngestSettings
     from fewword.vectors.files import read_vectors
     from fewword.words.api import WordModel
-    from fewword.words.compare.groups import GroupedText
     from fewword.words.compare.outputs import plot_path, write_comparison
+    from fewword.words.compare.table import GroupedText, Question
     from fewword.words.settings import TrainSettings
     from fewword.words.training import fit_to_store
 
@@ -66,7 +93,8 @@ def compare(
         check_output(out, [table, vectors])
         check_output(plot_path(out), [table, vectors])
     words = list(dict.fromkeys([*word, *(more_words or [])]))
-    text = GroupedText.read(table, by, cluster, text_column, encoding, sheet)
+    reading = IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
+    text = GroupedText.read(table, Question(by, cluster, covariate or (), ordered), reading)
     if vectors:
         fitted = fit_to_store(text.store, text.name, read_vectors(vectors), training, reserved=words)
     else:

@@ -20,7 +20,8 @@ from fewword.text.tokens import SLOT
 from fewword.training.loop import OnMetrics
 from fewword.vectors.word_vectors import Vectors
 from fewword.words import card
-from fewword.words.compare.groups import GroupedText, compare_word
+from fewword.words.compare.groups import compare_word
+from fewword.words.compare.table import GroupedText
 from fewword.words.data.episodes import EpisodeSettings, HeldOut
 from fewword.words.data.queries import locate
 from fewword.words.data.training_data import TrainingData

@@ -1,140 +1,154 @@
-"""`words compare` on a table: find each word's uses, compare the groups, and describe each group."""
+"""`words compare` for one word: describe each group, tell the groups apart, and regress on the other columns."""
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fewword.errors import InputError, Tally
-from fewword.formats.prose import Paragraph
-from fewword.formats.tables import find_column, find_text_column, read_table
-from fewword.storage.model_folder import require_finite
-from fewword.text.sentences import split_sentences
-from fewword.text.store import TokenStore
-from fewword.vectors.neighbours import nearest
+from fewword.errors import InputError
+from fewword.vectors.neighbours import NEIGHBOURS, nearest
 from fewword.vectors.word_vectors import unit
-from fewword.words.compare.statistics import (
-    FEWEST_UNITS,
-    CompareSettings,
-    Comparison,
-    Uses,
-    compare_groups,
-    interval_around,
-)
-from fewword.words.data.contexts import Episodes
-from fewword.words.data.new_words import sentences_with
-from fewword.words.data.queries import locate_in, own_rows_of
+from fewword.words.compare import terms
+from fewword.words.compare.regression import regress
+from fewword.words.compare.statistics import FEWEST_UNITS, CompareSettings, Uses, compare_groups, interval_around
+from fewword.words.compare.table import GroupedText
+from fewword.words.data.queries import own_rows_of
 from fewword.words.predictor import Predictor
 
 log = logging.getLogger(__name__)
 
 TYPICAL_SENTENCES = 3
 MOST_GROUPS = 40
+CANDIDATES = 50  # A word can separate two vectors only if it is among this many nearest to one of them.
+TEST_FIELDS = ("distance", "by_chance", "excess", "low", "high", "p_value")
+
+Words = list[dict[str, Any]]
 
 
 @dataclass
-class GroupedText:
-    """A table's text, a sentence a row, with the columns `text`, `group` and `unit`."""
+class Meaning:
+    """One vector of a word, with its resamples and its nearest words."""
 
-    name: str
-    sentences: pl.DataFrame
-    store: TokenStore
-
-    @classmethod
-    def read(
-        cls, path: Path, by: str, cluster: str | None, text_column: str | None, encoding: str | None, sheet: str | None
-    ) -> Self:
-        tally = Tally()
-        name = str(path)
-        table = read_table(path, tally, encoding, sheet)
-        group = find_column(name, table.columns, by)
-        row_number = pl.int_range(pl.len()).cast(pl.String)
-        unit_of = pl.col(find_column(name, table.columns, cluster)) if cluster else row_number
-        text = find_text_column(name, table if text_column else table.drop(group), text_column)
-        rows = table.select(text=text, group=group, unit=unit_of).select(pl.all().str.strip_chars().replace("", None))
-        complete = rows.drop_nulls()
-        tally.dropped["rows with an empty text, group or cluster"] = len(rows) - len(complete)
-        if complete.is_empty():
-            raise InputError(f"{name}: no row has both a text and a value in {group!r}.")
-        if str(tally):
-            log.warning("%s: %s.", name, tally)
-        split = [split_sentences(Paragraph(" ".join(cell.split())), "en") for cell in complete["text"]]
-        sentences = complete.with_columns(
-            text=pl.Series(split),
-            group=pl.col("group").first().over(pl.col("group").str.to_lowercase()),  # `Labour` and `labour` are one
-            unit=pl.col("unit").rank("dense"),
-        ).explode("text")
-        store = TokenStore.of_texts(sentences["text"])
-        store.documents = np.flatnonzero(np.diff(sentences["unit"].to_numpy().astype(np.int64), prepend=-1, append=-1))
-        return cls(name, sentences, store)
-
-    def uses_of(self, word: str, model: Predictor) -> tuple[pl.DataFrame, np.ndarray]:
-        """The sentences that give the word a usable context, and its vector from each alone."""
-        candidates = sentences_with(self.store, [word])[0]
-        owners = np.zeros(len(candidates), np.int64)
-        found = locate_in(self.store.select(candidates), owners, [word], model.vectors, model.window)
-        windows = found.episodes.windows
-        if not len(windows):
-            raise InputError(f"{self.name}: no sentence holds {word!r} beside a word that has a vector.")
-        vectors = model.predict(Episodes.even([word] * len(windows), windows[:, None]), spelling=False)
-        require_finite(model.place(vectors))
-        return self.sentences[candidates[found.store.sentence_of(found.positions)]], vectors
+    vector: np.ndarray
+    resampled: np.ndarray  # (resamples, dimensions), at length one
+    rows: np.ndarray
 
 
-def _neighbours(word: str, group: int, result: Comparison, model: Predictor) -> list[dict[str, Any]]:
-    """The nearest words to one group's vector, each with its cosine and a 95% interval."""
-    vector = model.place(result.means[group])
-    rows = nearest(vector[None], model.vectors, own_rows_of([word], model.vectors))[0][0]
-    directions = model.vectors.directions[rows].T
-    cosines = unit(vector) @ directions
-    lows, highs = interval_around(cosines, unit(model.place(result.resampled[:, group])) @ directions)
-    return [
-        {"word": model.vectors.words[row], "cosine": float(cosine), "low": float(low), "high": float(high)}
-        for row, cosine, low, high in zip(rows, cosines, lows, highs, strict=True)
-    ]
+@dataclass
+class WordInText:
+    word: str
+    text: GroupedText
+    model: Predictor
+    settings: CompareSettings
+
+    def _meaning(self, vector: np.ndarray, resampled: np.ndarray) -> Meaning:
+        placed = self.model.place(vector)
+        own_row = own_rows_of([self.word], self.model.vectors)
+        rows = nearest(placed[None], self.model.vectors, own_row, CANDIDATES)[0][0]
+        return Meaning(placed, unit(self.model.place(resampled)), rows)
+
+    def _along(self, rows: np.ndarray, name: str, vector: np.ndarray, resampled: np.ndarray) -> Words:
+        """How far each of these words lies along the vector, with a 95% interval."""
+        directions = self.model.vectors.directions[rows].T
+        values = vector @ directions
+        lows, highs = interval_around(values, resampled @ directions)
+        return [
+            {"word": self.model.vectors.words[row], name: float(value), "low": float(low), "high": float(high)}
+            for row, value, low, high in zip(rows, values, lows, highs, strict=True)
+        ]
+
+    def _nearer_to(self, ours: Meaning, theirs: Meaning) -> Words:
+        """Those of our nearest words whose cosine with us is furthest above their cosine with them."""
+        gap = unit(ours.vector) - unit(theirs.vector)
+        leads = self.model.vectors.directions[ours.rows] @ gap
+        best = np.argsort(-leads)[:NEIGHBOURS]
+        return self._along(ours.rows[best[leads[best] > 0]], "lead", gap, ours.resampled - theirs.resampled)
+
+    def groups(self, found: pl.DataFrame, vectors: np.ndarray, names: list[str]) -> dict[str, Any]:
+        numbers = found["group"].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
+        result = compare_groups(Uses(vectors, numbers, found["unit"].to_numpy()), self.settings)
+        meanings = [self._meaning(mean, result.resampled[:, number]) for number, mean in enumerate(result.means)]
+        groups = []
+        for number, meaning in enumerate(meanings):
+            own = np.flatnonzero(numbers == number)
+            most_typical_first = own[np.argsort(-unit(vectors[own]) @ result.means[number])]
+            sentences = found["text"].gather(most_typical_first).str.strip_chars().unique(maintain_order=True)
+            neighbours = self._along(meaning.rows[:NEIGHBOURS], "cosine", unit(meaning.vector), meaning.resampled)
+            groups.append(
+                {
+                    "group": names[number],
+                    "count": len(own),
+                    "contexts_used": result.drawn.shape[1],
+                    "neighbours": neighbours,
+                    "typical_sentences": sentences.head(TYPICAL_SENTENCES).to_list(),
+                    "vector": meaning.vector.tolist(),
+                }
+            )
+        pairs = []
+        for pair in result.pairs:
+            first, second = (meanings[number] for number in pair["groups"])
+            separating = [self._nearer_to(first, second), self._nearer_to(second, first)]
+            pairs.append(pair | {"groups": [names[number] for number in pair["groups"]], "separating": separating})
+        return {**result.overall, "groups": groups, "pairs": pairs}
+
+    def regression(self, found: pl.DataFrame, vectors: np.ndarray) -> list[dict[str, Any]]:
+        text = self.text
+        if text.order:
+            chosen = [terms.trend_term(found["group"], text.order)]
+        else:
+            chosen = terms.level_terms("group", text.by, found["group"])
+        for column, alias in text.covariates.items():
+            if found[alias].n_unique() == 1:
+                log.warning("%s: %r has one value wherever it is used, so that column is left out.", self.word, column)
+            chosen += terms.covariate_terms(column, found[alias])
+        design = terms.as_design(chosen, found["unit"].n_unique(), f"{text.name}, for {self.word!r}")
+        uses = Uses(vectors, np.zeros(len(found), np.int64), found["unit"].to_numpy())
+        mean = unit(vectors.mean(axis=0))
+        rows = []
+        for term, coefficient in zip(chosen, regress(uses, design, self.settings), strict=True):
+            ends = (0.5, -0.5) if term.values.min() < 0 else (1 - term.values.mean(), -term.values.mean())
+            high, low = (
+                self._meaning(mean + end * coefficient.vector, mean + end * coefficient.resampled) for end in ends
+            )
+            words = {"towards": self._nearer_to(high, low), "away_from": self._nearer_to(low, high)}
+            rows.append({"kind": term.kind, "term": term.name, **coefficient.test, **words})
+        return rows
+
+
+def _why_no_groups(word: str, names: list[str]) -> str | None:
+    if len(names) < 2:
+        return (
+            f"{word!r} is in {FEWEST_UNITS} rows or clusters of fewer than two groups, so there is nothing to compare"
+        )
+    if len(names) > MOST_GROUPS:
+        return f"{len(names)} groups use {word!r}; the limit is {MOST_GROUPS}. Merge some, such as years into decades"
+    return None
 
 
 def compare_word(word: str, text: GroupedText, model: Predictor, seed: int) -> dict[str, Any]:
+    """A trend reads every use of the word. All else leaves out the groups that seldom use it."""
+    study = WordInText(word, text, model, CompareSettings(seed=seed))
     found, vectors = text.uses_of(word, model)
     enough = found.select(pl.col("unit").n_unique().over("group") >= FEWEST_UNITS).to_series().to_numpy()
-    names = sorted(set(found.filter(enough)["group"]))
+    levels = text.order or sorted(set(text.sentences["group"]))
+    large = set(found.filter(enough)["group"])
+    names = [name for name in levels if name in large]
     counts = dict(found["group"].value_counts().iter_rows())
-    left_out = {name: counts.get(name, 0) for name in sorted(set(text.sentences["group"]) - set(names))}
-    if len(names) < 2:
-        raise InputError(
-            f"{text.name}: {word!r} is in {FEWEST_UNITS} rows or clusters of fewer than two groups, "
-            "so there is nothing to compare."
-        )
-    if len(names) > MOST_GROUPS:
-        raise InputError(
-            f"{text.name}: {len(names)} groups use {word!r}; the limit is {MOST_GROUPS}. "
-            "Merge some, such as years into decades."
-        )
-    if left_out:
-        listing = ", ".join(f"{name} ({count})" for name, count in left_out.items())
-        log.warning("%s: left out for using it in fewer than %s rows or clusters: %s.", word, FEWEST_UNITS, listing)
-    found = found.filter(enough)
-    group_numbers = found["group"].cast(pl.Enum(names)).to_physical().to_numpy().astype(np.int64)
-    uses = Uses(vectors[enough], group_numbers, found["unit"].to_numpy())
-    result = compare_groups(uses, CompareSettings(seed=seed))
-
-    groups = []
-    for number, name in enumerate(names):
-        own = np.flatnonzero(uses.groups == number)
-        most_typical_first = own[np.argsort(-unit(uses.vectors[own]) @ result.means[number])]
-        sentences = found["text"].gather(most_typical_first).str.strip_chars().unique(maintain_order=True)
-        groups.append(
-            {
-                "group": name,
-                "count": len(own),
-                "contexts_used": result.drawn.shape[1],
-                "neighbours": _neighbours(word, number, result, model),
-                "typical_sentences": sentences.head(TYPICAL_SENTENCES).to_list(),
-                "vector": model.place(result.means[number]).tolist(),
-            }
-        )
-    pairs = [pair | {"groups": [names[number] for number in pair["groups"]]} for pair in result.pairs]
-    return {"word": word, **result.overall, "groups": groups, "pairs": pairs, "left_out": left_out}
+    left_out = {name: counts.get(name, 0) for name in levels if name not in large}
+    result: dict[str, Any] = {"word": word, **dict.fromkeys(TEST_FIELDS), "groups": [], "pairs": [], "regression": []}
+    if problem := _why_no_groups(word, names):
+        if not text.order or len(counts) < 2:
+            raise InputError(f"{text.name}: {problem}.")
+        log.warning("%s: its groups are too small or too many to compare one by one, so only its trend is given.", word)
+    else:
+        if left_out:
+            listing = ", ".join(f"{name} ({count})" for name, count in left_out.items())
+            log.warning("%s: left out for using it in fewer than %s rows or clusters: %s.", word, FEWEST_UNITS, listing)
+        result |= study.groups(found.filter(enough), vectors[enough], names)
+    if text.order:
+        result["regression"] = study.regression(found, vectors)
+    elif text.covariates:
+        result["regression"] = study.regression(found.filter(enough), vectors[enough])
+    return result | {"left_out": left_out}

@@ -11,36 +11,51 @@ from matplotlib.figure import Figure
 from fewword.errors import Tally
 from fewword.formats.output import atomic_write
 from fewword.formats.sheets import without_formulas
+from fewword.words.compare.groups import TEST_FIELDS
 
-TEST_COLUMNS = ("distance", "by_chance", "excess", "low", "high", "p_value")
 GROUP_COLUMNS = ("word", "kind", "group", "other_group", "count", "contexts_used")
-COLUMNS = (*GROUP_COLUMNS, *TEST_COLUMNS, "neighbours", "typical_sentences", "vector")
+COLUMNS = (*GROUP_COLUMNS, *TEST_FIELDS, "neighbours", "typical_sentences", "vector")
+FURTHER_COLUMNS = ("term", "towards", "away_from")
 
 
 def plot_path(out: Path) -> Path:
     return out.with_suffix(".png")
 
 
+def _listed(words: list[dict[str, Any]], figure: str = "lead") -> str:
+    return "; ".join(f"{each['word']} {each[figure]:.3f} [{each['low']:.3f}, {each['high']:.3f}]" for each in words)
+
+
 def _rows(result: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """A row for each group, for each pair, and for all the groups together. Only their `COLUMNS` are written."""
+    """A row for each group, for each pair, for all the groups together, and for each term of the regression."""
     word = result["word"]
     for group in result["groups"]:
-        neighbours = ["{word} {cosine:.3f} [{low:.3f}, {high:.3f}]".format(**near) for near in group["neighbours"]]
         yield group | {
             "word": word,
             "kind": "group",
-            "neighbours": "; ".join(neighbours),
+            "neighbours": _listed(group["neighbours"], "cosine"),
             "typical_sentences": " | ".join(group["typical_sentences"]),
             "vector": " ".join(f"{value:.6g}" for value in group["vector"]),
         }
     for pair in result["pairs"]:
-        yield pair | {"word": word, "kind": "pair", "group": pair["groups"][0], "other_group": pair["groups"][1]}
-    yield result | {"kind": "all groups"}
+        names = {"word": word, "kind": "pair", "group": pair["groups"][0], "other_group": pair["groups"][1]}
+        yield pair | names | {"towards": _listed(pair["separating"][0]), "away_from": _listed(pair["separating"][1])}
+    if result["groups"]:
+        yield result | {"kind": "all groups"}
+    for term in result["regression"]:
+        words = {"towards": _listed(term["towards"]), "away_from": _listed(term["away_from"])}
+        yield term | words | {"word": word, "kind": f"regression: {term['kind']}"}
+
+
+def _plotted(result: dict[str, Any]) -> list[dict[str, Any]]:
+    """The terms of a regression, where there is one, and otherwise the pairs of groups."""
+    tests = result["regression"] or [pair | {"term": " and ".join(pair["groups"])} for pair in result["pairs"]]
+    return [test | {"word": result["word"]} for test in tests]
 
 
 def _figure(results: list[dict[str, Any]]) -> Figure:
-    pairs = [pair | {"word": result["word"]} for result in results for pair in result["pairs"]]
-    labels = [f"{pair['word']}: {' and '.join(pair['groups'])} (p = {pair['p_value']:.3f})" for pair in pairs]
+    pairs = [test for result in results for test in _plotted(result)]
+    labels = [f"{pair['word']}: {pair['term']} (p = {pair['p_value']:.3f})" for pair in pairs]
     lines = range(len(pairs))
     figure = Figure(figsize=(9, min(1.6 + 0.32 * len(pairs), 200)), layout="constrained")
     axes = figure.subplots()
@@ -48,14 +63,15 @@ def _figure(results: list[dict[str, Any]]) -> Figure:
     axes.plot([pair["excess"] for pair in pairs], lines, "o")
     axes.axvline(0, color="grey", linewidth=1)
     axes.set_yticks(lines, labels)
-    axes.set_xlabel("cosine distance beyond that of shuffled groups, with its 95% interval")
+    axes.set_xlabel("cosine distance beyond chance, with its 95% interval")
     axes.set_ylim(len(pairs) - 0.5, -0.5)
     return figure
 
 
 def write_comparison(results: list[dict[str, Any]], out: Path) -> None:
-    table = pl.DataFrame([row for result in results for row in _rows(result)], COLUMNS, infer_schema_length=None)
-    table = without_formulas(table.drop("vector"), Tally()).with_columns(table["vector"])
+    columns = [*COLUMNS, *FURTHER_COLUMNS]
+    table = pl.DataFrame([row for result in results for row in _rows(result)], columns, infer_schema_length=None)
+    table = without_formulas(table.drop("vector"), Tally()).with_columns(table["vector"]).select(columns)
     text = table.write_csv(float_precision=4)
     with atomic_write(out) as csv, atomic_write(plot_path(out)) as plot:
         csv.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))  # Excel needs the mark for accents.

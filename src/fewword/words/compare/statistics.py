@@ -89,7 +89,7 @@ def interval_around(estimate: np.ndarray, resampled: np.ndarray) -> tuple[np.nda
     return estimate + low - middle, estimate + high - middle
 
 
-def _test_distance(distance: float, resampled: np.ndarray, shuffled: np.ndarray, rivals: np.ndarray) -> dict[str, Any]:
+def judge_distance(distance: Any, resampled: np.ndarray, shuffled: np.ndarray, rivals: np.ndarray) -> dict[str, Any]:
     """Noise alone puts groups apart, so the interval is for the excess over what shuffled groups give."""
     excess = distance - shuffled.mean()
     low, high = interval_around(excess, resampled)
@@ -122,13 +122,13 @@ def compare_groups(uses: Uses, settings: CompareSettings) -> Comparison:
     distances = _distances(means)
     resampled_distances = _distances(resampled)
     farthest = shuffled.max(axis=1)
-    overall = _test_distance(
+    overall = judge_distance(
         distances.mean(), resampled_distances.mean(axis=1), shuffled.mean(axis=1), shuffled.mean(axis=1)
     )
     pairs = [
         {
             "groups": pair,
-            **_test_distance(distances[number], resampled_distances[:, number], shuffled[:, number], farthest),
+            **judge_distance(distances[number], resampled_distances[:, number], shuffled[:, number], farthest),
         }
         for number, pair in enumerate(combinations(range(len(drawn)), 2))
     ]

@@ -65,6 +65,11 @@ class Episodes:
         keep = np.arange(len(self.windows)) - self.offsets[self.owners] < counts[self.owners]
         return type(self)(self.words, self.windows[keep], np.concatenate([[0], np.cumsum(counts)]))
 
+    def singly(self) -> Self:
+        """Each context as an episode of its own."""
+        words = [self.words[owner] for owner in self.owners]
+        return type(self)(words, self.windows, np.arange(len(words) + 1))
+
     def pieces(self, contexts: int) -> Iterator[Self]:
         """Runs of whole words with about this many contexts."""
         for first, last in runs_of_words(self.offsets, contexts):
