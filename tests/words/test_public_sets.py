@@ -35,7 +35,9 @@ def folder(language, tmp_path_factory):
             )
         original += [f"{n}_L{k}_A\tnonce\t\t\r\t\t\t\t\t{pivots[n % TRIALS]}_yam\t\t\t\t" for n in (*range(TRIALS), 99)]
         (folder / "chimera" / f"data.l{k}.txt").write_text("\n".join(lines))
-    (folder / "chimera" / "dataset.txt.gz").write_bytes(gzip.compress("\r\n".join(original).encode()))
+    mixed_encodings = b"caf\xe9 it\x92s \xe2\x80\x9d\r\t"
+    released = "\r\n".join(original).encode().replace(b"\r\t", mixed_encodings)
+    (folder / "chimera" / "dataset.txt.gz").write_bytes(gzip.compress(released))
     definitions = [f"{word}\t___ {language.topics[topic, 5]}" for topic, word in enumerate(pivots)]
     for split in ("train", "test"):
         (folder / "nonce" / f"n2v.definitional.dataset.{split}.txt").write_text(

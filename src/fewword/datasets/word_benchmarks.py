@@ -22,8 +22,8 @@ class ChimeraTrial:
     ratings: list[float]
 
 
-def _rows(path: Path, columns: int) -> Iterator[list[str]]:
-    with open_source(path) as source:
+def _rows(path: Path, columns: int, encoding: str | None = None) -> Iterator[list[str]]:
+    with open_source(path, encoding) as source:
         for number, line in enumerate(source.text(Tally(), newline="\n"), 1):
             if line.strip() and not line.startswith("#"):
                 cells = line.rstrip("\r\n").split("\t")
@@ -37,7 +37,8 @@ def _rows(path: Path, columns: int) -> Iterator[list[str]]:
 def read_chimera(benchmarks: Path, shots: int) -> list[ChimeraTrial]:
     """The trials that Hu et al. (2019) scored."""
     folder = benchmarks / "chimera"
-    original = {row[0].rpartition("_")[0]: row for row in _rows(folder / "dataset.txt.gz", 13)}
+    released = _rows(folder / "dataset.txt.gz", 13, "latin-1")  # It mixes encodings, in columns that are not used.
+    original = {row[0].rpartition("_")[0]: row for row in released}
     trials = []
     for trial, passage, probes, ratings in _rows(folder / f"data.l{shots}.txt", 4):
         row = original[f"{trial}_L{shots}"]
