@@ -25,8 +25,8 @@ from fewword.tagger.fit import fitting as tagger
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.text.store import TokenStore
 from fewword.training.checkpoints import Trained
-from fewword.training.devices import has_bfloat16
 from fewword.training.loop import Budget, run_training
+from fewword.vectors.precision import has_bfloat16
 from fewword.words.fit import fitting as words
 from fewword.words.folder import open_model
 from fewword.words.settings import PAPER_SIZE, TrainSettings

@@ -1,7 +1,6 @@
 import json
 import shutil
 import string
-import sys
 
 import numpy as np
 import pytest
@@ -55,11 +54,9 @@ def test_the_encoder_changes_only_when_tuned(sheet, encoder, tuned):
     assert all(map(torch.equal, after, TokenEncoder.load(str(encoder)).parameters())) != tuned
 
 
-def test_a_missing_encoder_or_extra_is_named(cli, sheet, tmp_path, monkeypatch):
-    command = ("tagger", "train", sheet, "--out", tmp_path / "m", "--encoder")
-    cli(*command, tmp_path / "absent").refused("absent: no such folder")
-    monkeypatch.setitem(sys.modules, "transformers", None)
-    cli(*command, "any").refused("'.[encoder]'")
+def test_a_missing_encoder_is_named(cli, sheet, tmp_path):
+    ran = cli("tagger", "train", sheet, "--out", tmp_path / "m", "--encoder", tmp_path / "absent")
+    ran.refused("absent: no such folder")
 
 
 def test_code_and_pickles_in_an_encoder_are_not_run(encoder):

@@ -17,7 +17,8 @@ from fewword.tagger.model import network as tagger_model
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.spans import Tokenised
 from fewword.text.store import TokenStore
-from fewword.training import loop, peers
+from fewword.training import peers
+from fewword.vectors import precision
 from fewword.vectors.files import read_vectors
 from fewword.words.data.contexts import Text
 from fewword.words.data.training_data import TrainingData
@@ -49,7 +50,7 @@ def train(kind, files, steps, on_metrics=None, dropout=0.5):
 def first_gradients(files):
     """In float32 and without dropout, so that nothing but the sharing of the batch could change them."""
     gradients = {}
-    loop.has_bfloat16 = lambda _: False
+    precision.has_bfloat16 = lambda _: False
     tagger_model.WORD_DROPOUT = 0.0
     for kind in KINDS:
 

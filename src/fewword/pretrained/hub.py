@@ -1,4 +1,4 @@
-"""Pretrained models by hub name or folder. They need an extra, and none of their code is run."""
+"""Pretrained models by hub name or folder. None of their code is run."""
 
 from pathlib import Path
 from typing import Any
@@ -6,12 +6,10 @@ from typing import Any
 from fewword.errors import InputError
 
 
-def hub_library(extra: str) -> Any:
-    """`transformers`, made quiet. `extra` is the extra of fewword to suggest if it is not installed."""
-    try:
-        import transformers
-    except ImportError:
-        raise InputError(f"This needs fewword's `{extra}` extra. In its clone: pip install '.[{extra}]'") from None
+def hub_library() -> Any:
+    """`transformers`, made quiet. It takes seconds to import, so that waits until it is needed."""
+    import transformers
+
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     return transformers
@@ -29,3 +27,18 @@ def load_from_hub(kind: Any, name: str, **options: Any) -> Any:
             f"{name}: cannot be loaded as a pretrained model ({first_line[:200]}). "
             "Give a folder or a Hugging Face name that has safetensors weights."
         ) from None
+
+
+def save_transformer(transformer: Any, tokeniser: Any, folder: Path) -> None:
+    transformer.save_pretrained(folder)
+    tokeniser.save_pretrained(folder)
+    for path in folder.glob("*.safetensors"):  # safetensors makes a file private to its owner.
+        path.chmod((folder / "config.json").stat().st_mode)
+
+
+def sentence_transformer(folder: Path) -> Any:
+    """The model as sentence-transformers loads it. A plain transformer gets the mean of its states."""
+    hub_library()
+    from sentence_transformers import SentenceTransformer
+
+    return SentenceTransformer(str(folder), local_files_only=True, trust_remote_code=False)

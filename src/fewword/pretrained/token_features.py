@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from fewword.errors import InputError
-from fewword.pretrained.hub import hub_library, load_from_hub
+from fewword.pretrained.hub import hub_library, load_from_hub, save_transformer
 from fewword.text.store import offsets_of
 
 SUBWORDS = 5  # of one token: the first four and the last. So a piece of 96 tokens always fits in 512 positions
@@ -34,7 +34,7 @@ class TokenEncoder(nn.Module):
     @classmethod
     def load(cls, name: str, tuned: bool = False) -> Self:
         """From a folder or the Hugging Face hub."""
-        transformers = hub_library("encoder")
+        transformers = hub_library()
         transformer = load_from_hub(transformers.AutoModel, name, use_safetensors=True, dtype=torch.float32)
         config = transformer.config
         if config.is_encoder_decoder or getattr(config, "max_position_embeddings", 0) < POSITIONS:
@@ -45,10 +45,7 @@ class TokenEncoder(nn.Module):
         return cls(transformer, load_from_hub(transformers.AutoTokenizer, name)).eval()
 
     def save(self, folder: Path) -> None:
-        self.transformer.save_pretrained(folder)
-        self.tokeniser.save_pretrained(folder)
-        for path in folder.glob("*.safetensors"):
-            path.chmod((folder / "config.json").stat().st_mode)
+        save_transformer(self.transformer, self.tokeniser, folder)
 
     def subwords(self, words: Sequence[str]) -> np.ndarray:
         """(words, SUBWORDS), padded with -1. Each word is split on its own, so no subword spans two tokens."""

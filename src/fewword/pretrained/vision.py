@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image, ImageOps
 from tqdm import tqdm
 
 from fewword.errors import InputError
@@ -15,8 +16,6 @@ IMAGES_A_BATCH = 16
 
 
 def _read_image(path: Path) -> Any:
-    from PIL import Image, ImageOps  # late, because it comes with an extra
-
     try:
         with Image.open(path) as image:
             return ImageOps.exif_transpose(image).convert("RGB")
@@ -27,7 +26,7 @@ def _read_image(path: Path) -> Any:
 @torch.no_grad()
 def image_features(paths: list[Path], vision_model: str) -> np.ndarray:
     """A row for each image: a transformer's first state, or the mean of a convolutional network's last layer."""
-    transformers = hub_library("images")
+    transformers = hub_library()
     from transformers.models.auto.image_processing_auto import AutoImageProcessor  # this one needs no torchvision
 
     processor = load_from_hub(AutoImageProcessor, vision_model, backend="pil")

@@ -61,7 +61,7 @@ def train(
 ) -> Tagger:
     """Train a tagger on a table or CoNLL file of labelled sentences, save it in the folder `out`, and return it.
 
-    `words_model` is a model folder. `encoder` is a Hugging Face name or a folder, and needs the `encoder` extra.
+    `words_model` is a model folder. `encoder` is a Hugging Face name or a folder.
     """
     reading = {
         "text_column": text_column,

@@ -1,4 +1,4 @@
-"""Where to compute, and in which precision."""
+"""Where to compute, and how to get the same result twice there."""
 
 import os
 from collections.abc import Iterator
@@ -10,15 +10,6 @@ import torch
 def choose_device() -> torch.device:
     """Apple's GPU lacks float64 and several kernels that the models use, so a Mac computes on its processor."""
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether the processor multiplies in bfloat16 itself. Emulated, it is many times slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
-        return False
-    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities()["avx512_bf16"]
 
 
 @contextmanager

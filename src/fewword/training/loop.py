@@ -16,7 +16,8 @@ from tqdm import tqdm
 from fewword.errors import InputError
 from fewword.training import checkpoints, peers
 from fewword.training.checkpoints import Progress
-from fewword.training.devices import has_bfloat16, repeatable
+from fewword.training.devices import repeatable
+from fewword.vectors.precision import quickly
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +78,7 @@ def run_training(
         for group, rate in full_rates:
             group["lr"] = rate * min(FIRST_RATE + progress.spent / WARM_UP, 1 - progress.spent)
         network.train()
-        with torch.autocast(device.type, torch.bfloat16, enabled=mixed_precision and has_bfloat16(device)):
+        with quickly(device, mixed_precision):
             loss = loss_of(batch)
         progress.losses.append(team.total(loss.item()))
         if not math.isfinite(progress.losses[-1]):

@@ -16,8 +16,9 @@ from fewword.tagger.settings import TaggerSettings
 from fewword.text.spans import Tokenised
 from fewword.text.store import ranges
 from fewword.training import peers
-from fewword.training.devices import choose_device, has_bfloat16
+from fewword.training.devices import choose_device
 from fewword.training.loop import Budget, OnMetrics, run_training
+from fewword.vectors.precision import quickly
 
 ENCODER_RATE = 1e-4
 OWN_WORDS_SPEED = 10  # with no other vectors to lean on, the learned ones must move fast
@@ -104,7 +105,7 @@ def fit(
     model.trainable.to(device)
     inputs = model.reader.read(text)
     if encoder and not settings.tune_encoder:
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
+        with quickly(device):
             inputs.keep_states(device, torch.float16)
     batch_size, steps = settings.batch_size_and_steps(len(text))
     rows_of_step = _shuffled_batches(text.lengths, batch_size, settings.seed)
@@ -114,7 +115,7 @@ def fit(
         team = peers.current()
         all_rows = rows_of_step(step)
         rows = all_rows[team.own(len(all_rows))]
-        with torch.autocast(device.type, torch.bfloat16, enabled=settings.tune_encoder and has_bfloat16(device)):
+        with quickly(device, settings.tune_encoder):
             batch = inputs.batch(ranges(first_piece[rows], first_piece[rows + 1] - first_piece[rows]), device)
         owners = torch.as_tensor(np.repeat(np.arange(len(rows)), text.lengths[rows]), device=device)
         wanted = torch.as_tensor(targets[text.tokens_of(rows) if by_token else rows], device=device).float()

@@ -1,0 +1,73 @@
+"""A pretrained model's folder on this machine: the one that the user named, or a download that is kept."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from fewword.errors import InputError
+
+log = logging.getLogger(__name__)
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_READER = "distilbert/distilbert-base-uncased"
+REVISIONS = {
+    DEFAULT_ENCODER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    DEFAULT_READER: "12040accade4e8a0f71eabdb258fecc2e7e948be",
+}
+WANTED = ["*.json", "*.txt", "*.model", "*.safetensors"]
+EXPORTS = ["onnx/*", "openvino/*", "coreml/*"]
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(folder.rglob("*.safetensors"))
+
+
+def _cached(name: str, files: dict[str, Any]) -> Path | None:
+    from huggingface_hub import snapshot_download
+
+    try:
+        folder = Path(snapshot_download(name, local_files_only=True, **files))
+    except OSError:
+        return None
+    return folder if _has_weights(folder) else None
+
+
+def _download(name: str, files: dict[str, Any]) -> Path:
+    from huggingface_hub import snapshot_download
+
+    planned = snapshot_download(name, dry_run=True, **files)
+    if size := sum(file.file_size for file in planned if file.will_download):
+        log.info("Downloading %s, %s MB. It is kept for the next time.", name, f"{size / 1e6:,.0f}")
+    return Path(snapshot_download(name, **files))
+
+
+def _from_hub(name: str) -> Path:
+    files = {"revision": REVISIONS.get(name), "allow_patterns": WANTED, "ignore_patterns": EXPORTS}
+    try:
+        return _cached(name, files) or _download(name, files)
+    except Exception as error:  # The hub and its HTTP client each have errors of their own.
+        cause = str(error).strip().partition("\n")[0][:120]
+        revision = f" --revision {REVISIONS[name]}" if name in REVISIONS else ""
+        raise InputError(
+            f"{name}: not a folder, and it cannot be downloaded ({cause}). Run `hf download {name}{revision}` on a "
+            "machine with a network, copy its cache here, and name that folder in HF_HUB_CACHE."
+        ) from None
+
+
+def pretrained_folder(name: str) -> Path:
+    """`name` is a folder or a name on the Hugging Face hub. A model that was downloaded before needs no network."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        if name.startswith((".", "/", "~")) or name.count("/") > 1:
+            raise InputError(f"{name}: no such folder.")
+        folder = _from_hub(name)
+    if not _has_weights(folder):
+        raise InputError(f"{name}: has no weights in a .safetensors file, the only kind that fewword loads.")
+    return folder
+
+
+def origin_of(name: str, folder: Path) -> dict[str, str | None]:
+    """The name and revision that a card records. A folder is recorded without the path that leads to it."""
+    if Path(name).expanduser().is_dir():
+        return {"name": folder.resolve().name, "revision": None}
+    return {"name": name, "revision": folder.name}

@@ -1,0 +1,154 @@
+"""A pretrained transformer that reads a context with its word hidden, and says what it expects in that place."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from fewword.errors import InputError
+from fewword.formats.output import read_json
+from fewword.pretrained.batches import Batch, batches_of
+from fewword.pretrained.downloads import origin_of, pretrained_folder
+from fewword.pretrained.hub import hub_library, load_from_hub, save_transformer
+from fewword.pretrained.vocabulary import frame_of, plain_copy, whole_words
+from fewword.training.devices import choose_device
+from fewword.vectors.precision import quickly
+
+SIDE_PIECES = 30  # The most subwords that are read on each side of the hidden word.
+
+Context = Sequence[str]  # A sentence, cut at each mention of a word. The first mention is the one that is guessed.
+
+
+def can_guess_words(folder: Path) -> bool:
+    """Whether the model says that it is a masked language model."""
+    config = read_json(folder / "config.json") if (folder / "config.json").is_file() else {}
+    return any(name.endswith("ForMaskedLM") for name in config.get("architectures") or [])
+
+
+def _load_transformer(folder: Path) -> tuple[Any, bool]:
+    """The model, with its head for guessing a masked word if it was saved with one; and whether it was."""
+    transformers = hub_library()
+    config = load_from_hub(transformers.AutoConfig, str(folder))
+    if config.is_encoder_decoder:
+        raise InputError(f"{folder}: not a text encoder. Try distilbert/distilbert-base-uncased.")
+    options = {"use_safetensors": True, "dtype": torch.float32}
+    if type(config) in transformers.MODEL_FOR_MASKED_LM_MAPPING:
+        model, loaded = load_from_hub(
+            transformers.AutoModelForMaskedLM, str(folder), output_loading_info=True, **options
+        )
+        if not loaded["missing_keys"]:
+            return model, True
+    return load_from_hub(transformers.AutoModel, str(folder), **options), False
+
+
+@dataclass
+class Reader:
+    transformer: Any
+    tokeniser: Any
+    guesses_words: bool  # It is a masked language model.
+    origin: dict[str, str | None]
+    _remembered: dict[tuple[str, ...], np.ndarray] | None = None
+
+    @classmethod
+    def load(cls, name: str) -> Self:
+        folder = pretrained_folder(name)
+        transformer, guesses_words = _load_transformer(folder)
+        tokeniser = load_from_hub(hub_library().AutoTokenizer, str(folder))
+        if tokeniser.mask_token_id is None and tokeniser.unk_token_id is None:
+            raise InputError(f"{name}: has no token that can hide a word. Try distilbert/distilbert-base-uncased.")
+        transformer.to(choose_device()).eval()
+        return cls(transformer, tokeniser, guesses_words, origin_of(name, folder))
+
+    def save(self, folder: Path) -> None:
+        save_transformer(self.transformer, self.tokeniser, folder)
+
+    @cached_property
+    def _splitter(self) -> Any:
+        return plain_copy(self.tokeniser.backend_tokenizer)
+
+    @cached_property
+    def whole_words(self) -> tuple[list[str], np.ndarray]:
+        return whole_words(self._splitter)
+
+    def word_table(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A masked language model scores these tokens as `states @ weights.T + biases`."""
+        head = self.transformer.get_output_embeddings()
+        weights = head.weight.detach().cpu().numpy()[ids]
+        biases = np.zeros(len(ids), np.float32) if head.bias is None else head.bias.detach().cpu().numpy()[ids]
+        return weights, biases
+
+    def _inputs(self, contexts: Sequence[Context]) -> tuple[list[list[int]], np.ndarray]:
+        """Each context's ids, and the place of its hidden word."""
+        mask = self.tokeniser.unk_token_id if self.tokeniser.mask_token_id is None else self.tokeniser.mask_token_id
+        opening, closing = frame_of(self._splitter)
+        parts = [part.rstrip() for context in contexts for part in context]
+        encoded = iter(self._splitter.encode_batch_fast(parts, add_special_tokens=False))
+        texts = []
+        places = []
+        for context in contexts:
+            before = opening + next(encoded).ids[-SIDE_PIECES:]
+            after = list(chain.from_iterable([mask, *next(encoded).ids] for _ in context[1:]))
+            texts.append(before + after[: SIDE_PIECES + 1] + closing)
+            places.append(len(before))
+        return texts, np.array(places)
+
+    def _states(self, batch: Batch, places: np.ndarray) -> Tensor:
+        inputs = {"input_ids": batch.ids, "attention_mask": batch.present}
+        texts = np.arange(len(places))
+        if not self.guesses_words:
+            states = self.transformer(**inputs).last_hidden_state
+            means = (states * batch.present[..., None]).sum(dim=1) / batch.present.sum(dim=1, keepdim=True)
+            return torch.cat([states[texts, places], means], dim=1)
+        found = []
+
+        def keep_state(_: Any, arguments: tuple[Tensor]) -> Tensor:
+            found.append(arguments[0][texts, places])
+            return arguments[0][:0]  # Scoring the vocabulary at every place would take a third of the time.
+
+        with self.transformer.get_output_embeddings().register_forward_pre_hook(keep_state):
+            self.transformer(**inputs)
+        return found[0]
+
+    @torch.no_grad()
+    def _run(self, contexts: Sequence[Context], rough: bool) -> np.ndarray:
+        texts, places = self._inputs(contexts)
+        numbers = []
+        states = []
+        device = self.transformer.device
+        bar = tqdm(total=len(texts), desc="reading contexts", unit="context", delay=5, leave=False)
+        with bar, quickly(device, rough):
+            for batch in batches_of(texts, self.tokeniser.pad_token_id or 0, device):
+                states.append(self._states(batch, places[batch.numbers]).float().cpu())
+                numbers.append(batch.numbers)
+                bar.update(len(batch.numbers))
+        return torch.cat(states).numpy()[np.argsort(np.concatenate(numbers))]
+
+    def read(self, contexts: Sequence[Context]) -> np.ndarray:
+        """A row for each context: the state from which a masked language model guesses the word.
+
+        Any other encoder gives its last state at the word, followed by the mean of all its last states.
+        """
+        if self._remembered is None:
+            return self._run(contexts, rough=False)
+        keys = [tuple(context) for context in contexts]
+        if unread := sorted(set(keys) - self._remembered.keys()):
+            self._remembered.update(zip(unread, self._run(unread, rough=True), strict=True))
+        return np.stack([self._remembered[key] for key in keys])
+
+    @contextmanager
+    def in_bulk(self) -> Iterator[None]:
+        """Inside this, no context is read twice. Reading may be faster too, at the cost of a row's last digits."""
+        before = self._remembered
+        self._remembered = {} if before is None else before
+        try:
+            yield
+        finally:
+            self._remembered = before
