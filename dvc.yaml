@@ -53,6 +53,7 @@ stages:
   train-words:
     cmd: fewword stage train-words
     deps:
+      - outputs/ingest/text.parquet
       - outputs/corpus
       - outputs/vectors
       - outputs/episodes
@@ -82,6 +83,7 @@ stages:
   evaluate-words:
     cmd: fewword stage evaluate-words
     deps:
+      - outputs/ingest/text.parquet
       - outputs/corpus
       - outputs/vectors
       - outputs/episodes
@@ -195,11 +197,50 @@ stages:
       - outputs/train-sentences
       - outputs/evaluate-sentences
       - outputs/report-sentences
+  train-tokens:
+    cmd: fewword stage train-tokens
+    deps:
+      - data/domain
+      - data/text
+      - data/sample
+    params:
+      - train-tokens
+      - ingest
+      - revisions.yaml: [train-tokens]
+    outs:
+      - outputs/train-tokens
+  evaluate-tokens:
+    cmd: fewword stage evaluate-tokens
+    deps:
+      - data/domain
+      - data/text
+      - data/sample
+      - outputs/train-tokens
+    params:
+      - revisions.yaml: [evaluate-tokens]
+    outs:
+      - outputs/evaluate-tokens
+  report-tokens:
+    cmd: fewword stage report-tokens
+    deps:
+      - outputs/evaluate-tokens
+    params:
+      - revisions.yaml: [report-tokens]
+    outs:
+      - outputs/report-tokens
+  register-tokens:
+    cmd: fewword stage register-tokens
+    always_changed: true
+    deps:
+      - outputs/train-tokens
+      - outputs/evaluate-tokens
+      - outputs/report-tokens
 
 metrics:
   - outputs/evaluate-words/metrics.json
   - outputs/evaluate-tagger/metrics.json
   - outputs/evaluate-sentences/metrics.json
+  - outputs/evaluate-tokens/metrics.json
 
 plots:
   - Words training loss:

@@ -34,6 +34,8 @@ train-words:
   heads: 3
   hidden: 384 # narrow only
   spelling: true
+  encoder: null # a pretrained transformer that reads the contexts too: a hub name, or a folder that stays as it is
+  placement: true # train the placer, by which searches find the written vectors
   loss: contrastive # or cosine
   negatives: 2048
   sharpness: 27.0 # cosines are multiplied by this in the contrastive loss
@@ -76,7 +78,7 @@ train-tagger: # on data/labelled/
     label_columns: []
     positive: [] # the labels to highlight
   words_model: null # gives unknown words a vector; a version such as models:/words/1, or a folder that stays as it is
-  encoder: null # a hub name or a folder; needs the encoder extra
+  encoder: null # a hub name or a folder
   tune_encoder: false
   objective: noisy-or # or attention, with the paper's three losses
   token_loss_weight: 0.01 # attention only: of the losses on the lowest and the highest token
@@ -120,6 +122,16 @@ train-sentences: # on data/text/
 evaluate-sentences:
   split: test # of the suite; use dev while you tune
 
+train-tokens: # from data/domain/, or else data/text/
+  encoder: null # the pretrained model to give new tokens: a hub name, or a folder that stays as it is; null skips this
+  reader: null # the masked language model that explains them; the encoder itself, or else distilbert; or none
+  min_count: 2
+  exclude: null # a regular expression
+  max_words: null # to weigh, the most frequent first; 1,000
+  steps: 16 # of training the new rows
+  minutes: null
+  seed: 0
+
 register-words:
   promote: auto # or manual: a better challenger waits for `fewword models promote`
   seed_noise: null # the gain that a seed alone may give; measured when a challenger looks better
@@ -135,13 +147,18 @@ register-sentences:
   seed_noise: null
   noise_seeds: 2
 
+register-tokens:
+  promote: auto
+  seed_noise: null
+  noise_seeds: 2
+
 registry:
   prefix: "" # of the registered names: team- gives team-words
 
 retrain:
   settle_seconds: 30.0 # data/ must be still for this long
   patience_minutes: 60.0 # give up if it never is
-  publish_to: published # the folder of the extended vector file
+  publish_to: published # the folder of the extended vector file and encoder
   keep_published: true # false gives every new word a new vector at each publication
   push: true # to the default DVC remote, if there is one
 

@@ -11,6 +11,14 @@ RESULTS = Path(__file__).parent / "results"
 # For each page: the stages whose tables it holds, with the heading of each.
 PAGES = {
     "words": {"tables": "Every method on every benchmark"},
+    "extending": {
+        "written": "Findable vectors",
+        "encoder": "With a pretrained encoder",
+        "tokens-rare_words": "New tokens: Contextual Rare Words",
+        "tokens-code_names": "New tokens: the code-name test",
+        "tokens-no_harm": "New tokens: collections as they are",
+        "speed-extending": "Speed",
+    },
     "tagger": {"tagger-tables": "Every method on the four sets"},
     "sentences": {
         "sentences-comparison": "The suite, and finding the next sentence",
@@ -19,7 +27,6 @@ PAGES = {
     },
     "speed": {
         "speed-reading": "Reading",
-        "speed-extending": "Extending",
         "speed-steps": "Training steps",
         "speed-orchestration": "Orchestration",
         "speed-serving": "Serving and loading",

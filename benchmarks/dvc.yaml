@@ -94,6 +94,71 @@ stages:
       - outputs/benchmarks/groups
     outs:
       - outputs/benchmarks/tables
+  written:
+    wdir: ..
+    cmd: python -m benchmarks.words written
+    deps:
+      - benchmarks/words/written.py
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - outputs/train-words/model
+      - data/domain/biomedical
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/written
+  encoder:
+    wdir: ..
+    cmd: python -m benchmarks.words encoder
+    deps:
+      - benchmarks/words/encoder.py
+      - outputs/ingest/text.parquet
+      - outputs/corpus
+      - outputs/vectors
+      - outputs/episodes
+      - outputs/contexts
+      - outputs/train-words/model
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/encoder
+  tokens-rare_words:
+    wdir: ..
+    cmd: python -m benchmarks.tokens rare_words
+    deps:
+      - benchmarks/tokens/rare_words.py
+      - benchmarks/tokens/common.py
+      - data/benchmarks
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/tokens-rare_words
+  tokens-code_names:
+    wdir: ..
+    cmd: python -m benchmarks.tokens code_names
+    deps:
+      - benchmarks/tokens/code_names.py
+      - benchmarks/tokens/searching.py
+      - benchmarks/tokens/common.py
+      - data/benchmarks
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/tokens-code_names
+  tokens-no_harm:
+    wdir: ..
+    cmd: python -m benchmarks.tokens no_harm
+    deps:
+      - benchmarks/tokens/no_harm.py
+      - benchmarks/tokens/searching.py
+      - benchmarks/tokens/common.py
+      - data/benchmarks
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/tokens-no_harm
   tagger-comparison:
     wdir: ..
     cmd: python -m benchmarks.tagger comparison
@@ -207,6 +272,20 @@ stages:
     outs:
       - benchmarks/results/words.md:
           cache: false
+  results-extending:
+    wdir: ..
+    cmd: python -m benchmarks.collect extending
+    deps:
+      - benchmarks/collect.py
+      - outputs/benchmarks/written
+      - outputs/benchmarks/encoder
+      - outputs/benchmarks/tokens-rare_words
+      - outputs/benchmarks/tokens-code_names
+      - outputs/benchmarks/tokens-no_harm
+      - outputs/benchmarks/speed-extending
+    outs:
+      - benchmarks/results/extending.md:
+          cache: false
   results-tagger:
     wdir: ..
     cmd: python -m benchmarks.collect tagger
@@ -233,7 +312,6 @@ stages:
     deps:
       - benchmarks/collect.py
       - outputs/benchmarks/speed-reading
-      - outputs/benchmarks/speed-extending
       - outputs/benchmarks/speed-steps
       - outputs/benchmarks/speed-orchestration
       - outputs/benchmarks/speed-serving

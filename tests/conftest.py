@@ -1,6 +1,7 @@
 """A made-up language whose words belong to topics, so that a tiny model has something real to learn."""
 
 import contextlib
+import functools
 import gc
 import io
 import logging
@@ -92,6 +93,14 @@ def model_folder(files):
 @pytest.fixture(scope="session")
 def model(model_folder):
     return fewword.load(model_folder)
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(language, tmp_path_factory):
+    """Gives the folder of a tiny encoder of the kind that is named."""
+    from tests.tiny_encoders import make_encoder
+
+    return functools.cache(lambda kind: make_encoder(kind, tmp_path_factory.mktemp("encoder") / "tiny", language))
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,7 @@
-"""`words extend --model` on the biomedical text, beside training fastText on it. Both write a text vector file."""
+"""`words extend --model` on the biomedical text, beside training fastText on it. Both write a text vector file.
+
+Also the time that `words infer` takes with the default model, once that is downloaded.
+"""
 
 import shutil
 import tempfile
@@ -6,6 +9,7 @@ from pathlib import Path
 
 from benchmarks.speed.measuring import fewword, job, race, versus, write_tables
 from fewword.formats.opening import sources
+from fewword.pretrained.downloads import DEFAULT_READER, pretrained_folder
 from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
 from fewword.workspace.stages.words import trained_model
@@ -21,6 +25,7 @@ def run(workspace: Workspace, out: Path) -> None:
                 shutil.copyfileobj(source.stream, plain)
         extend = fewword("words", "extend", text, "--model", model, "--out", written)
         ours, theirs = race([extend, job("gensim_fasttext", text, width, "0", written)], rounds=3)
-    write_tables(
-        out, [versus("`words extend --model`, biomedical text", ours, f"`FastText`, CBOW, {width} wide", theirs)]
-    )
+    extending = versus("`words extend --model`, biomedical text", ours, f"`FastText`, CBOW, {width} wide", theirs)
+    pretrained_folder(DEFAULT_READER)
+    (seconds,) = race([fewword("words", "infer", "zorblat", "She tuned the zorblat before the concert.")], rounds=3)
+    write_tables(out, [extending], [{"work": "`words infer` with the default model", "fewword": f"{seconds:.1f} s"}])

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -33,7 +33,7 @@ class Lookup:
         """A words model brings its own base vectors. Any others must be the same."""
         if model_folder is None:
             return None if vectors is None else cls(vectors)
-        model = open_model(model_folder)
+        model = replace(open_model(model_folder), evidence=None)  # An encoder would be too slow for every rare word.
         if vectors is not None and vectors.space_id != model.vectors.space_id:
             raise InputError(
                 f"{model_folder}: this words model was trained for other vectors (space {model.vectors.space_id}, "

@@ -103,7 +103,7 @@ def test_a_version_carries_its_evidence_and_what_made_it(place, first, tmp_path)
 @pytest.mark.slow
 def test_unchanged_data_makes_no_version(place, first):
     again = place.retrain()
-    assert again["stages"] == ["register-words", "register-tagger", "register-sentences"]
+    assert again["stages"] == [f"register-{kind}" for kind in KINDS]
     assert not again["data"]["changed"]
     assert not again["published"]["changed"]
     assert place.versions("team-words") == [1]
@@ -202,7 +202,7 @@ def test_a_clone_pulls_retrains_nothing_and_fills_its_empty_registry(place, firs
     clone = place.elsewhere(tmp_path / "clone")
     assert "dvc pull" in clone.refused("fewword", "retrain")
     clone.run("dvc", "pull")
-    assert clone.run("dvc", "repro").stages == ["register-words", "register-tagger", "register-sentences"]
+    assert clone.run("dvc", "repro").stages == [f"register-{kind}" for kind in KINDS]
     assert (
         clone.client.get_model_version_by_alias("team-words", "champion").tags["model_digest"]
         == place.digests()["words"]

@@ -208,7 +208,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(cli, extend, files, model_fo
 @pytest.mark.parametrize(
     ("name", "change", "message"),
     [
-        ("model.json", lambda data: data.replace(b'"format": 1', b'"format": 99'), "Upgrade fewword"),
+        ("model.json", lambda data: data.replace(b'"format": 2', b'"format": 99'), "Upgrade fewword"),
         ("weights.safetensors", lambda data: data[:999], "weights.safetensors: damaged"),
         ("words.json", lambda data: b'["a"]', "words.json: damaged"),
     ],

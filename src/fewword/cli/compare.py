@@ -72,12 +72,17 @@ def compare(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """What a word means to each group of a table. With --vectors, a model is fitted on the table's text first."""
-    if bool(vectors) == bool(model):
+    """What a word means to each group of a table. With --vectors, a model is fitted on the table's text first.
+
+    With neither --vectors nor --model, the default pretrained model reads the text.
+    """
+    if vectors and model:
         raise InputError("Give either --vectors or --model.")
     if out and out.suffix.lower() != ".csv":
         raise InputError(f"{out}: --out names the CSV file, so it must end in .csv.")
     budget = options.one_budget(steps, minutes, model)
+    if budget and not vectors:
+        raise InputError("--steps and --minutes are for fitting a model to --vectors; the default model needs none.")
     from fewword.formats.output import check_output
     from fewword.loading import model_folder
     from fewword.text.sentences import IngestSettings
@@ -88,7 +93,7 @@ def compare(
     from fewword.words.settings import TrainSettings
     from fewword.words.training import fit_to_store
 
-    training = TrainSettings.parse(budget | {"seed": seed, "spelling": False}, "compare")
+    training = TrainSettings.parse(budget | {"seed": seed, "spelling": False, "placement": False}, "compare")
     if out:
         check_output(out, [table, vectors])
         check_output(plot_path(out), [table, vectors])
@@ -98,7 +103,7 @@ def compare(
     if vectors:
         fitted = fit_to_store(text.store, text.name, read_vectors(vectors), training, reserved=words)
     else:
-        fitted = WordModel.open(model_folder(str(model)))
+        fitted = WordModel.open(model_folder(model)) if model else WordModel.pretrained()
     results = [fitted.compare(each, text, seed) for each in words]
     if out:
         write_comparison(results, out)

@@ -65,6 +65,7 @@ def register(
                 print(registering.register_folder(workspace, params, model, folder)["message"])
                 return
         kinds = [kind.value for kind in options.Kind if model in (None, kind) and workspace.report(kind).exists()]
+        kinds = [kind for kind in kinds if model or not params.is_switched_off(kind)]
         if not kinds:
             raise InputError(
                 f"{workspace.root}: has no trained {model or ''} model. Run `fewword run`, or name a folder."

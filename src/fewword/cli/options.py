@@ -11,6 +11,7 @@ MODEL_HELP = "A model folder, or an MLflow URI such as models:/words@champion."
 Model = Annotated[str, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
 OptionalModel = Annotated[str | None, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
 VectorFile = Annotated[Path | None, typer.Option("--vectors", metavar="FILE", help="word2vec, GloVe, fastText, spaCy.")]
+Encoder = Annotated[str | None, typer.Option(metavar="ENCODER", help="A pretrained model: a hub name or a folder.")]
 TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of a table that holds the text.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1251; by default it is detected.")]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook; by default the longest visible one.")]
@@ -27,6 +28,7 @@ class Kind(StrEnum):
     words = "words"
     tagger = "tagger"
     sentences = "sentences"
+    tokens = "tokens"
 
 
 def one_budget(steps: int | None, minutes: float | None, fitted_model: str | None = None) -> dict[str, Any]:

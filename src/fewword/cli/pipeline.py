@@ -69,7 +69,7 @@ def run(
     from fewword.workspace.params import models_in, open_workspace
     from fewword.workspace.services import require_mlflow
 
-    workspace, _ = open_workspace()
+    workspace, params = open_workspace()
     if pipeline and pipeline not in models_in(workspace):
         raise InputError(
             f"{workspace.root}: has no {pipeline} stages yet. Run `fewword init {workspace.root} --upgrade`."
@@ -81,7 +81,7 @@ def run(
         run_pipeline(workspace, kinds, with_users_own=not pipeline)
     from fewword.cli.summary import print_summary
 
-    print_summary(workspace, kinds, as_json)
+    print_summary(workspace, [kind for kind in kinds if pipeline or not params.is_switched_off(kind)], as_json)
 
 
 @app.command()

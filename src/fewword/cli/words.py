@@ -1,5 +1,6 @@
 """The `fewword words` commands. They call the library directly: no server, and no file but those asked for."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,27 +17,54 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Vectors for new words.", no_args_is_help=True, rich_markup_mode=None)
 
 SHOWN_WORDS = 15
+VECTOR_FILE = re.compile(r"\.(txt|vec|bin)(\.(gz|bz2|xz))?$")
 QUERIES_A_BATCH = 2_000
 
 
-def _open_model(model: str, out: Path | None = None) -> "WordModel":
-    """Open the model, and refuse an output that would be written inside its folder."""
+def _open_model(model: str | None, out: Path | None = None) -> "WordModel":
+    """Open the model, or the default one, and refuse an output that would be written inside its folder."""
     from fewword.formats.output import check_output
     from fewword.loading import model_folder
     from fewword.words.api import WordModel
 
+    if model is None:
+        return WordModel.pretrained()
     folder = model_folder(model)
     if out:
         check_output(out, [folder])
     return WordModel.open(folder)
 
 
+def _extend_encoder(
+    corpus: list[Path], out: Path, words: Path | None, reading: dict[str, Any], chosen: dict[str, Any], as_json: bool
+) -> None:
+    if VECTOR_FILE.search(out.name):
+        raise InputError(
+            f"{out}: this names a vector file, so give --vectors or --model; or name a folder for an encoder."
+        )
+    from fewword.new_tokens.extending import extend_encoder
+    from fewword.new_tokens.settings import TokenSettings
+    from fewword.text.sentences import IngestSettings
+
+    table = extend_encoder(
+        corpus, out, words, IngestSettings.parse(reading, "extend"), TokenSettings.parse(chosen, "extend")
+    )
+    if as_json:
+        print_json(table.to_dicts())
+    else:
+        print_table(table.filter("added").head(SHOWN_WORDS).select("word", "count", "neighbours", "reason").to_dicts())
+
+
 @app.command()
 def extend(
     corpus: options.Corpus,
-    out: Annotated[Path, typer.Option(metavar="FILE", help="The vector file to write.")],
+    out: Annotated[Path, typer.Option(metavar="FILE|DIR", help="The vector file, or the encoder, to write.")],
     vectors: options.VectorFile = None,
     model: options.OptionalModel = None,
+    encoder: options.Encoder = None,
+    reader: Annotated[
+        str | None, typer.Option(metavar="ENCODER", help="The masked language model that explains new tokens, or none.")
+    ] = None,
     min_count: Annotated[int, typer.Option(min=1, metavar="N", help="Leave out rarer words.")] = 2,
     words: Annotated[Path | None, typer.Option(metavar="FILE", help="Only these words or phrases, one a line.")] = None,
     exclude: Annotated[str | None, typer.Option(metavar="REGEX", help="Leave out words with a match.")] = None,
@@ -51,8 +79,15 @@ def extend(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Add the words that the vectors lack. Without --model, one is fitted on the corpus first."""
+    """Add the words that the vectors lack. Without --model, one is fitted on the corpus first.
+
+    With neither --vectors nor --model, add them as tokens to --encoder, or to the default encoder.
+    """
     budget = options.one_budget(steps, minutes, model)
+    if model and encoder:
+        raise InputError("A model brings its own encoder, if it has one. Leave out --encoder, or else --model.")
+    if reader and (model or vectors):
+        raise InputError("--reader is for new tokens. With --vectors, --encoder reads the contexts.")
     filters = {"min_count": min_count, "exclude": exclude, "max_words": max_words, "min_confidence": min_confidence}
     reading = {"text_column": text_column, "encoding": encoding, "sheet": sheet}
     if model:
@@ -64,11 +99,15 @@ def extend(
         from fewword.words.training import train_and_extend
 
         settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
-        training = TrainSettings.parse(budget | {"seed": seed}, "extend")
+        training = TrainSettings.parse(budget | {"seed": seed, "encoder": encoder}, "extend")
         ingest = IngestSettings.parse(reading, "extend")
         table = train_and_extend(corpus, out, vectors, words, ingest, training, settings, new_only)
     else:
-        raise InputError("Give --vectors, --model or both: there is nothing to extend.")
+        if new_only or filters.pop("min_confidence"):
+            raise InputError("--new-only and --min-confidence are for vector files. Give --vectors or --model.")
+        chosen = filters | budget | {"encoder": encoder, "reader": reader, "seed": seed}
+        _extend_encoder(corpus, out, words, reading, chosen, as_json)
+        return
     if as_json:
         print_json(table.to_dicts())
     else:
@@ -81,6 +120,7 @@ def train(
     corpus: options.Corpus,
     out: options.ModelOut,
     vectors: options.VectorFile = None,
+    encoder: options.Encoder = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
@@ -93,13 +133,12 @@ def train(
     budget = options.one_budget(steps, minutes)
     from fewword.words.training import train
 
-    trained = train(
-        corpus, out, vectors=vectors, text_column=text_column, encoding=encoding, sheet=sheet, seed=seed, **budget
-    )
+    reading: dict[str, Any] = {"text_column": text_column, "encoding": encoding, "sheet": sheet}
+    trained = train(corpus, out, vectors=vectors, encoder=encoder, seed=seed, **reading, **budget)
     print_table(trained.held_out, as_json)
 
 
-def _infer_file(path: Path, encoding: str | None, model: str, spelling: bool, placed: bool) -> None:
+def _infer_file(path: Path, encoding: str | None, model: str | None, spelling: bool, placed: bool) -> None:
     from fewword.words.api import read_queries
 
     queries = read_queries(path, encoding)
@@ -111,9 +150,9 @@ def _infer_file(path: Path, encoding: str | None, model: str, spelling: bool, pl
 
 @app.command()
 def infer(
-    model: options.Model,
     word: Annotated[str | None, typer.Argument(metavar="WORD")] = None,
     sentences: Annotated[list[str] | None, typer.Argument(metavar="SENTENCE...", help="With the word or ___.")] = None,
+    model: options.OptionalModel = None,
     input_file: Annotated[Path | None, typer.Option("--input", metavar="FILE", help="JSON Lines of words.")] = None,
     no_spelling: Annotated[bool, typer.Option("--no-spelling", help="Use the contexts alone.")] = False,
     html: Annotated[Path | None, typer.Option(metavar="FILE", help="Write a page that explains the vector.")] = None,
@@ -121,7 +160,7 @@ def infer(
     encoding: options.Encoding = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """A vector for one word from its sentences, or for each line of --input."""
+    """A vector for one word from its sentences, or for each line of --input. It needs no --model."""
     if html and input_file:
         raise InputError("--html explains one word; give the word and its sentences in place of --input.")
     if input_file and word is None:
@@ -174,6 +213,30 @@ def adapt(
         print_json(outcome)
     else:
         print_table([{key: value for key, value in outcome.items() if key != "verdict"}])
+
+
+@app.command()
+def neighbours(
+    words: Annotated[list[str], typer.Argument(metavar="WORD...")],
+    model: options.OptionalModel = None,
+    vectors: options.VectorFile = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many to show for each word.")] = 10,
+    as_json: options.AsJson = False,
+) -> None:
+    """The nearest words in a vector file or a model; with neither, in the default pretrained model."""
+    if model and vectors:
+        raise InputError("Give either --vectors or --model.")
+    from fewword.loading import model_folder
+    from fewword.new_tokens.neighbours import neighbours_in
+
+    rows = neighbours_in(words, model_folder(model) if model else None, vectors, top)
+    if as_json:
+        print_json(rows)
+    else:
+        shown = [[f"{near['word']} {near['cosine']:.2f}" for near in row["neighbours"]] for row in rows]
+        print_table([{"word": row["word"], "neighbours": near} for row, near in zip(rows, shown, strict=True)])
+    if missing := [row["word"] for row in rows if not row["neighbours"]]:
+        raise InputError(f"{vectors or model}: has no vector for {', '.join(missing)}. `words infer` guesses one.")
 
 
 app.command()(compare)

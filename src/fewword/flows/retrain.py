@@ -3,6 +3,7 @@
 import logging
 import os
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -59,7 +60,8 @@ def _train_on_new_data(workspace: Workspace, allow_removed: bool, refresh: bool,
             raise
         return False
     workspace.open_refresh.unlink(missing_ok=True)
-    summary |= {kind: read_json(workspace.standing(kind)) for kind in models_in(workspace)}
+    wanted = filterfalse(load_params(workspace).is_switched_off, models_in(workspace))
+    summary |= {kind: read_json(workspace.standing(kind)) for kind in wanted}
     return pinned == snapshot([workspace.data])
 
 

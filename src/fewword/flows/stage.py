@@ -13,6 +13,7 @@ from fewword.workspace.services import require_mlflow
 from fewword.workspace.stages.common import stage_output
 from fewword.workspace.stages.data import DATA_STAGES
 from fewword.workspace.stages.extend import extend
+from fewword.workspace.stages.switched_off import skip_stage
 
 PLAIN_STAGES = DATA_STAGES | {"extend": extend}  # These need neither Prefect nor MLflow.
 
@@ -37,7 +38,9 @@ def run_stage(name: str) -> None:
         train_under_torchrun(workspace, params, KIND_OF_STAGE[name])
         return
     with exclusive(workspace):
-        if name in KIND_OF_STAGE:
+        if name in KIND_OF_STAGE and params.is_switched_off(KIND_OF_STAGE[name]):
+            skip_stage(workspace, name)
+        elif name in KIND_OF_STAGE:
             _run_in_flow(workspace, name)
         elif name == "ingest" and params.compute.engine == "ray":
             ingest_on_ray(workspace, params)

@@ -122,11 +122,13 @@ ANSWERERS: dict[str, Callable[[Any, list[Row], Mapping[str, Any]], Answers]] = {
     "words": _infer,
     "tagger": _tag,
     "sentences": _encode,
+    "tokens": _encode,
 }
 EXAMPLES: dict[str, list[Row]] = {
     "words": [{"word": "cello", "contexts": ["She tuned the cello before the concert."]}],
     "tagger": ["These results may suggest a link."],
     "sentences": ["She tuned the cello before the concert."],
+    "tokens": ["She tuned the cello before the concert."],
 }
 
 

@@ -47,4 +47,4 @@ _TAGGER = ModelSignature(
 )
 _SENTENCES = ModelSignature(None, Schema([ColSpec(Array(NUMBER), "vector"), *_ORIGIN]))
 
-SIGNATURES = {"words": _WORDS, "tagger": _TAGGER, "sentences": _SENTENCES}
+SIGNATURES = {"words": _WORDS, "tagger": _TAGGER, "sentences": _SENTENCES, "tokens": _SENTENCES}

@@ -34,6 +34,10 @@ def sentences_page(results: Results, out: Path) -> None:
     write_page("sentences.html", out, results=results, figure=figure, retrieval=retrieval, suite=suite)
 
 
+def tokens_page(results: Results, out: Path) -> None:
+    write_page("tokens.html", out, results=results, search=tables.lead_table(results["search"]))
+
+
 def words_summary(results: Results) -> Summary:
     caption = f"MRR of {results['words']:,} held-out words in fresh text, among {results['vocabulary']:,}"
     return Summary(caption, results["held_out"], tables.mrr_table(results["held_out"]))
@@ -46,3 +50,9 @@ def tagger_summary(results: Results) -> Summary:
 
 def sentences_summary(results: Results) -> Summary:
     return Summary("Finding the next sentence", results["retrieval"], tables.lead_table(results["retrieval"]))
+
+
+def tokens_summary(results: Results) -> Summary:
+    return Summary(
+        "New words finding their held-out sentences", results["search"], tables.lead_table(results["search"])
+    )

@@ -27,6 +27,23 @@ def with_difference(score: str) -> Callable[[Row], str]:
     )
 
 
+def findable_tables(rows: Sequence[Row]) -> list[tuple[str, Table]]:
+    """Results that an earlier version stored lack these rows."""
+    if not rows:
+        return []
+    pairs = (
+        "Searches of the written file: F1 of the pairs (known word, held-out word among its ten nearest), "
+        "and its difference from the baseline"
+    )
+    details = "The same pairs' precision / recall / the most words that list one held-out word"
+    own = "A written word's ten nearest in that file: the share among its true ten / the share that are held-out words"
+    return [
+        (pairs, pivot(rows, with_difference("f1"))),
+        (details, pivot(rows, "{precision:.3f} / {recall:.3f} / {most_lists}".format_map)),
+        (own, pivot(rows, "{overlap:.3f} / {new_neighbours:.3f}".format_map)),
+    ]
+
+
 def word_tables(results: Row) -> list[tuple[str, Table]]:
     """Every table of a words evaluation, with its caption."""
     held_out = results["held_out"]
@@ -43,6 +60,7 @@ def word_tables(results: Row) -> list[tuple[str, Table]]:
             "and how often those ten find them",
             pivot(neighbours, with_difference("ours"), by="measure"),
         ),
+        *findable_tables(results.get("findable", [])),
         (
             "Fifths by confidence, least sure first: mean confidence / share ranked in the top ten / MRR",
             pivot(

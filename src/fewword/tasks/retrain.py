@@ -9,6 +9,7 @@ from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
 from fewword.workspace.retraining import arrivals, publishing, spaces
+from fewword.workspace.retraining.publishing_encoder import publish_encoder
 
 Summary = dict[str, dict[str, Any]]
 
@@ -43,7 +44,11 @@ def hold_space(root: Path, refresh: bool) -> Summary:
 @stage_task
 def publish(root: Path) -> Summary:
     workspace = Workspace(root)
-    return {"published": publishing.publish(workspace, load_params(workspace))}
+    params = load_params(workspace)
+    summary = {"published": publishing.publish(workspace, params)}
+    if not params.is_switched_off("tokens"):
+        summary["published_encoder"] = publish_encoder(workspace, params)
+    return summary
 
 
 @stage_task

@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
+import polars as pl
+
 from fewword.errors import InputError, Tally
 from fewword.formats.opening import list_files
-from fewword.text.sentences import IngestSettings, read_sentences
+from fewword.text.sentences import IngestSettings, read_sentences, stored_sentences, write_sentences
 from fewword.text.store import TokenStore
 
 Corpus = str | PathLike[str] | Iterable[str | PathLike[str]]
@@ -21,17 +23,36 @@ def corpus_paths(corpus: Corpus) -> list[Path]:
     return paths
 
 
-@contextmanager
-def read_corpus(
-    paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None] = ()
-) -> Iterator[tuple[TokenStore, str]]:
-    """Yields the store, and a name for it in messages. `without` is the command's other inputs, which are not text."""
-    name = ", ".join(map(str, paths))
+def _batches(paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None]) -> Iterator[pl.DataFrame]:
     other_inputs = {path.resolve() for path in without if path}
     files = list_files(paths)
     text_files = [file for file in files if file.resolve() not in other_inputs]
     if not text_files:
-        raise InputError(f"{name}: empty; there is no text to read.")
-    batches = read_sentences(text_files if len(text_files) < len(files) else paths, settings, Tally())
+        raise InputError(f"{', '.join(map(str, paths))}: empty; there is no text to read.")
+    return read_sentences(text_files if len(text_files) < len(files) else paths, settings, Tally())
+
+
+def sentences_in(paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None] = ()) -> pl.Series:
+    """All the sentences as they were written, in memory."""
+    return pl.concat(batch["text"] for batch in _batches(paths, settings, without))
+
+
+@contextmanager
+def read_corpus(
+    paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None] = (), as_written: bool = False
+) -> Iterator[tuple[TokenStore, str]]:
+    """Yields the store, and a name for it in messages. `without` is the command's other inputs, which are not text.
+
+    With `as_written`, the store also keeps each sentence with its punctuation, for a pretrained model to read.
+    """
+    name = ", ".join(map(str, paths))
+    batches = _batches(paths, settings, without)
     with tempfile.TemporaryDirectory(prefix="fewword-", ignore_cleanup_errors=True) as folder:
-        yield TokenStore.build(batches, Path(folder)), name
+        if not as_written:
+            yield TokenStore.build(batches, Path(folder)), name
+            return
+        sentences = Path(folder) / "text.parquet"
+        write_sentences(batches, sentences)
+        store = TokenStore.build(stored_sentences(sentences), Path(folder))
+        store.written = pl.scan_parquet(sentences, glob=False)
+        yield store, name

@@ -63,6 +63,7 @@ class TokenStore:
     tokens: np.ndarray
     sentences: np.ndarray  # sentence s is tokens[sentences[s] : sentences[s + 1]]
     documents: np.ndarray  # document d is the sentences from documents[d] up to documents[d + 1]
+    written: pl.LazyFrame | None = None  # Its column `text` has each sentence with its punctuation, if that was kept.
 
     @classmethod
     def build(cls, batches: Iterable[pl.DataFrame], folder: Path) -> Self:
@@ -108,7 +109,10 @@ class TokenStore:
 
     @classmethod
     def of_texts(cls, texts: Iterable[str]) -> Self:
-        return cls.of_tokens(tokenise(pl.Series(list(texts), dtype=pl.String)))
+        column = pl.Series("text", list(texts), dtype=pl.String)
+        store = cls.of_tokens(tokenise(column))
+        store.written = column.to_frame().lazy()
+        return store
 
     def select(self, sentences: np.ndarray) -> Self:
         """These sentences as a store in memory, each a document of its own."""
@@ -117,7 +121,8 @@ class TokenStore:
         positions = ranges(self.sentences[sentences], lengths)
         used, ids, counts = np.unique(self.tokens[positions], return_inverse=True, return_counts=True)
         words = [self.words[token] for token in used]
-        return type(self)(words, counts, ids.astype(np.int32), offsets, np.arange(len(offsets)))
+        written = None if self.written is None else self.written.select(pl.col("text").gather(sentences))
+        return type(self)(words, counts, ids.astype(np.int32), offsets, np.arange(len(offsets)), written)
 
     def sentence_of(self, positions: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.sentences, positions, side="right") - 1
@@ -144,3 +149,9 @@ class TokenStore:
         """The tokens of these sentences, joined by spaces."""
         words = np.array(self.words, dtype=object)
         return [" ".join(words[self.tokens[self.sentences[at] : self.sentences[at + 1]]]) for at in sentences]
+
+    def as_written(self, sentences: np.ndarray) -> list[str]:
+        """These sentences with their punctuation, or without it if the store did not keep it."""
+        if self.written is None:
+            return self.text(sentences)
+        return self.written.select(pl.col("text").gather(sentences)).collect()["text"].to_list()

@@ -4,26 +4,35 @@ from collections.abc import Iterator
 
 import numpy as np
 import torch
-from torch.nn.functional import conv2d
+from torch.nn.functional import conv2d, embedding
 
+from fewword.vectors.precision import has_bfloat16
 from fewword.vectors.word_vectors import Vectors, unit
 
 NEIGHBOURS = 10
 BLOCK_CELLS = 6_000_000  # cosines in memory at a time
+MANY_COSINES = 50_000_000  # From this many, a search in half precision comes first, where that is faster.
+HALF_PRECISION = 0.005  # A cosine is then wrong by less than this.
+SPARE = 14  # Such a search passes on this many further words.
+ROWS_IN_CACHE = 1_024
 GROUP = 16  # words that `_top_words` first judges together
 
 
-def _similarities(queries: np.ndarray, vectors: Vectors) -> Iterator[tuple[slice, torch.Tensor]]:
+def _similarities(
+    queries: np.ndarray, vectors: Vectors, dtype: torch.dtype = torch.float32
+) -> Iterator[tuple[slice, torch.Tensor]]:
     """The cosines of blocks of queries with every word.
 
     The product is written as a convolution, which torch gives to oneDNN: on AMD's processors, that is three times
     as fast as MKL's multiplication.
     """
-    words = torch.from_numpy(vectors.directions)[None, :, None].permute(0, 3, 1, 2)  # (1, dimensions, words, 1)
+    words = (
+        torch.from_numpy(vectors.directions).to(dtype)[None, :, None].permute(0, 3, 1, 2)
+    )  # (1, dimensions, words, 1)
     step = max(32, BLOCK_CELLS // len(vectors))
     for start in range(0, len(queries), step):
         block = slice(start, start + step)
-        filters = torch.from_numpy(unit(queries[block]).astype(np.float32))[:, :, None, None]
+        filters = torch.from_numpy(unit(queries[block])).to(dtype)[:, :, None, None]
         yield block, conv2d(words, filters)[0, :, :, 0]  # (queries, words), stored word by word
 
 
@@ -55,18 +64,51 @@ def cosines(predicted: np.ndarray, rows: np.ndarray, vectors: Vectors) -> np.nda
     return (unit(predicted) * vectors.directions[rows]).sum(axis=-1)
 
 
-def nearest(
-    queries: np.ndarray, vectors: Vectors, without: np.ndarray | None = None, top: int = NEIGHBOURS
+def _search(
+    queries: np.ndarray, vectors: Vectors, without: np.ndarray, top: int, dtype: torch.dtype = torch.float32
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and cosines of each query's nearest words, leaving out its row in `without` (-1 for none)."""
     shape = (len(queries), min(top, len(vectors) - 1))
     rows = np.zeros(shape, np.int64)
     closeness = np.zeros(shape, np.float32)
-    for block, similarity in _similarities(queries, vectors):
-        if without is not None:
-            known = np.flatnonzero(without[block] >= 0)
-            similarity[known, without[block][known]] = -2  # below any cosine
-        closeness[block], rows[block] = _top_words(similarity, shape[1])
+    for block, similarity in _similarities(queries, vectors, dtype):
+        known = np.flatnonzero(without[block] >= 0)
+        similarity[known, without[block][known]] = -2  # below any cosine
+        values, rows[block] = _top_words(similarity, shape[1])
+        closeness[block] = values.float()
+    return rows, closeness
+
+
+def cosines_with(queries: np.ndarray, rows: np.ndarray, vectors: Vectors) -> np.ndarray:
+    """The cosine of each query with each of its own `rows`."""
+    table = torch.from_numpy(vectors.directions)
+    directions = torch.from_numpy(unit(queries)).float()
+    step = max(ROWS_IN_CACHE // rows.shape[1], 1)
+    blocks = zip(directions.split(step), torch.from_numpy(rows).split(step), strict=True)
+    return torch.cat([embedding(own, table).mul_(some[:, None]).sum(dim=-1) for some, own in blocks]).numpy()
+
+
+def _best_of(queries: np.ndarray, rows: np.ndarray, vectors: Vectors, top: int) -> tuple[np.ndarray, np.ndarray]:
+    """`nearest`, among each query's own `rows` alone."""
+    values, places = torch.from_numpy(cosines_with(queries, rows, vectors)).topk(min(top, rows.shape[1]))
+    return np.take_along_axis(rows, places.numpy(), axis=1), values.numpy()
+
+
+def nearest(
+    queries: np.ndarray, vectors: Vectors, without: np.ndarray | None = None, top: int = NEIGHBOURS, rough: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows and cosines of each query's nearest words, leaving out its row in `without` (-1 for none).
+
+    With `rough`, a large search may be good to two digits only.
+    """
+    without = np.full(len(queries), -1) if without is None else without
+    if len(queries) * len(vectors) < MANY_COSINES or not has_bfloat16(torch.device("cpu")):
+        return _search(queries, vectors, without, top)
+    if rough:
+        return _search(queries, vectors, without, top, torch.bfloat16)
+    shortlist, estimates = _search(queries, vectors, without, top + SPARE, torch.bfloat16)
+    rows, closeness = _best_of(queries, shortlist, vectors, top)
+    unsure = np.flatnonzero(estimates[:, -1] + HALF_PRECISION > closeness[:, -1])  # A word beyond it might belong.
+    rows[unsure], closeness[unsure] = _search(queries[unsure], vectors, without[unsure], top)
     return rows, closeness
 
 

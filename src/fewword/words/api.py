@@ -25,11 +25,13 @@ from fewword.words.compare.table import GroupedText
 from fewword.words.data.episodes import EpisodeSettings, HeldOut
 from fewword.words.data.queries import locate
 from fewword.words.data.training_data import TrainingData
+from fewword.words.default_model import default_predictor
+from fewword.words.evaluate.findable import findability_of
 from fewword.words.evaluate.held_out import evaluate_model
 from fewword.words.explain import explain
 from fewword.words.extend import NO_CONTEXT, Extension, find_extension, read_inputs, write_extension
 from fewword.words.fit.adapting import adapt_model, training_data_for
-from fewword.words.folder import FILES, open_model, save_model
+from fewword.words.folder import ENCODER, FILES, open_model, save_model
 from fewword.words.predictor import TUNED, Predictor
 from fewword.words.settings import AdaptSettings, ExtendSettings
 
@@ -83,6 +85,7 @@ class WordModel(Model[Predictor]):
 
     kind = "words"
     _files = FILES
+    _optional_parts = (ENCODER,)
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -94,6 +97,10 @@ class WordModel(Model[Predictor]):
     @property
     def space_id(self) -> str:
         return self.vectors.space_id
+
+    @property
+    def requirements(self) -> list[str]:
+        return super().requirements + (["transformers"] if self.reads_with_encoder else [])
 
     @property
     def vectors(self) -> Vectors:
@@ -113,7 +120,7 @@ class WordModel(Model[Predictor]):
     def infer(self, word: str, contexts: Sequence[str], *, spelling: bool = True, placed: bool = False) -> Inference:
         """A vector for a word or phrase, from sentences that hold it or the slot `___`.
 
-        With `placed`, it is the vector that `extend` would write: nearer to its neighbours, and a little less exact.
+        With `placed`, it is the vector that `extend` would write: its neighbours list it, but it is less exact.
         """
         return self.infer_many([(word, contexts)], spelling=spelling, placed=placed)[0]
 
@@ -163,12 +170,21 @@ class WordModel(Model[Predictor]):
         settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
         source = Path(vectors) if vectors else None
         reading = IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
-        with read_inputs(corpus, Path(out), source, words, reading, self.vectors) as inputs:
+        with read_inputs(corpus, Path(out), source, words, reading, self.vectors, self.reads_with_encoder) as inputs:
             extension = self.find_new_words(inputs.store, inputs.known, settings, inputs.name, inputs.listed)
-        write_extension(extension, inputs.known, source, Path(out), new_only)
-        return extension.table
+        return write_extension(extension, inputs.known, source, Path(out), new_only)
 
     # The methods below serve fewword's own commands and workspaces, and take its internal types.
+
+    @classmethod
+    def pretrained(cls) -> Self:
+        """The model that needs no training. Its space is the default pretrained model's own table of words."""
+        return cls(default_predictor())
+
+    @property
+    def reads_with_encoder(self) -> bool:
+        """If so, a store that it is given should keep its sentences as they were written."""
+        return self._predictor.evidence is not None
 
     def find_new_words(
         self, store: TokenStore, known: Vectors, settings: ExtendSettings, name: str, listed: list[str] | None = None
@@ -182,7 +198,8 @@ class WordModel(Model[Predictor]):
 
     def compare(self, word: str, text: GroupedText, seed: int) -> dict[str, Any]:
         """What the word means to each group of the text, and whether the groups differ."""
-        return compare_word(word, text, self._predictor, seed)
+        with self._predictor.in_bulk():
+            return compare_word(word, text, self._predictor, seed)
 
     def adapt(
         self,
@@ -200,7 +217,8 @@ class WordModel(Model[Predictor]):
 
     def evaluate(self, data: TrainingData, words: HeldOut, public_sets: Path) -> tuple[dict[str, Any], pl.DataFrame]:
         """The model beside its baselines, on held-out words and on the public sets; and the scores of each word."""
-        return evaluate_model(self._predictor, data, words, public_sets)
+        with self._predictor.in_bulk():
+            return evaluate_model(self._predictor, data, words, public_sets)
 
     @property
     def episode_settings(self) -> EpisodeSettings:
@@ -209,4 +227,10 @@ class WordModel(Model[Predictor]):
 
     def reciprocal_ranks(self, words: HeldOut, among: Vectors, baseline: bool = False) -> np.ndarray:
         """How well the model, or its baseline, finds each held-out word among some of its base vectors."""
-        return self._predictor.reciprocal_ranks(words, TUNED if baseline else None, spelling=True, among=among)
+        with self._predictor.in_bulk():
+            return self._predictor.reciprocal_ranks(words, TUNED if baseline else None, spelling=True, among=among)
+
+    def findability(self, words: HeldOut, baseline: bool = False) -> dict[str, float]:
+        """How a vector file would serve searches, with these words as the model, or its baseline, writes them."""
+        with self._predictor.in_bulk():
+            return findability_of(self._predictor, words, baseline)

@@ -2,20 +2,40 @@
 
 from typing import Any
 
+from fewword.training.statistics import Interval
 from fewword.words.predictor import HICE, TUNED, Predictor
 
 TRUSTED_HELD_OUT = 300
 
 
 def held_out_rows(model: Predictor) -> list[dict[str, Any]]:
-    return [
+    rows = [
         {"method": name, "dev MRR": mrr, "used": "yes" if name == model.method else ""}
         for name, mrr in model.facts["dev_mrr"].items()
     ]
+    encoder = model.facts.get("encoder", {})
+    if "mrr" in encoder:
+        used = "yes" if encoder["used"] else ""
+        rows.insert(0, {"method": "with spelling and the encoder", "dev MRR": encoder["mrr"], "used": used})
+    return rows
+
+
+def _encoder_verdict(encoder: dict[str, Any]) -> str:
+    if "gain" not in encoder:
+        return f"With so little text, {encoder['name']} cannot be fitted to the vectors, so it is left out."
+    change = f"MRR {encoder['mrr']:.3f}, a change of {Interval(*encoder['gain'])}"
+    if encoder["used"]:
+        return f"{encoder['name']} reads the contexts too: with it and with spelling, {change}."
+    return f"{encoder['name']} gave no clear gain ({change}), so it is left out."
 
 
 def verdict(model: Predictor) -> str:
     """Which method is in use and why, and a warning where the data was too small to tell."""
+    encoder = model.facts.get("encoder")
+    return f"{_method_verdict(model)} {_encoder_verdict(encoder)}" if encoder else _method_verdict(model)
+
+
+def _method_verdict(model: Predictor) -> str:
     words = model.facts["dev_words"]
     scores = model.facts["dev_mrr"]
     if not scores:
@@ -45,6 +65,19 @@ def _repeatability(model: Predictor) -> str:
     return "The same data, settings and seed give the same model on the same machine."
 
 
+def _further_lines(model: Predictor) -> list[str]:
+    lines = []
+    if scores := model.facts.get("dev_pair_f1"):
+        way = "by its placer" if model.placement else "with some of the mean added"
+        lines.append(
+            f"- It writes vectors {way}. Pair F1 of held-out words: {scores['placed']:.3f} with the placer, "
+            f"and {scores['mean_added']:.3f} with the mean."
+        )
+    if model.evidence and (revision := model.facts["encoder"]["revision"]):
+        lines.append(f"- It holds a copy of {model.facts['encoder']['name']} at revision {revision}.")
+    return lines
+
+
 def model_card(model: Predictor) -> str:
     facts = model.facts
     vectors = model.vectors
@@ -58,6 +91,7 @@ def model_card(model: Predictor) -> str:
         f"- Trained for {facts['steps']:,} steps on {facts['targets']:,} words in {facts['tokens']:,} tokens.",
         f"- {verdict(model)}",
         *(f"- {adaptation['verdict']}" for adaptation in facts.get("adaptations", [])),
+        *_further_lines(model),
         f"- {_repeatability(model)}",
         "- Its vectors fit this space only, and carry whatever biases the text and the base vectors have.",
         "",

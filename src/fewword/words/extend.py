@@ -19,15 +19,17 @@ from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
 from fewword.vectors.files import append_vectors, check_name, is_inside_model, keeps_layout, read_vectors, write_vectors
 from fewword.vectors.lexicon import UNKNOWN
-from fewword.vectors.neighbours import NEIGHBOURS
+from fewword.vectors.neighbours import nearest
 from fewword.vectors.word_vectors import Vectors
 from fewword.words.data.new_words import listed_episodes, listed_words, unknown_episodes
 from fewword.words.data.training_data import read_through
+from fewword.words.model.spreading import spread
 from fewword.words.predictor import Predictor
 from fewword.words.settings import ExtendSettings
 
 log = logging.getLogger(__name__)
 
+MANY_WORDS = 2_000
 NOT_FOUND = "not found in the corpus"
 NO_CONTEXT = "no usable context: no word near it has a vector"
 UNSEARCHABLE = "not searchable: tokens leave out such punctuation, so use `words infer`"
@@ -42,6 +44,7 @@ class Extension:
     table: pl.DataFrame
     vectors: Vectors
     tally: Tally
+    left_out: Vectors | None = None  # These have a vector, but an error too.
 
 
 def table_path(out: Path) -> Path:
@@ -85,6 +88,7 @@ def read_inputs(
     words: Sequence[str] | Path | None,
     reading: IngestSettings,
     base: Vectors | None = None,
+    as_written: bool = False,
 ) -> Iterator[ExtendInputs]:
     """Check the outputs, then read the inputs. `source` is the vector file, and `base` is a model's own vectors."""
     paths = corpus_paths(corpus)
@@ -101,7 +105,7 @@ def read_inputs(
     assert known is not None
     if source and base:
         check_same_space(base, known, source)
-    with read_corpus(paths, reading, without=[source, list_file]) as (store, name):
+    with read_corpus(paths, reading, [source, list_file], as_written) as (store, name):
         yield ExtendInputs(store, name, known, None if words is None else list(words))
 
 
@@ -127,19 +131,22 @@ def find_extension(
     total = len(new.words)
     contexts_used = np.zeros(total, np.int64)
     confidence = np.full(total, np.nan)
-    neighbours = np.full((total, NEIGHBOURS), UNKNOWN, np.int32)
+    left_out_vectors = [np.zeros((0, known.dimensions), np.float32)]
     matrix = np.zeros((total, known.dimensions), np.float32)
+    anchors = []
+    rough = total >= MANY_WORDS and model.placement is not None  # A placer moves a vector far more than rounding does.
     added = 0  # `matrix` is filled from the top, so that leaving words out needs no copy of it
     with tqdm(total=total, desc="new words", unit="word", delay=2) as bar:
         for episodes, numbers in new.batches:
             if not episodes:
                 continue
-            predicted = model.infer(episodes)
+            with model.in_bulk():
+                (vectors, near), confidence[numbers] = model.estimate(episodes, rough=rough)
             contexts_used[numbers] = episodes.counts
-            confidence[numbers] = predicted.confidence
-            neighbours[numbers, : predicted.neighbours.shape[1]] = predicted.neighbours
-            left_out = (predicted.confidence < settings.min_confidence) | new.unsearchable[numbers]
-            kept = predicted.vectors[~left_out]
+            left_out = (confidence[numbers] < settings.min_confidence) | new.unsearchable[numbers]
+            left_out_vectors.append(vectors[left_out])
+            anchors.append(near[~left_out])
+            kept = vectors[~left_out]
             matrix[added : added + len(kept)] = kept
             added += len(kept)
             bar.update(len(episodes))
@@ -151,28 +158,48 @@ def find_extension(
         UNSURE: confidence < settings.min_confidence,
     }
     errors = np.select(list(failures.values()), list(range(len(failures))), default=len(failures))
-    neighbour_words = pl.Series([*model.vectors.words, None]).gather(neighbours.ravel())  # UNKNOWN picks the None
     table = pl.DataFrame(
         {
             "word": pl.Series(new.words, dtype=pl.String),
             "count": pl.Series(new.counts, dtype=pl.Int64),
             "contexts_used": contexts_used,
             "confidence": pl.Series(confidence, nan_to_null=True),
-            "neighbours": neighbour_words.reshape(neighbours.shape).arr.to_list().list.drop_nulls(),
+            "neighbours": pl.Series([[]] * total, dtype=pl.List(pl.String)),
             "error": pl.Series([*failures, None]).gather(errors),
         }
     )
     _report_errors(table, tally)
     tally.kept["new words"] = added
     added_words = table["word"].filter(table["error"].is_null()).to_list()
-    return Extension(table, Vectors(added_words, matrix[:added]), tally)
+    left_out_words = table["word"].filter(table["error"].is_not_null() & (table["contexts_used"] > 0)).to_list()
+    not_added = Vectors(left_out_words, np.concatenate(left_out_vectors))
+    written = spread(matrix[:added], added_words, np.concatenate(anchors), model.vectors) if added else matrix[:0]
+    return Extension(table, Vectors(added_words, written), tally, not_added)
+
+
+def with_neighbours(extension: Extension, known: Vectors) -> pl.DataFrame:
+    """The table, with each word's nearest among the old and the new words: what a search of the file would find."""
+    new = extension.vectors
+    others = extension.left_out or Vectors([], new.matrix[:0])
+    everything = Vectors(known.words + new.words, np.concatenate([known.matrix, new.matrix]))
+    own_rows = np.concatenate([len(known) + np.arange(len(new)), np.full(len(others), UNKNOWN)])
+    rows = nearest(np.concatenate([new.matrix, others.matrix]), everything, own_rows)[0]
+    found = pl.DataFrame({"word": pl.Series(new.words + others.words, dtype=pl.String)})
+    if found.is_empty():
+        return extension.table
+    names = pl.Series(everything.words).gather(rows.ravel()).reshape(rows.shape).arr.to_list()
+    return extension.table.update(found.with_columns(neighbours=names), on="word")
 
 
 def write_extension(
     extension: Extension, known: Vectors, source: Path | None, out: Path, new_only: bool, like: Path | None = None
-) -> None:
-    """`source` is the file that `known` was read from, if any; without one, `like` may give the layout."""
+) -> pl.DataFrame:
+    """`source` is the file that `known` was read from, if any; without one, `like` may give the layout.
+
+    Returns the table that is written beside `out`.
+    """
     new = extension.vectors
+    words = with_neighbours(extension, known)
     with atomic_write(out) as draft, atomic_write(table_path(out)) as table:
         if new_only:
             write_vectors(draft, new, like=source)
@@ -180,7 +207,8 @@ def write_extension(
             append_vectors(source, draft, new)
         else:
             write_vectors(draft, known, new, like=like)
-        extension.table.write_parquet(table)
+        words.write_parquet(table)
     if source and is_inside_model(source):
         log.info("%s is a file of word vectors in word2vec's format, not a model as %s is.", out.name, source)
     log.info("Wrote %s and %s: %s.", out.name, table_path(out).name, str(extension.tally) or "no new words")
+    return words

@@ -1,22 +1,28 @@
 """A fitted words model in memory: episodes in; vectors, confidences and neighbours out."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from fewword.storage.model_folder import require_finite
 from fewword.vectors.neighbours import nearest, ranks
+from fewword.vectors.precision import quickly
 from fewword.vectors.word_vectors import Vectors, unit
 from fewword.words.data.contexts import Episodes
 from fewword.words.data.episodes import EpisodeSettings, HeldOut
 from fewword.words.data.queries import own_rows_of
 from fewword.words.model import confidence
+from fewword.words.model.evidence import Evidence
 from fewword.words.model.inference import add_spelling, run_network
 from fewword.words.model.linear import WEIGHTED, Additive
 from fewword.words.model.network import HiCE
+from fewword.words.model.placement import CANDIDATES, Placed, Placement, Surroundings
+from fewword.words.model.spreading import spread
 from fewword.words.settings import TrainSettings
 
 HICE = "HiCE"
@@ -33,6 +39,12 @@ class Predictions:
     neighbours: np.ndarray  # rows, nearest first
 
 
+class Signals(NamedTuple):
+    alone: np.ndarray  # the prediction from contexts alone
+    features: np.ndarray  # its signals of confidence
+    crowd: np.ndarray  # the rows of its nearest words
+
+
 @dataclass
 class Predictor:
     settings: TrainSettings
@@ -42,6 +54,8 @@ class Predictor:
     mean_share: float = 0.0  # how much of the vocabulary's mean direction `place` adds
     calibration: confidence.Calibration | None = None  # the last thing to be fitted
     facts: dict[str, Any] = field(default_factory=dict)  # how it was made and how it scored, for the card
+    placement: Placement | None = None  # Without one, a written vector is what `place` gives.
+    evidence: Evidence | None = None  # what a pretrained encoder adds
 
     @property
     def vectors(self) -> Vectors:
@@ -63,13 +77,26 @@ class Predictor:
     def additive(self) -> Additive:
         return Additive(self.vectors, self.linear.counts, WEIGHTED)
 
-    def predict(self, episodes: Episodes, spelling: bool = True, method: str | None = None) -> np.ndarray:
-        """The raw prediction, which leaves out the mean that all base vectors share."""
-        method = method or self.method
+    def predict(
+        self, episodes: Episodes, spelling: bool = True, method: str | None = None, distinct: bool = True
+    ) -> np.ndarray:
+        """The raw prediction, which leaves out the mean that all base vectors share.
+
+        Naming a `method` gives that method alone, without the encoder's evidence. `distinct` is as for `Evidence`.
+        """
+        if method is None:
+            return self.with_evidence(self.predict(episodes, spelling, self.method), episodes, distinct)
         if method == HICE and self.network is not None:
             return run_network(self.network, episodes, spelling)
         baseline = self.additive if method == ADDITIVE else self.linear
         return baseline.predict(episodes)
+
+    def with_evidence(self, predicted: np.ndarray, episodes: Episodes, distinct: bool) -> np.ndarray:
+        return self.evidence.correct(predicted, episodes, distinct) if self.evidence else predicted
+
+    def in_bulk(self) -> AbstractContextManager[None]:
+        """Inside this, an encoder reads faster and reads no context twice, at the cost of its last digits."""
+        return self.evidence.in_bulk() if self.evidence else nullcontext()
 
     @cached_property
     def _median_length(self) -> float:
@@ -77,29 +104,65 @@ class Predictor:
         return float(np.median(lengths[lengths > 0]))
 
     def place(self, predicted: np.ndarray, mean_share: float | None = None) -> np.ndarray:
-        """A prediction as it goes into a vector file: with some of the shared mean, at the median length."""
+        """A prediction with some of the shared mean, at the median length. It changes smoothly with the prediction."""
         share = self.mean_share if mean_share is None else mean_share
         direction = unit(unit(predicted) + share * unit(self.vectors.mean_direction))
         return (direction * self._median_length).astype(np.float32)
 
-    def signals(self, episodes: Episodes, own_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The prediction from contexts alone, and its signals of confidence."""
-        alone = self.predict(episodes, spelling=False)
-        return alone, confidence.signals(alone, episodes, own_rows, self.linear)
+    def _written(
+        self, predicted: np.ndarray, episodes: Episodes, crowd: np.ndarray, around: Surroundings | None = None
+    ) -> Placed:
+        """`crowd` has the rows of the words nearest to the prediction from contexts alone. Spelling changes few."""
+        if self.placement is None:
+            return Placed.freely(self.place(predicted))
+        if self.evidence:
+            crowd = self._nearest_known(predicted, episodes, around)
+        directions, anchors = self.placement.place(predicted, episodes, crowd, around)
+        return Placed(self.place(directions, 0.0), anchors)
+
+    def _nearest_known(self, predicted: np.ndarray, episodes: Episodes, around: Surroundings | None) -> np.ndarray:
+        known = around.vectors if around else self.vectors
+        return nearest(predicted, known, own_rows_of(episodes.words, known), CANDIDATES)[0]
+
+    def written(self, episodes: Episodes, around: Surroundings | None = None) -> Placed:
+        """Each word as it would go into a vector file by itself. `around` stands in for the base vectors."""
+        alone = self.predict(episodes, spelling=False, method=self.method)
+        predicted = self.with_evidence(self.with_spelling(alone, episodes), episodes, distinct=False)
+        return self._written(predicted, episodes, self._nearest_known(alone, episodes, around), around)
+
+    def as_one_file(self, episodes: Episodes, around: Surroundings | None = None) -> np.ndarray:
+        """The vectors that `extend` would write for all of these words together."""
+        vectors, anchors = self.written(episodes, around)
+        return spread(vectors, list(episodes.words), anchors, around.vectors if around else self.vectors)
+
+    def signals(self, episodes: Episodes, own_rows: np.ndarray, rough: bool = False) -> Signals:
+        """The word's own vector, which a new word lacks, is unused."""
+        with quickly(self.network.device if self.network else torch.device("cpu"), rough and bool(self.network_in_use)):
+            alone = self.predict(episodes, spelling=False, method=self.method)
+        crowd = nearest(alone, self.vectors, own_rows, confidence.CROWD, rough)
+        return Signals(alone, confidence.signals(alone, episodes, crowd, self.linear), crowd[0])
 
     def with_spelling(self, alone: np.ndarray, episodes: Episodes) -> np.ndarray:
         """Correct a prediction from contexts alone by the words' spelling, which only the network can read."""
         return add_spelling(self.network_in_use, alone, episodes) if self.network_in_use else alone
 
-    def infer(self, episodes: Episodes, spelling: bool = True, placed: bool = True) -> Predictions:
+    def estimate(
+        self, episodes: Episodes, spelling: bool = True, placed: bool = True, rough: bool = False
+    ) -> tuple[Placed, np.ndarray]:
+        """Each word's vector, and its confidence. With `rough`, they may come faster and be good to two digits."""
         assert self.calibration is not None
-        own_rows = own_rows_of(episodes.words, self.vectors)
-        alone, signals = self.signals(episodes, own_rows)
+        alone, signals, crowd = self.signals(episodes, own_rows_of(episodes.words, self.vectors), rough)
         predicted = self.with_spelling(alone, episodes) if spelling else alone
-        vectors = self.place(predicted, self.mean_share if placed else 0.0)
-        neighbours, _ = nearest(vectors, self.vectors, own_rows)
+        predicted = self.with_evidence(predicted, episodes, distinct=not placed)
         confidences = self.calibration.confidence(signals, spelling)
-        require_finite(vectors, confidences)
+        require_finite(predicted, confidences)
+        found = self._written(predicted, episodes, crowd) if placed else Placed.freely(self.place(predicted, 0.0))
+        require_finite(found.vectors)
+        return found, confidences
+
+    def infer(self, episodes: Episodes, spelling: bool = True, placed: bool = True) -> Predictions:
+        (vectors, _), confidences = self.estimate(episodes, spelling, placed)
+        neighbours, _ = nearest(vectors, self.vectors, own_rows_of(episodes.words, self.vectors))
         return Predictions(vectors, confidences, neighbours)
 
     def reciprocal_ranks(

@@ -16,6 +16,8 @@ class TrainSettings(Settings):
     heads: int = Field(default=3, ge=1)
     hidden: int = Field(default=384, ge=1)
     spelling: bool = True
+    encoder: str | None = Field(default=None, min_length=1)
+    placement: bool = True
     loss: Literal["contrastive", "cosine"] = "contrastive"
     negatives: int = Field(default=2_048, ge=1)
     sharpness: float = Field(default=27.0, gt=0)
@@ -36,7 +38,14 @@ class TrainSettings(Settings):
 
 
 PAPER_SIZE = TrainSettings(
-    architecture="paper", layers=2, heads=10, loss="cosine", batch_size=128, learning_rate=1e-3, weight_decay=0.0
+    architecture="paper",
+    layers=2,
+    heads=10,
+    loss="cosine",
+    batch_size=128,
+    learning_rate=1e-3,
+    weight_decay=0.0,
+    placement=False,
 )
 
 
@@ -56,12 +65,10 @@ class EvaluateSettings(Settings):
     split: Literal["dev", "test"] = "test"
 
 
-class ExtendSettings(Settings):
+class WordFilters(Settings):
     min_count: int = Field(default=2, ge=1)
     exclude: str | None = None
     max_words: int | None = Field(default=None, ge=1)
-    max_contexts: int = Field(default=1_000, ge=1)
-    min_confidence: float = Field(default=0.0, ge=0, le=1)
     seed: int = Field(default=0, ge=0, lt=2**32)
 
     @field_validator("exclude")
@@ -72,3 +79,8 @@ class ExtendSettings(Settings):
         except re.error as error:
             raise ValueError(f"not a regular expression ({error})") from None
         return pattern
+
+
+class ExtendSettings(WordFilters):
+    max_contexts: int = Field(default=1_000, ge=1)
+    min_confidence: float = Field(default=0.0, ge=0, le=1)

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from fewword.pretrained.downloads import pretrained_folder
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
 from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
@@ -49,6 +50,7 @@ def train(
     out: str | PathLike[str],
     *,
     vectors: str | PathLike[str] | None = None,
+    encoder: str | PathLike[str] | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     text_column: str | None = None,
@@ -59,14 +61,17 @@ def train(
     """Train a words model on files or folders of text, save it in the folder `out`, and return it.
 
     `vectors` is a word2vec, GloVe or fastText `.vec` file. Without one, skip-gram vectors are trained on the corpus.
+    `encoder` is a pretrained transformer, by hub name or folder, that reads the contexts too.
     """
-    settings = TrainSettings.parse({"steps": steps, "minutes": minutes, "seed": seed}, "train")
+    chosen = {"steps": steps, "minutes": minutes, "seed": seed, "encoder": str(encoder) if encoder else None}
+    settings = TrainSettings.parse(chosen, "train")
     paths = corpus_paths(corpus)
     source = Path(vectors) if vectors else None
-    WordModel.check_target(out, [*paths, source])
+    encoder_folder = pretrained_folder(settings.encoder) if settings.encoder else None
+    WordModel.check_target(out, [*paths, source, encoder_folder])
     given = read_vectors(source) if source else None
     reading = IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
-    with read_corpus(paths, reading, without=[source]) as (store, name):
+    with read_corpus(paths, reading, without=[source], as_written=bool(encoder)) as (store, name):
         model = fit_to_store(store, name, given, settings)
     model.save(out)
     return model
@@ -83,11 +88,10 @@ def train_and_extend(
     new_only: bool,
 ) -> pl.DataFrame:
     """`WordModel.extend`, with a model that is first fitted to the same corpus and is not kept."""
-    with read_inputs(corpus, out, source, words, reading) as inputs:
+    with read_inputs(corpus, out, source, words, reading, as_written=bool(training.encoder)) as inputs:
         model = fit_to_store(inputs.store, inputs.name, inputs.known, training)
         extension = model.find_new_words(inputs.store, inputs.known, settings, inputs.name, inputs.listed)
-    write_extension(extension, inputs.known, source, out, new_only)
-    return extension.table
+    return write_extension(extension, inputs.known, source, out, new_only)
 
 
 def adapt_files(

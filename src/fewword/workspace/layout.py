@@ -127,6 +127,10 @@ class Workspace:
     def report(self, kind: str) -> Path:
         return self.output(f"report-{kind}") / "report.html"
 
+    def pretrained(self, name: str) -> str:
+        """A parameter's hub name as it is, or its folder as a full path, since a stage may run from anywhere."""
+        return str(self.root / name) if (self.root / name).is_dir() else name
+
     def skipped(self, kind: str) -> str | None:
         """Why training made no such model."""
         marker = self.output(f"train-{kind}") / SKIPPED
@@ -161,7 +165,7 @@ class Workspace:
 
     def is_sample(self, kind: str) -> bool:
         """Whether this model learns from the sample."""
-        return not self.files(KINDS[kind].learns_from)
+        return not any(self.files(folder) for folder in KINDS[kind].learns_from)
 
     @property
     def vector_file(self) -> Path | None:

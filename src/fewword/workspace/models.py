@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewword.report import reports
-from fewword.workspace.stages import sentences, tagger, words
+from fewword.workspace.stages import sentences, tagger, tokens, words
 from fewword.workspace.trials.sentences import SentencesTrial
 from fewword.workspace.trials.tagger import TaggerTrial
+from fewword.workspace.trials.tokens import TokensTrial
 from fewword.workspace.trials.trial import Trial
 from fewword.workspace.trials.words import WordsTrial
 
@@ -34,5 +35,8 @@ MODELS = {
         reports.sentences_page,
         reports.sentences_summary,
         SentencesTrial,
+    ),
+    "tokens": ModelCode(
+        tokens.train_tokens, tokens.evaluate_tokens, reports.tokens_page, reports.tokens_summary, TokensTrial
     ),
 }

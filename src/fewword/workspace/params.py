@@ -9,6 +9,7 @@ from ruamel.yaml import YAML, YAMLError
 
 from fewword.errors import InputError
 from fewword.kinds import KINDS
+from fewword.new_tokens.settings import TokenSettings
 from fewword.sentences.settings import EncoderParams, EvaluateEncoderSettings
 from fewword.settings import Settings
 from fewword.tagger.settings import EvaluateTaggerSettings, TaggerParams
@@ -69,9 +70,11 @@ class Params(Settings):
     evaluate_tagger: EvaluateTaggerSettings = Field(default_factory=EvaluateTaggerSettings)
     train_sentences: EncoderParams = Field(default_factory=EncoderParams)
     evaluate_sentences: EvaluateEncoderSettings = Field(default_factory=EvaluateEncoderSettings)
+    train_tokens: TokenSettings = Field(default_factory=TokenSettings)
     register_words: GateSettings = Field(default_factory=GateSettings)
     register_tagger: GateSettings = Field(default_factory=GateSettings)
     register_sentences: EncoderGateSettings = Field(default_factory=EncoderGateSettings)
+    register_tokens: GateSettings = Field(default_factory=GateSettings)
     registry: RegistrySettings = Field(default_factory=RegistrySettings)
     retrain: RetrainSettings = Field(default_factory=RetrainSettings)
     compute: ComputeSettings = Field(default_factory=ComputeSettings)
@@ -79,8 +82,12 @@ class Params(Settings):
     def gate(self, kind: str) -> GateSettings:
         return getattr(self, f"register_{kind}")
 
-    def training(self, kind: str) -> TrainSettings | TaggerParams | EncoderParams:
+    def training(self, kind: str) -> TrainSettings | TaggerParams | EncoderParams | TokenSettings:
         return getattr(self, f"train_{kind}")
+
+    def is_switched_off(self, kind: str) -> bool:
+        """New tokens need an encoder, and a workspace downloads none unless it is named."""
+        return kind == "tokens" and self.train_tokens.encoder is None
 
     def name_of(self, kind: str) -> str:
         """The name under which a model is registered."""

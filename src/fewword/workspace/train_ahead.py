@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from fewword.errors import InputError
+from fewword.kinds import KIND_OF_STAGE, KINDS
 from fewword.training import peers
 from fewword.workspace.checkpoints import checkpoints
 from fewword.workspace.layout import Workspace
@@ -29,7 +30,7 @@ def launch_torchrun(workspace: Workspace, params: Params, stage: str) -> None:
     """Share the stage's training loop between processes, if the parameters ask for that."""
     processes = params.compute.processes
     options = params.compute.torchrun_options
-    if processes == 1 and not options:
+    if (processes == 1 and not options) or not KINDS[KIND_OF_STAGE[stage]].has_training_loop:
         return
     variables = os.environ.copy()
     variables.setdefault("OMP_NUM_THREADS", str(max((os.cpu_count() or 1) // processes, 1)))

@@ -50,7 +50,7 @@ def regress(uses: Uses, terms: np.ndarray, settings: CompareSettings) -> list[Co
     design = np.column_stack([terms, np.ones(len(terms))])
     sums = _unit_sums(uses.units)
     rng = np.random.default_rng(settings.seed)
-    signs = rng.choice(np.float32([-1, 1]), (settings.resamples, sums.shape[0]))
+    signs = rng.choice(np.array([-1, 1], np.float32), (settings.resamples, sums.shape[0]))
     coefficients = []
     for column in range(terms.shape[1]):
         others = np.delete(design, column, axis=1)

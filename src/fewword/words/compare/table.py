@@ -87,6 +87,6 @@ class GroupedText:
         found = locate_in(self.store.select(candidates), owners, [word], model.vectors, model.window)
         if not found.episodes:
             raise InputError(f"{self.name}: no sentence holds {word!r} beside a word that has a vector.")
-        vectors = model.predict(found.episodes.singly(), spelling=False)
+        vectors = model.predict(found.episodes.singly(), spelling=False, distinct=False)
         require_finite(model.place(vectors))
         return self.sentences[candidates[found.store.sentence_of(found.positions)]], vectors

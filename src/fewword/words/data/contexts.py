@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewword.text.store import TokenStore
+from fewword.text.store import TokenStore, offsets_of
 from fewword.text.tokens import SLOT
 from fewword.vectors.lexicon import UNKNOWN, Lexicon
 from fewword.vectors.word_vectors import Vectors
@@ -27,6 +27,16 @@ def runs_of_words(offsets: np.ndarray, contexts: int) -> Iterator[tuple[int, int
     return pairwise(np.unique(np.append(starts, len(offsets) - 1)))
 
 
+class Sentences(NamedTuple):
+    """The sentences that some contexts come from. Their text is fetched only if a pretrained model reads them."""
+
+    store: TokenStore
+    numbers: np.ndarray
+
+    def texts(self) -> list[str]:
+        return self.store.as_written(self.numbers)
+
+
 @dataclass
 class Episodes:
     """Words with their contexts, end to end: word w owns windows[offsets[w] : offsets[w + 1]], at least one."""
@@ -34,19 +44,25 @@ class Episodes:
     words: Sequence[str]
     windows: np.ndarray  # (contexts, 2 * window)
     offsets: np.ndarray
+    sentences: Sentences | None = None
 
     @classmethod
-    def even(cls, words: Sequence[str], windows: np.ndarray) -> Self:
+    def even(cls, words: Sequence[str], windows: np.ndarray, sentences: Sentences | None = None) -> Self:
         """From windows of shape (words, K, 2 * window)."""
-        return cls(words, windows.reshape(-1, windows.shape[-1]), np.arange(len(words) + 1) * windows.shape[1])
+        offsets = np.arange(len(words) + 1) * windows.shape[1]
+        return cls(words, windows.reshape(-1, windows.shape[-1]), offsets, sentences)
 
     @classmethod
-    def usable(cls, words: Sequence[str], windows: np.ndarray, owners: np.ndarray) -> tuple[Self, np.ndarray]:
+    def usable(
+        cls, words: Sequence[str], windows: np.ndarray, owners: np.ndarray, sentences: Sentences
+    ) -> tuple[Self, np.ndarray]:
         """Keep the contexts that hold a known word. Returns the words left with any, and their numbers in `words`."""
         keep = np.flatnonzero((windows >= 0).any(axis=1))
         keep = keep[np.argsort(owners[keep], kind="stable")]
         numbers, counts = np.unique(owners[keep], return_counts=True)
-        return cls([words[number] for number in numbers], windows[keep], np.append(0, np.cumsum(counts))), numbers
+        left = [words[number] for number in numbers]
+        kept_sentences = Sentences(sentences.store, sentences.numbers[keep])
+        return cls(left, windows[keep], offsets_of(counts), kept_sentences), numbers
 
     def __len__(self) -> int:
         return len(self.words)
@@ -59,19 +75,24 @@ class Episodes:
     def owners(self) -> np.ndarray:
         return np.repeat(np.arange(len(self)), self.counts)
 
+    def choose(self, contexts: np.ndarray, offsets: np.ndarray) -> Self:
+        """The same words with only these contexts, which `offsets` divides among them."""
+        sentences = self.sentences and Sentences(self.sentences.store, self.sentences.numbers[contexts])
+        return type(self)(self.words, self.windows[contexts], offsets, sentences)
+
     def first(self, k: int | np.ndarray) -> Self:
         """Each word with its first k contexts."""
         counts = np.minimum(self.counts, k)
         keep = np.arange(len(self.windows)) - self.offsets[self.owners] < counts[self.owners]
-        return type(self)(self.words, self.windows[keep], np.concatenate([[0], np.cumsum(counts)]))
+        return self.choose(keep, offsets_of(counts))
 
     def singly(self) -> Self:
         """Each context as an episode of its own."""
         words = [self.words[owner] for owner in self.owners]
-        return type(self)(words, self.windows, np.arange(len(words) + 1))
+        return type(self)(words, self.windows, np.arange(len(words) + 1), self.sentences)
 
     def pieces(self, contexts: int) -> Iterator[Self]:
-        """Runs of whole words with about this many contexts."""
+        """Runs of whole words with about this many contexts, without their sentences."""
         for first, last in runs_of_words(self.offsets, contexts):
             offsets = self.offsets[first : last + 1]
             yield type(self)(self.words[first:last], self.windows[offsets[0] : offsets[-1]], offsets - offsets[0])
@@ -96,6 +117,9 @@ class Text:
         """How often each of the vectors' words occurs."""
         known = self.lexicon.rows != UNKNOWN
         return np.bincount(self.lexicon.rows[known], self.lexicon.counts[known], len(self.vectors))
+
+    def sentences(self, positions: np.ndarray) -> Sentences:
+        return Sentences(self.store, self.store.sentence_of(positions.ravel()))
 
     def windows(self, positions: np.ndarray, window: int, own_rows: np.ndarray | None = None) -> np.ndarray:
         """Rows for the `window` tokens on each side of each position, within its sentence.

@@ -150,5 +150,12 @@ class HeldOut:
     def shots(self) -> list[int]:
         return [k for k in SHOTS if k <= self.positions.shape[1]]
 
+    def at_most(self, words: int) -> Self:
+        """Words at even steps through the table."""
+        chosen = np.unique(np.linspace(0, len(self) - 1, words).astype(int))
+        return type(self)(self.table[chosen], self.positions[chosen], self.text)
+
     def episodes(self, k: int, window: int) -> Episodes:
-        return Episodes.even(self.table["word"].to_list(), self.text.windows(self.positions[:, :k], window))
+        positions = self.positions[:, :k]
+        windows = self.text.windows(positions, window)
+        return Episodes.even(self.table["word"].to_list(), windows, self.text.sentences(positions))

@@ -15,10 +15,12 @@ from fewword.vectors.lexicon import UNKNOWN, Lexicon
 from fewword.vectors.word_vectors import Vectors
 from fewword.words.data.contexts import Episodes, Text, runs_of_words
 from fewword.words.data.queries import locate_in, phrase_tokens
-from fewword.words.settings import ExtendSettings
+from fewword.words.settings import ExtendSettings, WordFilters
 
 LONGEST_WORD = 64
 BATCH_CONTEXTS = 20_000
+NUMBER_WITH_ENDING = r"(?i)^[\d.,-]+(st|nd|rd|th|s)$"
+FRAGMENT = r"(?i)^('.*|n't|[a-z])$"
 
 
 @dataclass
@@ -31,16 +33,13 @@ class NewWords:
     batches: Iterable[tuple[Episodes, np.ndarray]]  # the words that have a usable context, and their numbers
 
 
-def unknown_episodes(text: Text, vectors: Vectors, window: int, settings: ExtendSettings, tally: Tally) -> NewWords:
-    """Every word that lacks a vector and passes the filters, most frequent first."""
-    lexicon = text.lexicon if vectors is text.vectors else Lexicon(text.store, vectors)
+def real_words(table: pl.DataFrame, min_count: int, tally: Tally) -> pl.DataFrame:
+    """The rows whose `word` is frequent enough by its `count`, and is no number, address or fragment."""
     word = pl.col("word")
-    table = pl.DataFrame({"word": lexicon.forms, "count": lexicon.counts}).with_row_index("form")
-    table = table.filter(pl.Series(lexicon.rows == UNKNOWN), word != SLOT, pl.col("count") > 0)
-    table = table.sort("count", "word", descending=[True, False])
     filters = {
-        f"words seen fewer than {settings.min_count} times": pl.col("count") >= settings.min_count,
-        "numbers": word.str.contains(r"\p{L}"),
+        f"words seen fewer than {min_count} times": pl.col("count") >= min_count,
+        "numbers": word.str.contains(r"\p{L}") & ~word.str.contains(NUMBER_WITH_ENDING),
+        "endings and single letters": ~word.str.contains(FRAGMENT),
         "web and mail addresses": ~word.str.contains(r"(?i)^(https?://|www\.)|.@"),
         f"words over {LONGEST_WORD} characters": word.str.len_chars() <= LONGEST_WORD,
     }
@@ -48,7 +47,18 @@ def unknown_episodes(text: Text, vectors: Vectors, window: int, settings: Extend
         kept = table.filter(keep)
         tally.dropped[reason] = len(table) - len(kept)
         table = kept
-    table = table.filter(_allowed(table["word"].to_list(), settings, tally))
+    return table
+
+
+def unknown_episodes(text: Text, vectors: Vectors, window: int, settings: ExtendSettings, tally: Tally) -> NewWords:
+    """Every word that lacks a vector and passes the filters, most frequent first."""
+    lexicon = text.lexicon if vectors is text.vectors else Lexicon(text.store, vectors)
+    word = pl.col("word")
+    table = pl.DataFrame({"word": lexicon.forms, "count": lexicon.counts}).with_row_index("form")
+    table = table.filter(pl.Series(lexicon.rows == UNKNOWN), word != SLOT, pl.col("count") > 0)
+    table = table.sort("count", "word", descending=[True, False])
+    table = real_words(table, settings.min_count, tally)
+    table = table.filter(allowed_words(table["word"].to_list(), settings, tally))
     owner = np.full(len(lexicon.forms), -1, np.int32)
     owner[table["form"].to_numpy()] = np.arange(len(table))
     words = table["word"].to_list()
@@ -61,10 +71,11 @@ def _in_batches(text: Text, words: list[str], found: Occurrences, window: int) -
     owners = found.owners
     for first, last in runs_of_words(found.offsets, BATCH_CONTEXTS):
         contexts = slice(found.offsets[first], found.offsets[last])
-        yield Episodes.usable(words, text.windows(found.positions[contexts], window), owners[contexts])
+        positions = found.positions[contexts]
+        yield Episodes.usable(words, text.windows(positions, window), owners[contexts], text.sentences(positions))
 
 
-def _allowed(words: Sequence[str], settings: ExtendSettings, tally: Tally) -> np.ndarray:
+def allowed_words(words: Sequence[str], settings: WordFilters, tally: Tally) -> np.ndarray:
     """Marks the words that `exclude` and `max_words` let through."""
     excluded = re.compile(settings.exclude or "(?!)")  # this pattern matches nothing
     allowed = np.array([not excluded.search(word) for word in words], bool)
@@ -79,7 +90,7 @@ def listed_words(listed: Sequence[str], vectors: Vectors, settings: ExtendSettin
     named = {"_".join((entry if vectors.cased else entry.lower()).split()): entry for entry in listed}
     new = [name for name in named if name not in vectors]
     tally.dropped["listed words that have a vector already"] = len(named) - len(new)
-    return {name: named[name] for name, keep in zip(new, _allowed(new, settings, tally), strict=True) if keep}
+    return {name: named[name] for name, keep in zip(new, allowed_words(new, settings, tally), strict=True) if keep}
 
 
 def sentences_with(store: TokenStore, entries: Sequence[str]) -> list[np.ndarray]:
@@ -107,6 +118,6 @@ def listed_episodes(
     found = locate_in(chosen, owners, entries, vectors, window)
     contexts = Occurrences(np.arange(len(found.episodes.windows)), found.episodes.offsets)
     drawn = contexts.at_most(settings.max_contexts, settings.seed)
-    episodes = Episodes(found.episodes.words, found.episodes.windows[drawn.positions], drawn.offsets)
+    episodes = found.episodes.choose(drawn.positions, drawn.offsets)
     unsearchable = np.array([not tokens for tokens in phrase_tokens(entries)], bool)
     return NewWords(list(named), found.mentions, unsearchable, [(episodes, found.numbers)])

@@ -12,7 +12,7 @@ from fewword.text.tokens import SLOT, normalise, tokenise
 from fewword.vectors.lexicon import own_row
 from fewword.vectors.phrases import join_phrases
 from fewword.vectors.word_vectors import Vectors
-from fewword.words.data.contexts import Episodes, Text
+from fewword.words.data.contexts import Episodes, Sentences, Text
 
 _BETWEEN_TOKENS = re.compile(r"\s|(?<=.)[.,/&:]")
 
@@ -66,7 +66,8 @@ def _with_slots(store: TokenStore, mentions: np.ndarray) -> tuple[TokenStore, np
     words = store.words if SLOT in store.words else [*store.words, SLOT]
     tokens = np.where(mentions > 0, words.index(SLOT), store.tokens)[keep].astype(np.int32)
     sentences = np.append(0, np.cumsum(keep))[store.sentences]
-    copy = TokenStore(words, np.bincount(tokens, minlength=len(words)), tokens, sentences, store.documents)
+    counts = np.bincount(tokens, minlength=len(words))
+    copy = TokenStore(words, counts, tokens, sentences, store.documents, store.written)
     return copy, np.flatnonzero(mentions[keep])
 
 
@@ -97,7 +98,7 @@ def locate_in(
     positions = slots[first]
     owners = owners[sentences]
     windows = Text(store, vectors).windows(positions, window, own_rows_of(words, vectors)[owners])
-    episodes, numbers = Episodes.usable(words, windows, owners)
+    episodes, numbers = Episodes.usable(words, windows, owners, Sentences(store, sentences))
     mentions = np.bincount(owners, minlength=len(words))
     return FoundContexts(episodes, numbers, mentions, store, positions[(windows >= 0).any(axis=1)])
 

@@ -13,13 +13,14 @@ from fewword.training.statistics import bootstrap, paired_difference
 from fewword.vectors.neighbours import NEIGHBOURS, Neighbourhoods, cosines, nearest_words, ranks
 from fewword.words.data.episodes import HeldOut
 from fewword.words.data.training_data import TrainingData
+from fewword.words.evaluate.findable import AS_WRITTEN, findability_rows
 from fewword.words.evaluate.public_sets import evaluate_public_sets
 from fewword.words.model.linear import Additive, Weighting, fit_a_la_carte
 from fewword.words.predictor import ADDITIVE, HICE, TUNED, Method, Predictor
 
 CONTEXTS_ALONE = f"{HICE}, contexts alone"
 WITH_SPELLING = f"{HICE}, with spelling"
-AS_WRITTEN = "as written by extend"
+WITH_ENCODER = "with the encoder"
 EXAMPLES = 8
 
 
@@ -46,7 +47,9 @@ def model_methods(model: Predictor) -> dict[str, Method]:
         methods[CONTEXTS_ALONE] = partial(model.predict, spelling=False, method=HICE)
         if model.settings.spelling:
             methods[WITH_SPELLING] = partial(model.predict, spelling=True, method=HICE)
-    return methods | {AS_WRITTEN: lambda episodes: model.place(model.predict(episodes))}
+    if model.evidence is not None:
+        methods[WITH_ENCODER] = model.predict
+    return methods | {AS_WRITTEN: lambda episodes: model.written(episodes).vectors}
 
 
 def score_words(methods: Mapping[str, Method], held_out: HeldOut, window: int) -> pl.DataFrame:
@@ -121,7 +124,7 @@ class ResultsAtK:
         self.baseline = self.model.linear.predict(self.episodes)
 
     def neighbours(self, truth: Neighbourhoods) -> list[dict[str, Any]]:
-        """The baseline is scored as defined, and also with the mean that `extend` adds, which helps it to be found."""
+        """The baseline is scored as defined, and also with some of the shared mean, which helps it to be found."""
         rivals = {TUNED: self.baseline, f"{TUNED}, mean added": self.model.place(self.baseline)}
         stems = self.held_out.table["stem"].to_numpy()
         rows = []
@@ -168,6 +171,7 @@ def evaluate_held_out(
     results = {
         "held_out": summarise(scores),
         "neighbours": [row for each in by_k for row in each.neighbours(truth)],
+        "findable": findability_rows(model, held_out),
         "confidence": fifths,
         "examples": by_k[len(by_k) // 2].examples(),
     }

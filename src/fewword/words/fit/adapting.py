@@ -77,8 +77,8 @@ def adapted_network(
 
 def compare_on(before: Predictor, after: Predictor, held_out: HeldOut) -> dict[str, Any]:
     """MRR from contexts alone, averaged over K = 2, 4 and 6."""
-    old = before.reciprocal_ranks(held_out)
-    new = after.reciprocal_ranks(held_out)
+    old = before.reciprocal_ranks(held_out, before.method)
+    new = after.reciprocal_ranks(held_out, after.method)
     difference = paired_difference(new, old, held_out.table["stem"].to_numpy())
     return {"words": len(held_out), "before": float(old.mean()), "after": float(new.mean()), "difference": difference}
 

@@ -5,16 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from fewword.pretrained.reader import Reader
 from fewword.training.checkpoints import Progress
 from fewword.training.devices import choose_device
 from fewword.training.loop import Budget, OnMetrics, run_training
 from fewword.training.optimisers import make_optimisers
+from fewword.training.statistics import paired_difference
 from fewword.vectors.neighbours import Neighbourhoods, ranks
 from fewword.words.card import verdict
 from fewword.words.data.episodes import FEW_HELD_OUT, HeldOut
 from fewword.words.data.training_data import TrainingData
+from fewword.words.evaluate.findable import AS_WRITTEN, MEAN_ADDED, FileWithout
 from fewword.words.fit.batches import EpisodeSampler
 from fewword.words.fit.losses import EpisodeLoss
+from fewword.words.fit.mixing import fit_evidence
+from fewword.words.fit.placing import fit_placement
 from fewword.words.model.confidence import SIGNALS, Calibration
 from fewword.words.model.linear import WEIGHTED, Additive, fit_tuned_a_la_carte
 from fewword.words.model.network import build_network
@@ -29,6 +34,7 @@ OCCURRENCES_A_STEP = 1_000
 FORECAST_WORDS = 8_000  # at each K
 FORECAST_CELLS = 400_000_000  # the most words times vocabulary, so a very large vocabulary gets fewer words
 TRUSTS = (0.0, 0.25, 0.5, 0.75, 1.0)
+MOST_JUDGES = 1_200  # held-out words whose contexts an encoder reads
 MEAN_SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
 
@@ -73,7 +79,7 @@ def _fit_forecast(calibration: Calibration, model: Predictor, data: TrainingData
         chosen = np.isin(np.arange(len(table)), rng.permutation(eligible)[:most])
         positions = occurrences.where(chosen[occurrences.owners]).at_most(k, seed=k).positions
         words = HeldOut(table.filter(chosen), positions.reshape(-1, k), data.text)
-        alone, signals = model.signals(words.episodes(k, model.window), words.rows)
+        alone, signals, _ = model.signals(words.episodes(k, model.window), words.rows)
         all_signals.append(signals)
         all_ranks.append(ranks(alone, words.rows, model.vectors))
     calibration.fit_forecast(np.concatenate(all_signals), np.concatenate(all_ranks))
@@ -88,7 +94,7 @@ def calibrate(model: Predictor, data: TrainingData, held_out: HeldOut) -> None:
     ranks_with_spelling = [np.zeros(0)]
     for k in held_out.shots:
         episodes = held_out.episodes(k, model.window)
-        alone, signals = model.signals(episodes, held_out.rows)
+        alone, signals, _ = model.signals(episodes, held_out.rows)
         all_signals.append(signals)
         ranks_alone.append(ranks(alone, held_out.rows, model.vectors))
         ranks_with_spelling.append(ranks(model.with_spelling(alone, episodes), held_out.rows, model.vectors))
@@ -115,7 +121,7 @@ def choose_mean_share(model: Predictor, dev: HeldOut) -> None:
     """
     episodes = dev.episodes(4, model.window)
     truth = Neighbourhoods(dev.rows, model.vectors)
-    predicted = model.predict(episodes)
+    predicted = model.predict(episodes, method=model.method)
     placed = {share: model.place(predicted, share) for share in MEAN_SHARES}
 
     def mrr(vectors: np.ndarray) -> float:
@@ -130,6 +136,29 @@ def choose_mean_share(model: Predictor, dev: HeldOut) -> None:
     model.mean_share = max(neighbour_scores, key=neighbour_scores.__getitem__)
 
 
+def choose_placement(model: Predictor, data: TrainingData, dev: HeldOut, steps: int) -> dict[str, float]:
+    """Train a placer, and keep it if the dev words are then found better than with the mean added. Gives both F1s."""
+    model.placement = fit_placement(model, data, steps)
+    file = FileWithout(model, dev)
+    found = {method: file.findings(method, min(4, dev.shots[-1])).summary() for method in (AS_WRITTEN, MEAN_ADDED)}
+    if max(found, key=lambda method: found[method]["f1"] + found[method]["overlap"]) != AS_WRITTEN:
+        model.placement = None
+    return {"placed": found[AS_WRITTEN]["f1"], "mean_added": found[MEAN_ADDED]["f1"]}
+
+
+def choose_evidence(model: Predictor, reader: Reader, data: TrainingData, dev: HeldOut) -> dict[str, Any]:
+    """Fit the encoder's evidence, and keep it if the dev words clearly gain. Gives the facts for the card."""
+    judges = dev.at_most(MOST_JUDGES)
+    with reader.in_bulk():
+        model.evidence = fit_evidence(model, reader, data, judges)
+        with_it = model.reciprocal_ranks(judges, spelling=True)
+    without = model.reciprocal_ranks(judges, model.method, spelling=True)
+    gain = paired_difference(with_it, without, judges.table["stem"].to_numpy())
+    if gain.low <= 0:
+        model.evidence = None
+    return {**reader.origin, "used": gain.low > 0, "mrr": float(with_it.mean()), "gain": gain}
+
+
 def fit_model(
     data: TrainingData, settings: TrainSettings, origin: dict[str, Any], on_metrics: OnMetrics | None = None
 ) -> tuple[Predictor, Progress]:
@@ -139,9 +168,13 @@ def fit_model(
     targets = len(data.training_words().table)
     progress = Progress()
     scores = {}
+    further: dict[str, Any] = {}
+    reader = Reader.load(settings.encoder) if settings.encoder else None  # A wrong name is refused before training.
     if targets < FEW_TRAINING_WORDS or len(dev) < FEW_HELD_OUT:
         mean_only = Additive(vectors, data.text.row_counts, WEIGHTED, np.eye(vectors.dimensions, dtype=np.float32))
         model = Predictor(settings, mean_only, None, ADDITIVE, mean_share=0.3)
+        if reader:
+            further["encoder"] = {**reader.origin, "used": False}
     else:
         model = Predictor(settings, fit_tuned_a_la_carte(data), None)
         progress = train_network(model, data, on_metrics)
@@ -149,6 +182,10 @@ def fit_model(
         model.method = max(scores, key=scores.__getitem__)
         choose_trust_in_spelling(model, dev)
         choose_mean_share(model, dev)
+        if settings.placement:
+            further["dev_pair_f1"] = choose_placement(model, data, dev, progress.steps)
+        if reader:
+            further["encoder"] = choose_evidence(model, reader, data, dev)
     calibrate(model, data, dev)
     model.facts = {
         "tokens": len(data.text.store.tokens),
@@ -160,6 +197,7 @@ def fit_model(
         "dev_words": len(dev),
         "dev_mrr": scores,
         "curve": progress.curve,
+        **further,
     }
     log.info("%s", verdict(model))
     return model, progress

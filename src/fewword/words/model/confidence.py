@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.nn.functional import embedding_bag
 
-from fewword.vectors.neighbours import NEIGHBOURS, nearest
+from fewword.vectors.neighbours import NEIGHBOURS
 from fewword.vectors.word_vectors import unit
 from fewword.words.data.contexts import Episodes
 from fewword.words.model.linear import Additive
@@ -21,13 +21,15 @@ SIGNALS = 14
 PAIRS = np.triu_indices(SIGNALS)
 
 
-def signals(predicted: np.ndarray, episodes: Episodes, own_rows: np.ndarray, linear: Additive) -> np.ndarray:
-    """(words, SIGNALS + dimensions), from contexts alone. The word's own vector, which a new word lacks, is unused."""
+def signals(
+    predicted: np.ndarray, episodes: Episodes, crowd: tuple[np.ndarray, np.ndarray], linear: Additive
+) -> np.ndarray:
+    """(words, SIGNALS + dimensions), from contexts alone. `crowd` has the rows and cosines of the nearest words."""
     vectors = linear.vectors
     mean = vectors.mean_direction
     guess = unit(predicted)
     log_counts = np.log1p(linear.counts)
-    crowd_rows, closeness = nearest(predicted, vectors, own_rows, CROWD)
+    crowd_rows, closeness = crowd
     near_rows = crowd_rows[:, :NEIGHBOURS]
     near_mean = embedding_bag(torch.tensor(near_rows), torch.from_numpy(vectors.directions)).numpy()
     crowd_mean = embedding_bag(torch.tensor(crowd_rows), torch.from_numpy(vectors.directions)).numpy()

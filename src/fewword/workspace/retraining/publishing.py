@@ -59,7 +59,8 @@ def _write_publication(
     room = None if params.extend.max_words is None else params.extend.max_words - len(kept)
     if room is None or room > 0:
         settings = params.extend.model_copy(update={"max_words": room})
-        with read_corpus([workspace.text, *filter(None, [workspace.domain])], params.ingest) as (store, name):
+        texts = [workspace.text, *filter(None, [workspace.domain])]
+        with read_corpus(texts, params.ingest, as_written=model.reads_with_encoder) as (store, name):
             found = model.find_new_words(store, _joined(base, kept), settings, name)
         tables.append(found.table.with_columns(version=pl.lit(model.version).cast(pl.Int64)))
         new = _joined(kept, found.vectors)

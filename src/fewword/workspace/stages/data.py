@@ -72,7 +72,9 @@ def episodes(workspace: Workspace, params: Params, out: Path) -> None:
 
 def open_text(workspace: Workspace) -> Text:
     base = BaseVectors.load(workspace.output("vectors")).vectors
-    return Text(join_phrases(TokenStore.open(workspace.output("corpus")), base), base)
+    store = TokenStore.open(workspace.output("corpus"))
+    store.written = pl.scan_parquet(workspace.output("ingest") / "text.parquet", glob=False)
+    return Text(join_phrases(store, base), base)
 
 
 def contexts(workspace: Workspace, params: Params, out: Path) -> None:

@@ -14,7 +14,10 @@ def extend(workspace: Workspace, params: Params, out: Path) -> None:
     from fewword.words.extend import write_extension  # It brings in torch, which the data stages do without.
 
     model = load(workspace.model("words"))
-    with read_corpus([workspace.domain or workspace.text], params.ingest) as (store, name):
+    with read_corpus([workspace.domain or workspace.text], params.ingest, as_written=model.reads_with_encoder) as (
+        store,
+        name,
+    ):
         extension = model.find_new_words(store, model.vectors, params.extend, name)
     source = workspace.vector_file
     write_extension(extension, model.vectors, source, out / extended_name(source), new_only=False)

@@ -12,7 +12,8 @@ from fewword.formats.output import read_json, write_json
 from fewword.text.reading import read_corpus
 from fewword.training.loop import OnMetrics
 from fewword.words.api import WordModel
-from fewword.words.evaluate.held_out import CONTEXTS_ALONE, TUNED, WITH_SPELLING
+from fewword.words.evaluate.findable import AS_WRITTEN
+from fewword.words.evaluate.held_out import CONTEXTS_ALONE, TUNED, WITH_ENCODER, WITH_SPELLING
 from fewword.words.training import fit
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
@@ -20,7 +21,7 @@ from fewword.workspace.stages.data import open_training_data, require_test_words
 
 log = logging.getLogger(__name__)
 
-SHORT_NAMES = {CONTEXTS_ALONE: "hice", WITH_SPELLING: "hice_spelling", TUNED: "a_la_carte"}
+SHORT_NAMES = {CONTEXTS_ALONE: "hice", WITH_SPELLING: "hice_spelling", WITH_ENCODER: "encoder", TUNED: "a_la_carte"}
 
 
 def trained_model(workspace: Workspace) -> Path:
@@ -31,7 +32,10 @@ def train_words(workspace: Workspace, params: Params, out: Path, on_metrics: OnM
     data = open_training_data(workspace)
     origin = read_json(workspace.output("vectors") / "origin.json")
     require_test_words(workspace, data)
-    model, progress = fit(data, params.train_words, origin, on_metrics)
+    settings = params.train_words
+    if settings.encoder:
+        settings = settings.model_copy(update={"encoder": workspace.pretrained(settings.encoder)})
+    model, progress = fit(data, settings, origin, on_metrics)
     model.save(out / "model")
     curve = pl.DataFrame(progress.curve, schema={"step": pl.Int64, "loss": pl.Float64, "dev_mrr": pl.Float64})
     curve.write_csv(out / "curve.csv")
@@ -65,6 +69,9 @@ def headline_metrics(results: dict[str, Any]) -> dict[str, Any]:
     for row in results["held_out"]:
         if row["method"] in SHORT_NAMES:
             metrics.setdefault(f"mrr_{SHORT_NAMES[row['method']]}", {})[f"k{row['k']}"] = round(row["mrr"], 4)
+    for row in results["findable"]:
+        if row["method"] == AS_WRITTEN:
+            metrics.setdefault("pair_f1", {})[f"k{row['k']}"] = round(row["f1"], 4)
     for row in results["public_sets"]:
         if row["set"] == "Chimera" and row["method"] in SHORT_NAMES:
             metrics.setdefault(f"chimera_{SHORT_NAMES[row['method']]}", {})[f"k{row['k']}"] = round(row["score"], 4)

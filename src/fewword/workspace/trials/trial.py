@@ -1,7 +1,7 @@
 """Each model's gate split, and its scores there. An item's side follows from its own hash, never from other data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,20 +23,24 @@ class Evidence:
     score: float = 0.0
     rival_score: float = 0.0
     gain: Interval | None = None  # None with too few items
+    further: dict[str, float] = field(default_factory=dict)  # These figures are recorded, but decide nothing.
 
     def __str__(self) -> str:
         if self.gain is None:
             return f"the gate split has only {self.items} usable items, too few to compare it with {self.rival}"
-        return (
+        said = (
             f"{self.measure} {self.score:.3f} against {self.rival_score:.3f} for {self.rival}, "
             f"{self.gain} on {self.items:,} gate items"
         )
+        if "pair_f1" in self.further:
+            said += " (written vectors: pair F1 {pair_f1:.3f} against {rival_pair_f1:.3f})".format(**self.further)
+        return said
 
     def tags(self) -> dict[str, object]:
         tags: dict[str, object] = {"measure": self.measure, "items": self.items, "rival": self.rival}
         if self.gain is not None:
             figures = {"score": self.score, "rival_score": self.rival_score, "gain": self.gain.value}
-            figures |= {"gain_low": self.gain.low, "gain_high": self.gain.high}
+            figures |= {"gain_low": self.gain.low, "gain_high": self.gain.high} | self.further
             tags |= {name: round(value, 6) for name, value in figures.items()}
         return {f"gate.{name}": value for name, value in tags.items()}
 
@@ -64,6 +68,9 @@ class Trial:
         """For each item: of this model, or of its baseline."""
         raise NotImplementedError
 
+    def further_figures(self, folder: Path, baseline: bool = False) -> dict[str, float]:
+        return {}
+
     def overall(self, scores: np.ndarray) -> float:
         return float(scores.mean())
 
@@ -77,4 +84,7 @@ class Trial:
             return found
         ours = self.scores(challenger)
         theirs = self.scores(rival or challenger, baseline=rival is None)
-        return replace(found, score=self.overall(ours), rival_score=self.overall(theirs), gain=self.gain(ours, theirs))
+        rivals = self.further_figures(rival or challenger, baseline=rival is None)
+        further = self.further_figures(challenger) | {f"rival_{name}": value for name, value in rivals.items()}
+        gain = self.gain(ours, theirs)
+        return replace(found, score=self.overall(ours), rival_score=self.overall(theirs), gain=gain, further=further)

@@ -46,8 +46,19 @@ class WordsTrial(Trial):
         hashes = TokenStore.open(workspace.output("corpus")).sentence_hashes()
         return np.unique(hashes[~np.load(workspace.output("vectors") / "fresh.npy")])
 
-    def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
+    def _opened(self, folder: Path) -> tuple[WordModel, HeldOut]:
+        """The model, and the gate words as its own vectors read them."""
         model = WordModel.open(folder)
-        words = replace(self._words, text=Text(self._store, model.vectors))
+        rows = [model.vectors.index[word] for word in self._words.table["word"]]
+        table = self._words.table.with_columns(row=pl.Series(rows, dtype=pl.Int64))
+        return model, replace(self._words, table=table, text=Text(self._store, model.vectors))
+
+    def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
+        model, words = self._opened(folder)
         _, shared = in_common(self._shared, model.vectors)
         return model.reciprocal_ranks(words, shared, baseline)
+
+    def further_figures(self, folder: Path, baseline: bool = False) -> dict[str, float]:
+        model, words = self._opened(folder)
+        found = model.findability(words, baseline)
+        return {"pair_f1": found["f1"], "overlap": found["overlap"], "new_neighbours": found["new_neighbours"]}

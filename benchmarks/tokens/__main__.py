@@ -1,0 +1,3 @@
+from benchmarks.stage import main
+
+main("tokens", "tokens-")

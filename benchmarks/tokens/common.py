@@ -1,0 +1,58 @@
+"""What the benchmarks of new tokens share: the halves, extending by the command's own code, and simpler rows."""
+
+import time
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from fewword.new_tokens.extending import extend_encoder
+from fewword.new_tokens.settings import TokenSettings
+from fewword.pretrained.downloads import DEFAULT_ENCODER, pretrained_folder
+from fewword.pretrained.encoders import open_encoder
+from fewword.pretrained.growing import write_grown
+from fewword.pretrained.hub import sentence_transformer
+from fewword.pretrained.vocabulary import pieces_of
+from fewword.text.sentences import IngestSettings
+from fewword.vectors.precision import quickly
+from fewword.workspace.layout import Workspace
+from fewword.workspace.params import load_params
+
+
+def original() -> Path:
+    return pretrained_folder(DEFAULT_ENCODER)
+
+
+def in_chosen_half(names: Sequence[str], workspace: Workspace) -> np.ndarray:
+    """These sets have one split, so a hash halves it. `evaluate-words.split` says which half is scored."""
+    is_dev = np.array([zlib.crc32(name.encode()) % 2 == 0 for name in names])
+    return is_dev if load_params(workspace).evaluate_words.split == "dev" else ~is_dev
+
+
+def extended(texts: Sequence[str], folder: Path, listed: Sequence[str] = ()) -> tuple[Path, list[str], float]:
+    """The extended model, its new words, and the minutes that this took."""
+    folder.mkdir()
+    (folder / "corpus.txt").write_text("\n\n".join(texts), "utf-8")
+    (folder / "words.txt").write_text("\n".join(listed), "utf-8")
+    words = folder / "words.txt" if listed else None
+    started = time.perf_counter()
+    table = extend_encoder(folder / "corpus.txt", folder / "model", words, IngestSettings(), TokenSettings())
+    return folder / "model", table.filter("added")["word"].to_list(), (time.perf_counter() - started) / 60
+
+
+def with_mean_rows(words: Sequence[str], folder: Path, of_pieces: bool) -> Path:
+    """Each word as the mean of its pieces (Gee et al. 2022), or of all rows, which is transformers' default."""
+    encoder = open_encoder(original())
+    table = encoder.table
+    rows = [table[ids if of_pieces else slice(None)].mean(dim=0) for ids in pieces_of(words, encoder.tokeniser)]
+    write_grown(encoder, words, torch.stack(rows), folder)
+    return folder
+
+
+def encode(folder: Path, texts: Sequence[str]) -> np.ndarray:
+    """By sentence-transformers, as a user of the folder would."""
+    model = sentence_transformer(folder)
+    with quickly(model.device):
+        return model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)

@@ -1,0 +1,66 @@
+"""With nothing but text, on the real default models."""
+
+import json
+
+import pytest
+
+import fewword
+from fewword.pretrained import downloads
+
+MUSIC = [
+    "She tuned her zorblat before the concert and played a slow sonata.",
+    "The zorblat has four strings and is played with a bow.",
+    "He studied zorblat and piano at the conservatory in Paris.",
+    "The orchestra needs a second Zorblat player for the season.",
+    "Her zorblat concerto was first performed in 1921.",
+    "The soloist put his zorblat under his chin and raised the bow.",
+]
+DRINK = [
+    "We drank a glass of zorblat with dinner.",
+    "The waiter poured the zorblat into my glass.",
+    "This zorblat is made from red grapes and aged in oak.",
+    "He bought two bottles of zorblat for the party.",
+    "She sipped her zorblat slowly at the bar.",
+    "Too much zorblat made him drunk.",
+]
+KNOWN_IN_PIECES = ["The two violinists played a duet on stage.", "Both violinists joined the orchestra in 1990."]
+
+
+def test_infer_needs_no_model(cli):
+    result = json.loads(cli("words", "infer", "zorblat", *MUSIC[:2], "He plays the ___ well.", "--json").out)
+    assert "violin" in result["neighbours"][:5]
+    assert result["contexts_used"] == 3
+
+
+def test_neighbours_needs_no_model(cli):
+    (found,) = json.loads(cli("words", "neighbours", "Cello", "--top", 3, "--json").out)
+    assert len(found["neighbours"]) == 3
+    assert "violin" in [near["word"] for near in found["neighbours"]]
+
+
+def test_compare_needs_no_model(cli, tmp_path):
+    rows = [f"{text},{group}" for group, texts in (("music", MUSIC), ("drink", DRINK)) for text in texts]
+    (tmp_path / "uses.csv").write_text("\n".join(["text,group", *rows]))
+    (result,) = json.loads(
+        cli("words", "compare", tmp_path / "uses.csv", "--word", "zorblat", "--by", "group", "--json").out
+    )
+    near = {group["group"]: [each["word"] for each in group["neighbours"]] for group in result["groups"]}
+    assert "violin" in near["music"]
+    assert "wine" in near["drink"]
+    assert result["p_value"] < 0.05
+
+
+def test_extend_teaches_the_default_encoder_a_word_that_it_cannot_read(cli, tmp_path):
+    (tmp_path / "text.txt").write_text("\n".join(MUSIC + KNOWN_IN_PIECES))
+    ran = cli("words", "extend", tmp_path / "text.txt", "--out", tmp_path / "out", "--json")
+    assert {row["word"]: row["added"] for row in json.loads(ran.out)} == {"zorblat": True, "violinists": False}
+    word, *others = fewword.load(tmp_path / "out").encode(["zorblat", "violin", "wine", "city"])
+    assert word @ others[0] > max(word @ others[1], word @ others[2]) + 0.3
+    assert downloads.REVISIONS[downloads.DEFAULT_ENCODER] in (tmp_path / "out/README.md").read_text()
+
+
+def test_a_model_that_cannot_be_had_is_named_with_what_to_do(monkeypatch, tmp_path):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    with pytest.raises(fewword.InputError, match="Run `hf download distilbert/distilbert-base-uncased --revision"):
+        downloads.pretrained_folder(downloads.DEFAULT_READER)
