@@ -18,24 +18,26 @@ from fewword.workspace.layout import Workspace
 WORD = re.compile(r"[a-z]+")
 COMMON_IDS = 2_500
 LEAST_COUNT = 8
-DRAWS = (1, 2)  # How much comes back depends on which words are drawn.
+SEED = 2  # How much comes back depends on which words are drawn. The rules were tuned on other draws.
 
 
-def _code_names(collection: Collection, seed: int) -> dict[str, str]:
+def _code_names(collection: Collection) -> dict[str, str]:
     """A name for half of the queries' words that are whole tokens, are not very common, and occur often enough."""
     vocabulary = open_encoder(original()).tokeniser.get_vocab()
     counts = Counter(word for text in collection.documents["text"] for word in WORD.findall(text))
     asked = {word for text in collection.queries["text"] for word in WORD.findall(text)}
     words = sorted(word for word in asked if vocabulary.get(word, 0) > COMMON_IDS and counts[word] >= LEAST_COUNT)
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(SEED)
     syllables = [first + vowel + last for first in "bdgkptvz" for vowel in "aeiou" for last in "flmnrx"]
     names = rng.choice([first + second for first in syllables for second in syllables], len(words) // 2, replace=False)
     return dict(zip(rng.permutation(words).tolist(), names.tolist(), strict=False))
 
 
-def _one_draw(collection: Collection, seed: int, whole: np.ndarray, workspace: Workspace) -> str:
-    names = _code_names(collection, seed)
+def run(workspace: Workspace, out: Path) -> None:
+    collection = Collection.read(workspace.data / "benchmarks/cranfield")
+    names = _code_names(collection)
     written = collection.documents["text"].to_list()
+    whole = ndcg(original(), collection, written, workspace)
     coded = [WORD.sub(lambda found: names.get(found[0], found[0]), text) for text in written]
     lost = ndcg(original(), collection, coded, workspace)
     with tempfile.TemporaryDirectory() as scratch:
@@ -53,11 +55,4 @@ def _one_draw(collection: Collection, seed: int, whole: np.ndarray, workspace: W
         markdown(rows),
         f"New tokens bring back {back.value:.0%} [{back.low:.0%}, {back.high:.0%}] of what was lost.",
     ]
-    return "\n\n".join([f"### Draw {seed}", *text])
-
-
-def run(workspace: Workspace, out: Path) -> None:
-    collection = Collection.read(workspace.data / "benchmarks/cranfield")
-    whole = ndcg(original(), collection, collection.documents["text"].to_list(), workspace)
-    text = "\n\n".join(_one_draw(collection, seed, whole, workspace) for seed in DRAWS)
-    (out / "tables.md").write_text(text + "\n", "utf-8")
+    (out / "tables.md").write_text("\n\n".join(text) + "\n", "utf-8")

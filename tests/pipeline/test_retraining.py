@@ -50,7 +50,7 @@ def second_night(first_night, tmp_path_factory):
         mlflow.set_tracking_uri(None)
         night = tasks.pin_data.fn(place.root, allow_removed=False)
         place.prepare()
-        night |= {kind: place.train(kind) for kind in KINDS}
+        night |= {kind: place.train(kind) for kind in ("words", "tagger", "sentences")}
         night["published"] = publish(workspace, load_params(workspace))
         mlflow.set_tracking_uri(None)
     return place, night

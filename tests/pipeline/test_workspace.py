@@ -25,7 +25,7 @@ from tests.release.matching import lost_fields, recorded
 
 CHECKOUT = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
-REGISTERING = ["register-words", "register-tagger", "register-sentences"]
+REGISTERING = ["register-words", "register-tagger", "register-sentences", "register-tokens"]
 
 
 def run(folder, *command, **variables):

@@ -10,7 +10,7 @@ TOLERANCE = 1e-4  # Another processor rounds differently.
 DECIMAL = re.compile(r"(-?\d+\.\d+(?:e-\d+)?)")
 PROSE = ("error", "message")  # These fields may be reworded.
 # The neighbours in `extend`'s table were corrected: they now count the new words too, as a search of the file does.
-CORRECTED = re.compile(r"(\.words\.parquet|\.extend)\[\d+\]\.neighbours$")
+CORRECTED = re.compile(r"(\.words\.parquet|\.extend|\.printed\[0\])\[\d+\]\.neighbours$")
 
 
 def recorded(name):
@@ -54,7 +54,7 @@ def changed_values(old, new, tolerance=TOLERANCE, place="answer"):
         for key, value in old.items():
             if key not in new:
                 lines.append(f"{place}.{key}: is gone")
-            elif (key in PROSE and value) or ("contexts_used" in old and CORRECTED.search(f"{place}.{key}")):
+            elif (key in PROSE and value) or ("count" in old and CORRECTED.search(f"{place}.{key}")):
                 lines += lost_fields(value, new[key], f"{place}.{key}")
             else:
                 lines += changed_values(value, new[key], tolerance, f"{place}.{key}")

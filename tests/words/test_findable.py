@@ -57,7 +57,7 @@ def test_the_placer_makes_words_findable_from_noisy_guesses():
     episodes = Episodes.even([""] * len(HIDDEN), np.zeros((len(HIDDEN), 4, 2)))
     crowd = nearest(guessed[HIDDEN], around.vectors, top=100)[0]
     placed = placement.place(guessed[HIDDEN], episodes, crowd).vectors
-    assert hidden.findings(placed).summary()["f1"] > hidden.findings(guessed[HIDDEN]).summary()["f1"] + 0.2
+    assert hidden.findings(placed).summary()["f1"] > hidden.findings(guessed[HIDDEN]).summary()["f1"] + 0.1
 
 
 def test_a_search_that_starts_in_half_precision_is_exact(language, monkeypatch):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from fewword.errors import InputError
 from fewword.formats.output import write_json
 from fewword.new_tokens.api import ExtendedEncoder
 from fewword.new_tokens.evaluation import evaluate_tokens as score_tokens
@@ -24,7 +25,9 @@ def sentences_of(workspace: Workspace, params: Params, split: str) -> pl.Series:
 
 
 def original_encoder(workspace: Workspace, params: Params) -> Path:
-    return pretrained_folder(workspace.pretrained(str(params.train_tokens.encoder)))
+    if params.train_tokens.encoder is None:
+        raise InputError(f"{workspace.root / 'params.yaml'}: train-tokens.encoder must name the original encoder.")
+    return pretrained_folder(workspace.pretrained(params.train_tokens.encoder))
 
 
 def train_tokens(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
