@@ -16,10 +16,10 @@ from fewword.vectors.neighbours import nearest
 from fewword.vectors.word_vectors import Vectors, unit
 
 ANCHORS = 16  # A word's nearest known words, whose order is kept.
-KNOWN_PLACES = 9  # Of a new word's ten nearest, other new words must beat the known word in this place.
+KNOWN_PLACES = 7  # Of a new word's ten nearest, other new words must beat the known word in this place.
 PARTNERS = 3  # A word keeps at most this many new words close.
-LISTERS = 1  # This many new words may list a word before it is moved.
-MARGIN = 1.3  # The words' own directions meet by chance, so each moves a little further than it must.
+LISTERS = 4  # This many new words may list a word before it is moved.
+MARGIN = 1.4  # The words' own directions meet by chance, so each moves a little further than it must.
 LEAST_KEPT = 0.5
 WORDS_A_CALL = 1_024
 
@@ -46,7 +46,7 @@ def _shares_kept(directions: np.ndarray, words: list[str], entry: np.ndarray) ->
 
 def spread(written: np.ndarray, words: list[str], anchors: np.ndarray, known: Vectors) -> np.ndarray:
     """`anchors` has the rows of each word's nearest known words, nearest first. Lengths stay as they are."""
-    if len(words) <= PARTNERS or anchors.shape[1] < KNOWN_PLACES:
+    if len(words) <= LISTERS + 1 or anchors.shape[1] < KNOWN_PLACES:
         return written
     directions = unit(written)
     entry = (directions * known.directions[anchors[:, KNOWN_PLACES - 1]]).sum(axis=1)
