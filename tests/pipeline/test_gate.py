@@ -196,6 +196,7 @@ def test_sample_models_stay_out_of_a_shared_registry(place, monkeypatch, servers
     assert "stays out" in register("tagger", workspace, load_params(workspace))["message"]
 
 
+@pytest.mark.slow
 def test_a_database_of_an_older_mlflow_is_backed_up_and_upgraded(tmp_path):
     import sqlalchemy
     from alembic import command
@@ -235,6 +236,7 @@ def test_a_lost_registry_gets_its_last_champion_back(place, cli, tmp_path, enter
     assert folder_digest(model_folder("models:/tagger@champion")) == champion
 
 
+@pytest.mark.slow
 def test_pruning_frees_dvcs_cache_but_for_the_data_of_a_remaining_version(place, cli):
     def cached():
         return {path.read_bytes() for path in (place.root / ".dvc/cache").rglob("*") if path.is_file()}

@@ -189,6 +189,7 @@ def test_a_version_is_downloaded_once_and_an_alias_is_looked_up_each_time(place)
     assert fewword.load("models:/tagger@champion").version == "2"
 
 
+@pytest.mark.slow
 def test_eight_clients_see_no_error_through_promotions_rollbacks_and_faults(place, unpacked, servers, until):
     expected = {str(number): fewword.load(unpacked / "models" / TAGGERS[number - 1]).tag(TEXTS[1]) for number in (1, 2)}
     servers.start(place, "fewword", "serve", "models:/tagger@champion", "--port", 0)

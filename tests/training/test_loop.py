@@ -54,6 +54,7 @@ def test_a_checkpoint_that_cannot_be_written_stops_nothing(files, tmp_path, monk
     assert same(trained, train("tagger", files, 5))
 
 
+@pytest.mark.slow
 def test_two_torchrun_processes_give_the_gradients_of_one(files, tmp_path):
     for count in (1, 2):
         with socket.create_server(("127.0.0.1", 0)) as probe:
