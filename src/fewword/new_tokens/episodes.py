@@ -1,6 +1,5 @@
 """Episodes: the encoder's own whole-word tokens, hidden in the corpus. Their true rows show which guesser to trust."""
 
-import logging
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,6 @@ from fewword.new_tokens.guessing import ContextMean, Guesser, Substitutes
 from fewword.pretrained.encoders import Encoder
 from fewword.pretrained.reader import Reader
 from fewword.text.store import chance, text_hashes
-
-log = logging.getLogger(__name__)
 
 EPISODES = 150
 FEW_EPISODES = 20

@@ -49,7 +49,7 @@ def save_model(model: Predictor, folder: Path) -> None:
     tensors = {"counts": model.linear.counts, "transform": model.linear.transform}
     tensors |= _under("calibration", vars(model.calibration))
     if model.network is not None:
-        tensors |= {f"network.{name}": value.cpu().numpy() for name, value in model.network.state_dict().items()}
+        tensors |= _under("network", {name: value.cpu().numpy() for name, value in model.network.state_dict().items()})
     if model.placement is not None:
         tensors |= _under("placement", model.placement.tensors())
     if model.evidence is not None:

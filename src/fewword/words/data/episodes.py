@@ -139,6 +139,15 @@ class HeldOut:
         table = rows.filter(pl.col("draw") == 0).select("word", "row", "stem", "count")
         return cls(table, rows["position"].to_numpy().reshape(len(table), len(rows) // max(len(table), 1)), text)
 
+    @classmethod
+    def drawn(
+        cls, table: pl.DataFrame, occurrences: Occurrences, numbers: np.ndarray, k: int, seed: int, text: Text
+    ) -> Self:
+        """The words of `table` with these numbers, each with k of its occurrences at random. Each must have k."""
+        chosen = np.isin(np.arange(len(table)), numbers)
+        positions = occurrences.where(chosen[occurrences.owners]).at_most(k, seed).positions
+        return cls(table.filter(chosen), positions.reshape(-1, k), text)
+
     def __len__(self) -> int:
         return len(self.table)
 

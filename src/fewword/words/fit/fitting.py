@@ -76,9 +76,7 @@ def _fit_forecast(calibration: Calibration, model: Predictor, data: TrainingData
     all_signals = []
     all_ranks = []
     for k in held_out.shots:
-        chosen = np.isin(np.arange(len(table)), rng.permutation(eligible)[:most])
-        positions = occurrences.where(chosen[occurrences.owners]).at_most(k, seed=k).positions
-        words = HeldOut(table.filter(chosen), positions.reshape(-1, k), data.text)
+        words = HeldOut.drawn(table, occurrences, rng.permutation(eligible)[:most], k, k, data.text)
         alone, signals, _ = model.signals(words.episodes(k, model.window), words.rows)
         all_signals.append(signals)
         all_ranks.append(ranks(alone, words.rows, model.vectors))

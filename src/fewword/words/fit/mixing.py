@@ -49,9 +49,8 @@ def _training_states(reader: Reader, data: TrainingData, most: int, seed: int) -
     """The mean state of each of some training words, and its row."""
     table, occurrences, _ = data.training_words()
     eligible = np.flatnonzero(occurrences.counts >= 2)
-    chosen = np.isin(np.arange(len(table)), np.random.default_rng(seed).permutation(eligible)[:most])
-    positions = occurrences.where(chosen[occurrences.owners]).at_most(2, seed).positions
-    words = HeldOut(table.filter(chosen), positions.reshape(-1, 2), data.text)
+    chosen = np.random.default_rng(seed).permutation(eligible)[:most]
+    words = HeldOut.drawn(table, occurrences, chosen, 2, seed, data.text)
     return mean_states(reader, words.episodes(2, 1))[0], words.rows
 
 

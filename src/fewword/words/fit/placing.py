@@ -64,10 +64,8 @@ def _guesses(model: Predictor, data: TrainingData) -> tuple[Guesses, np.ndarray]
     rows = []
     for k in SHOTS:
         eligible = np.flatnonzero(occurrences.counts >= k)
-        chosen = np.isin(np.arange(len(table)), rng.permutation(eligible)[:most])
-        if chosen.any():
-            positions = occurrences.where(chosen[occurrences.owners]).at_most(k, seed=k).positions
-            words = HeldOut(table.filter(chosen), positions.reshape(-1, k), data.text)
+        if len(eligible):
+            words = HeldOut.drawn(table, occurrences, rng.permutation(eligible)[:most], k, k, data.text)
             episodes = words.episodes(k, model.window)
             directions = torch.from_numpy(unit(model.predict(episodes, spelling=False, method=model.method)))
             parts.append((directions, torch.full((len(words),), float(k)), ends_of(episodes.words)))
