@@ -144,3 +144,11 @@ def cli(monkeypatch):
     logger = logging.getLogger("fewword")
     logger.handlers = []
     logger.propagate = True
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.browser import chromium
+
+    with chromium() as opened:
+        yield opened
