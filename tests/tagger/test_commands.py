@@ -31,7 +31,18 @@ def test_training_copes_with_a_rare_label_and_reports_it(cli, language, tmp_path
     (tmp_path / "a.csv").write_text(
         "\n".join(["text,kind", *(f"{t},calm" for t in plain), *(f"{t},cross" for t in rare)])
     )
-    ran = cli("tagger", "train", tmp_path / "a.csv", "--positive", "cross", "--out", tmp_path / "m", "--json")
+    ran = cli(
+        "tagger",
+        "train",
+        tmp_path / "a.csv",
+        "--positive",
+        "cross",
+        "--encoder",
+        "none",
+        "--out",
+        tmp_path / "m",
+        "--json",
+    )
     result = json.loads(ran.out)
     (row,) = result["held_out"]
     assert row["f1"] == 1

@@ -8,10 +8,12 @@ import torch
 import transformers
 
 import fewword
+from fewword.pretrained.downloads import DEFAULT_TAGGING_ENCODER, REVISIONS
 from fewword.pretrained.token_features import TokenEncoder
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.fit.fitting import fit
 from fewword.tagger.settings import Columns, TaggerSettings
+from fewword.tagger.training import train_on_rows
 
 
 @pytest.fixture
@@ -46,9 +48,10 @@ def test_the_folder_holds_its_encoder_and_tags_long_texts(cli, sheet, encoder, t
     assert "transformers" in tagger.requirements
 
 
+@pytest.mark.parametrize("head", ["linear", "lstm"])
 @pytest.mark.parametrize("tuned", [False, True])
-def test_the_encoder_changes_only_when_tuned(sheet, encoder, tuned):
-    settings = TaggerSettings(encoder=str(encoder), tune_encoder=tuned, steps=3)
+def test_the_encoder_changes_only_when_tuned(sheet, encoder, tuned, head):
+    settings = TaggerSettings(encoder=str(encoder), tune_encoder=tuned, head=head, steps=3)
     data = read_labelled(sheet, Columns())
     after = fit(data.text, data.targets, data.labels, data.text, settings).reader.encoder.parameters()
     assert all(map(torch.equal, after, TokenEncoder.load(str(encoder)).parameters())) != tuned
@@ -68,3 +71,50 @@ def test_code_and_pickles_in_an_encoder_are_not_run(encoder):
     with pytest.raises(fewword.InputError, match="safetensors"):
         TokenEncoder.load(str(encoder))
     assert not (encoder / "ran").exists()
+
+
+@pytest.mark.parametrize("head", ["linear", "lstm"])
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("Albert", {"embedding_size": 8}),
+        ("Electra", {"embedding_size": 8}),
+        ("ModernBert", {"pad_token_id": 0}),
+        ("Bert", {"max_position_embeddings": 40}),
+    ],
+)
+def test_other_families_of_encoder(sheet, encoder, family, options, head, tmp_path):
+    sizes = {"hidden_size": 16, "num_hidden_layers": 6, "num_attention_heads": 2, "intermediate_size": 16}
+    config = getattr(transformers, f"{family}Config")(vocab_size=57, **sizes, **options)
+    transformers.AutoModelForMaskedLM.from_config(config).save_pretrained(encoder)
+    data = read_labelled(sheet, Columns()).select(np.arange(60))
+    trained = train_on_rows(data, TaggerSettings(encoder=str(encoder), head=head, steps=2), None)
+    trained.save(tmp_path / "m")
+    texts = ["maybe", "", "unbelievable " * 120]
+    assert fewword.load(tmp_path / "m").tag(texts) == trained.tag(texts)
+    assert len(trained.tag(texts)[2]["tokens"]) == 120
+
+
+def test_the_default_is_a_real_encoder_that_knows_words_it_was_not_taught(cli, tmp_path):
+    things = ["soup", "plan", "car", "film", "room", "idea", "song", "book"]
+    words = {"awful": 1, "terrible": 1, "horrible": 1, "disgusting": 1, "blue": 0, "new": 0, "here": 0, "ready": 0}
+    lines = [f"The {thing} is {word} today.,{rude}" for thing in things for word, rude in words.items()]
+    (tmp_path / "a.csv").write_text("\n".join(["text,rude", *lines]))
+    ran = cli("tagger", "train", tmp_path / "a.csv", "--steps", 60, "--out", tmp_path / "m")
+    assert DEFAULT_TAGGING_ENCODER in ran.err
+    assert REVISIONS[DEFAULT_TAGGING_ENCODER] in (tmp_path / "m/README.md").read_text()
+    tagger = fewword.load(tmp_path / "m")
+    rude, plain = tagger.tag(["The hotel is dreadful today.", "The hotel is open today, as it always is."])
+    assert [rude["text"][span["start"] : span["end"]] for span in rude["spans"]] == ["dreadful"]
+    assert plain["spans"] == []
+    assert tagger.tag(rude["text"])["scores"] == pytest.approx(rude["scores"], abs=1e-4)
+
+
+def test_with_the_hub_out_of_reach_the_lstm_is_trained(cli, sheet, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    ran = cli("tagger", "train", sheet, "--steps", 2, "--out", tmp_path / "m")
+    assert len([line for line in ran.err.splitlines() if "With no encoder" in line]) == 1
+    assert "transformers" not in fewword.load(tmp_path / "m").requirements
+    named = cli("tagger", "train", sheet, "--encoder", DEFAULT_TAGGING_ENCODER, "--out", tmp_path / "n")
+    named.refused("cannot be downloaded")

@@ -74,7 +74,7 @@ def test_a_long_text_is_tagged_to_its_end(tagger, language):
 
 def test_token_labels_never_reach_training(conll, tmp_path):
     for name, shuffle in (("true", False), ("scrambled", True)):
-        fewword.tagger.train(conll(tmp_path / f"{name}.conll", shuffle), tmp_path / name, steps=15)
+        fewword.tagger.train(conll(tmp_path / f"{name}.conll", shuffle), tmp_path / name, encoder="none", steps=15)
     assert (tmp_path / "true.conll").read_text() != (tmp_path / "scrambled.conll").read_text()
     for part in ("weights.safetensors", "model.json"):
         assert (tmp_path / "true" / part).read_bytes() == (tmp_path / "scrambled" / part).read_bytes()

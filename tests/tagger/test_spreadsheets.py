@@ -51,7 +51,7 @@ def test_the_sheet_can_be_chosen(tag, workbook, tmp_path):
         "words extend {book} --model {models}/words --out {out}",
         "words adapt {book} --model {models}/words --source {book} --out {out}",
         "words compare {book} --model {models}/words --word so --by text",
-        "tagger train {book} --out {out}",
+        "tagger train {book} --encoder none --out {out}",
         "tagger evaluate {book} --model {models}/tagger",
         "sentences train {book} --out {out}",
         "sentences encode {book} --model {models}/sentences --out {out}.npy",

@@ -18,6 +18,7 @@ Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook; 
 LabelColumns = Annotated[list[str] | None, typer.Option(metavar="NAME", help="A column of labels; may be repeated.")]
 ModelOut = Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")]
 WordsModel = Annotated[str | None, typer.Option(metavar="MODEL", help="A words model, to give unknown words a vector.")]
+Port = Annotated[int, typer.Option(min=0, max=65_535, metavar="N", help="0 takes any free port.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seed of the random draws.")]
 Steps = Annotated[int | None, typer.Option(min=1, metavar="N", help="Train for this many steps.")]
 Minutes = Annotated[float | None, typer.Option(metavar="N", help="Train for this long instead.")]

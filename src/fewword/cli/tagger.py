@@ -20,7 +20,12 @@ log = logging.getLogger(__name__)
 app = typer.Typer(help="Highlight words, given only sentence labels.", no_args_is_help=True, rich_markup_mode=None)
 
 Positive = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="The label to highlight; may be repeated.")]
-Encoder = Annotated[str | None, typer.Option(metavar="NAME", help="A pretrained encoder: hub name or folder.")]
+ENCODER_HELP = "A hub name, a folder or none. Without vectors, the default is distilbert/distilroberta-base."
+Encoder = Annotated[str | None, typer.Option(metavar="NAME", help=ENCODER_HELP)]
+TuneEncoder = Annotated[bool, typer.Option("--tune-encoder", help="Also train the encoder's top layers; it is slower.")]
+Corrections = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE", help="Rows with marked words; may be repeated.")
+]
 Tune = Annotated[int | None, typer.Option(min=1, metavar="N", help="Also tune the threshold on N sentences.")]
 
 
@@ -49,6 +54,8 @@ def train(
     vectors: options.VectorFile = None,
     words_model: options.WordsModel = None,
     encoder: Encoder = None,
+    tune_encoder: TuneEncoder = False,
+    corrections: Corrections = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
@@ -72,11 +79,15 @@ def train(
         vectors=vectors,
         words_model=model_folder(words_model) if words_model else None,
         encoder=encoder,
+        tune_encoder=tune_encoder,
+        corrections=corrections or [],
         seed=seed,
         **budget,
     )
     if as_json:
-        print_json({"held_out": tagger.held_out, "top_words": tagger.top_words})
+        print_json(
+            {"held_out": tagger.held_out, "top_words": tagger.top_words, "corrections": tagger.corrections_score}
+        )
         return
     print_table(tagger.held_out)
     for label, words in tagger.top_words.items():
@@ -121,6 +132,23 @@ def tag(
     tagged = TaggedFile(fewword.Tagger.open(folder), file, text_column, encoding, sheet, threshold)
     write(tagged, out)
     log.info("Tagged %s: %s.", file, tagged.tally)
+
+
+@app.command()
+def review(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, JSON Lines, CoNLL, or a text on each line.")],
+    model: options.Model,
+    corrections: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file that keeps your changes.")],
+    port: options.Port = 5002,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+) -> None:
+    """Correct the highlights on a local page, and retrain from there."""
+    from fewword.serving.review import serve_review
+    from fewword.tagger.review.sheet import ReviewedSheet
+
+    serve_review(ReviewedSheet.read(file, text_column, encoding, sheet), model, corrections, port)
 
 
 @app.command()

@@ -5,8 +5,12 @@ import io
 import logging
 import re
 import zipfile
+from bisect import bisect_right
+from collections.abc import Sequence
+from copy import copy
+from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import polars as pl
 
@@ -25,6 +29,11 @@ _FORMULA_START = r"^\s*(=|[-+@]\s*\S)"
 _SIGNED_NUMBER = r"^\s*[-+]\p{Sc}?(\d{1,3}([\s'’]\d{3})+([.,]\d+)?|[\d.,]*\d)([eE][-+]?\d+)?\s?[%\p{Sc}]?\s*$"
 # Excel writes as _xHHHH_ what XML cannot hold, and the underscore of any text that looks like such a code.
 _NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+class Highlights(NamedTuple):
+    text: str
+    spans: list[tuple[int, int, str]]  # Each has its start, its end and its colour as RRGGBB.
 
 
 def _named_apart(own: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
@@ -75,11 +84,47 @@ def csv_text(source: Source, own: pl.DataFrame, added: pl.DataFrame, tabs: bool,
     return f"\ufeff{text}" if had_mark or not (was_plain_utf8 or text.isascii()) else text
 
 
+def _coded(text: str) -> str:
+    return _NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def _highlight(cell: Any, highlights: Highlights) -> None:
+    """Make the marked words bold and coloured. All else keeps the font that it has."""
+    from openpyxl.cell.rich_text import CellRichText, TextBlock
+    from openpyxl.cell.text import InlineFont
+
+    font = cell.font
+    plain = InlineFont(rFont=font.name, sz=font.sz, b=font.b, i=font.i, u=font.u, strike=font.strike, color=font.color)
+    has_runs = isinstance(cell.value, CellRichText) and str(cell.value) == highlights.text
+    runs = list(cell.value) if has_runs else [highlights.text]
+    run_ends = list(accumulate(len(str(run)) for run in runs))
+    edges = sorted({0, *run_ends, *(edge for span in highlights.spans for edge in span[:2])})
+    parts = []
+    for start, end in pairwise(edges):
+        run = runs[bisect_right(run_ends, start)]
+        style = copy(run.font if isinstance(run, TextBlock) else plain)
+        for first, last, colour in highlights.spans:
+            if first <= start < last:
+                style.b = True
+                style.color = f"FF{colour}"
+        parts.append(TextBlock(style, _coded(highlights.text[start:end])))
+    cell.value = CellRichText(parts)
+
+
+def _highlight_row(cells: Sequence[Any], highlights: Highlights, tally: Tally) -> None:
+    forms = (highlights.text, _coded(highlights.text))
+    holding = [cell for cell in cells if cell.data_type == "s" and str(cell.value) in forms]
+    if holding:
+        _highlight(holding[0], highlights)
+    else:
+        tally.kept["rows whose text is no plain cell, and so is not highlighted"] += 1
+
+
 def _put(sheet: Any, row: int, column: int, value: Any, where: str) -> None:
     if not isinstance(value, str):
         sheet.cell(row, column, value)
         return
-    value = _NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", value)
+    value = _coded(value)
     if len(value) > EXCEL_CHARACTERS:
         raise InputError(f"{where}: a cell of {len(value):,} characters is too long for Excel. Use --format csv.")
     if value:
@@ -88,12 +133,12 @@ def _put(sheet: Any, row: int, column: int, value: Any, where: str) -> None:
 
 def _with_replaced(workbook: Path | IO[bytes], old: bytes, new: bytes) -> io.BytesIO:
     """A copy of a workbook, with a replacement in the parts that hold its cells' text."""
-    copy = io.BytesIO()
-    with zipfile.ZipFile(workbook) as parts, zipfile.ZipFile(copy, "w", zipfile.ZIP_DEFLATED) as copied_parts:
+    copied = io.BytesIO()
+    with zipfile.ZipFile(workbook) as parts, zipfile.ZipFile(copied, "w", zipfile.ZIP_DEFLATED) as copied_parts:
         for name in parts.namelist():
             holds_text = re.search(r"sharedStrings\.xml$|worksheets/[^/]+\.xml$", name)
             copied_parts.writestr(name, parts.read(name).replace(old, new) if holds_text else parts.read(name))
-    return copy
+    return copied
 
 
 def _open_workbook(path: Path, keep_macros: bool) -> Any:
@@ -103,8 +148,8 @@ def _open_workbook(path: Path, keep_macros: bool) -> Any:
     """
     import openpyxl
 
-    copy = _with_replaced(path, b"x005F_", b"x005Fx005F__")
-    return openpyxl.load_workbook(copy, rich_text=True, keep_vba=keep_macros)
+    wrapped = _with_replaced(path, b"x005F_", b"x005Fx005F__")
+    return openpyxl.load_workbook(wrapped, rich_text=True, keep_vba=keep_macros)
 
 
 def _save_workbook(book: Any, out: Path) -> None:
@@ -116,7 +161,9 @@ def _save_workbook(book: Any, out: Path) -> None:
     out.write_bytes(_with_replaced(saved, b"<t>", b'<t xml:space="preserve">').getvalue())
 
 
-def write_workbook(source: Source, own: pl.DataFrame, added: pl.DataFrame, out: Path, tally: Tally) -> None:
+def write_workbook(
+    source: Source, own: pl.DataFrame, added: pl.DataFrame, out: Path, tally: Tally, highlights: Sequence[Highlights]
+) -> None:
     """An .xlsx or .xlsm source is copied, with its types, styles and other sheets. Any other starts a new workbook."""
     import openpyxl
 
@@ -153,4 +200,8 @@ def write_workbook(source: Source, own: pl.DataFrame, added: pl.DataFrame, out: 
     for row, line, values in zip(rows, [1, *lines], [table.columns, *table.rows()], strict=True):
         for column, value in enumerate(values if row else [], last_column + 1):  # Row 0 is a missing header.
             _put(sheet, row, column, value, f"{path}, line {line}")
+    text_columns = range(1, (last_column or own.width) + 1)
+    for row, marked in zip(rows[1:], highlights, strict=True):
+        if marked.spans:
+            _highlight_row([sheet.cell(row, column) for column in text_columns], marked, tally)
     _save_workbook(book, out)

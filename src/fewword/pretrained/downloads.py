@@ -10,7 +10,9 @@ log = logging.getLogger(__name__)
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_READER = "distilbert/distilbert-base-uncased"
+DEFAULT_TAGGING_ENCODER = "distilbert/distilroberta-base"
 REVISIONS = {
+    DEFAULT_TAGGING_ENCODER: "fb53ab8802853c8e4fbdbcd0529f21fc6f459b2b",
     DEFAULT_ENCODER: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
     DEFAULT_READER: "12040accade4e8a0f71eabdb258fecc2e7e948be",
 }

@@ -1,5 +1,7 @@
 """A pretrained transformer as a source of token features. Its subwords are pooled back onto the user's tokens."""
 
+import math
+import sys
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -10,20 +12,32 @@ import torch
 from torch import Tensor, nn
 
 from fewword.errors import InputError
+from fewword.pretrained.downloads import DEFAULT_TAGGING_ENCODER, pretrained_folder
 from fewword.pretrained.hub import hub_library, load_from_hub, save_transformer
 from fewword.text.store import offsets_of
 
 SUBWORDS = 5  # of one token: the first four and the last. So a piece of 96 tokens always fits in 512 positions
-POSITIONS = 484  # the subwords of a whole piece, and the special tokens around them
+SPARE_POSITIONS = 4  # for the special tokens, and those that RoBERTa leaves unused
 TOKENS_A_CALL = 768
+TUNED_LAYERS = 2
+
+
+def middle_layers(depth: int) -> range:
+    """The layers whose states tell most about a word. The top ones are given over to the model's own training task."""
+    return range(math.ceil(depth / 2), math.ceil(depth * 5 / 6) + 1)
 
 
 class TokenEncoder(nn.Module):
-    def __init__(self, transformer: Any, tokeniser: Any) -> None:
+    def __init__(self, transformer: Any, tokeniser: Any, averaged: int = 1) -> None:
+        """A token's state is the mean over the last `averaged` layers."""
         super().__init__()
         self.transformer = transformer
         self.tokeniser = tokeniser
+        self.averaged = averaged
         self.width: int = transformer.config.hidden_size
+        self.embedding_width: int = transformer.get_input_embeddings().weight.shape[1]
+        positions = getattr(transformer.config, "max_position_embeddings", 0)
+        self.longest_piece = (positions - SPARE_POSITIONS) // SUBWORDS if positions > 0 else sys.maxsize
         # Find the special tokens that this tokeniser puts before and after a text.
         plain = tokeniser("a", add_special_tokens=False)["input_ids"]
         framed = tokeniser("a", add_special_tokens=True)["input_ids"]
@@ -32,17 +46,31 @@ class TokenEncoder(nn.Module):
         self.scale = float(transformer.get_input_embeddings().weight.detach().std())
 
     @classmethod
-    def load(cls, name: str, tuned: bool = False) -> Self:
-        """From a folder or the Hugging Face hub."""
+    def load(cls, name: str, averaged: int = 1, to_middle: bool = False) -> Self:
+        """From a folder or the Hugging Face hub. With `to_middle`, it averages the middle layers and drops the rest."""
         transformers = hub_library()
-        transformer = load_from_hub(transformers.AutoModel, name, use_safetensors=True, dtype=torch.float32)
-        config = transformer.config
-        if config.is_encoder_decoder or getattr(config, "max_position_embeddings", 0) < POSITIONS:
-            raise InputError(
-                f"{name}: not a text encoder with 512 positions. Try sentence-transformers/all-MiniLM-L6-v2."
-            )
-        transformer.requires_grad_(tuned).get_input_embeddings().requires_grad_(False)
-        return cls(transformer, load_from_hub(transformers.AutoTokenizer, name)).eval()
+        folder = str(pretrained_folder(name))
+        config = load_from_hub(transformers.AutoConfig, folder)
+        if config.is_encoder_decoder or not hasattr(config, "vocab_size"):
+            raise InputError(f"{name}: not a text encoder. Try {DEFAULT_TAGGING_ENCODER}.")
+        if to_middle:
+            layers = middle_layers(config.num_hidden_layers)
+            averaged = len(layers)
+            config.num_hidden_layers = layers[-1]
+            if getattr(config, "layer_types", None):
+                config.layer_types = config.layer_types[: layers[-1]]
+        options = {"config": config, "use_safetensors": True, "dtype": torch.float32}
+        transformer = load_from_hub(transformers.AutoModel, folder, **options).requires_grad_(False)
+        return cls(transformer, load_from_hub(transformers.AutoTokenizer, folder), averaged).eval()
+
+    def unfreeze(self, top_only: bool) -> list[nn.Parameter]:
+        """Let it learn, apart from its table of subwords. Layers that share their weights have no top of their own."""
+        depth = self.transformer.config.num_hidden_layers
+        stacks = [part for part in self.transformer.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
+        tuned = stacks[0][-TUNED_LAYERS:] if top_only and stacks else self.transformer
+        tuned.requires_grad_(True)
+        self.transformer.get_input_embeddings().requires_grad_(False)
+        return [weight for weight in self.parameters() if weight.requires_grad]
 
     def save(self, folder: Path) -> None:
         save_transformer(self.transformer, self.tokeniser, folder)
@@ -57,7 +85,7 @@ class TokenEncoder(nn.Module):
         return table
 
     def alone(self, subwords: Tensor) -> Tensor:
-        """(words, width): the mean of each word's input embeddings."""
+        """(words, embedding width): the mean of each word's input embeddings."""
         present = (subwords >= 0).unsqueeze(-1)
         embedded = self.transformer.get_input_embeddings()(subwords.clamp(min=0))
         return (embedded * present).sum(1) / present.sum(1) / self.scale
@@ -74,8 +102,10 @@ class TokenEncoder(nn.Module):
         ids[:, place < 0] = self.before
         ids[is_subword] = subwords[subwords >= 0]
         ids[attended & (place >= sizes)] = np.tile(self.after, len(sizes))
-        states = self.transformer(input_ids=on_device(ids), attention_mask=on_device(attended)).last_hidden_state
-        states = nn.functional.layer_norm(states[on_device(is_subword)].float(), (self.width,))
+        read = self.transformer(input_ids=on_device(ids), attention_mask=on_device(attended), output_hidden_states=True)
+        layers = [*read.hidden_states[:-1], read.last_hidden_state][-self.averaged :]
+        states = torch.stack(layers).float().mean(dim=0)[on_device(is_subword)]
+        states = nn.functional.layer_norm(states, (self.width,))
         owners = on_device(np.repeat(np.arange(len(subwords)), counts))
         return states.new_zeros(len(subwords), self.width).index_add(0, owners, states) / on_device(counts[:, None])
 

@@ -25,7 +25,7 @@ def write_page(template: str, out: Path, **values: Any) -> None:
 
 
 def heat_map(name: str, rows: Iterator[dict[str, Any]], colours: dict[str, str]) -> Iterator[str]:
-    """Up to a page of rows is a plain table. More are shown a page at a time, and can be searched and sorted."""
+    """The rows can be searched, sorted and filtered. Many are shown a page at a time."""
     start = list(islice(rows, ROWS_A_PAGE + 1))
     paging = {"first_rows": start[:ROWS_A_PAGE], "is_long": len(start) > ROWS_A_PAGE, "all_rows": chain(start, rows)}
     return page_parts("heat-map.html", name=name, colours=colours, **paging)

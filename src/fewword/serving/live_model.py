@@ -43,7 +43,7 @@ class LiveModel:
         """`name` is a folder or a URI. A fault in this first load is raised; those in later ones are logged."""
         self.name = name
         self.model: Any = None
-        self._turn = threading.Lock()
+        self.turn = threading.Lock()
         self._loaded: Resolved | None = None
         self._files: tempfile.TemporaryDirectory[str] | None = None
         self._store: str | None = None
@@ -60,7 +60,7 @@ class LiveModel:
 
     def answer(self, rows: list[Row], params: Mapping[str, Any]) -> Answers:
         """Requests take turns: one keeps the cores busy, and an encoder's tokeniser cannot be shared by threads."""
-        with self._turn, torch.inference_mode():
+        with self.turn, torch.inference_mode():
             return answer(self.model, rows, params)
 
     def refresh(self) -> None:
@@ -83,7 +83,7 @@ class LiveModel:
             raise InputError(f"{wanted.uri}: {str(error).replace(files.name, '')}") from error
         model.version = wanted.version or model.version
         old_files = self._files
-        with self._turn:
+        with self.turn:
             self.model = model
         self._loaded = wanted
         self._files = files

@@ -1,11 +1,13 @@
 """`Tagger`: what `fewword.load` returns for a tagger."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, overload
 
 import numpy as np
+import xxhash
 
 from fewword.base_model import Model
 from fewword.errors import InputError
@@ -15,9 +17,11 @@ from fewword.tagger.data.list_cells import check_tokens
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.data.unlabelled import TEXTS_A_BATCH
 from fewword.tagger.evaluate import baselines, scoring
+from fewword.tagger.fit.correcting import OnProgress, corrected
 from fewword.tagger.folder import FILES, OPTIONAL, open_model, save_model
 from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
 from fewword.tagger.results import Tagged, tagged_texts
+from fewword.tagger.review.states import KeptStates
 from fewword.tagger.settings import Columns
 from fewword.text.spans import Tokenised
 
@@ -51,7 +55,7 @@ class Tagger(Model[Predictor]):
 
     @property
     def requirements(self) -> list[str]:
-        return super().requirements + (["transformers"] if self._predictor.reader.encoder else [])
+        return super().requirements + (["transformers"] if self.has_encoder else [])
 
     @property
     def labels(self) -> list[str]:
@@ -60,7 +64,7 @@ class Tagger(Model[Predictor]):
     @property
     def verdict(self) -> str:
         """How it did on the held-out rows, in a sentence or two."""
-        return card.verdict(self.held_out)
+        return card.whole_verdict(self._predictor.facts)
 
     @property
     def held_out(self) -> list[scoring.Row]:
@@ -106,9 +110,30 @@ class Tagger(Model[Predictor]):
         """The loss as training went on."""
         return self._predictor.facts["curve"]
 
-    def score(self, text: Tokenised) -> Scores:
+    @property
+    def corrections_score(self) -> dict[str, Any] | None:
+        """The token F1 before and after its last corrections, on those that were held out."""
+        return self._predictor.facts.get("corrections")
+
+    @property
+    def has_encoder(self) -> bool:
+        return self._predictor.reader.encoder is not None
+
+    @property
+    def fingerprint(self) -> str:
+        """Differs between two trainings, and between two sets of corrections."""
+        learned = [correction.weights.tobytes() for correction in self._predictor.corrections]
+        return xxhash.xxh32_hexdigest(b"".join([json.dumps(self._predictor.facts).encode(), *learned]))
+
+    def score(self, text: Tokenised, kept: KeptStates | None = None) -> Scores:
         """The unrounded score of each text and each token, for every label."""
-        return self._predictor.score(text)
+        return self._predictor.score(text, kept.inputs(self._predictor, text) if kept else None)
+
+    def retrained(self, rows: LabelledRows, kept: KeptStates, on_progress: OnProgress = lambda _: None) -> Self:
+        """A copy that has learned from these corrections."""
+        model = corrected(self._predictor, rows, kept.inputs(self._predictor, rows.text), on_progress)
+        model.facts["retrained"] = True
+        return type(self)(model)
 
     def evaluate(self, path: Path, columns: Columns, tune: int | None, seed: int) -> dict[str, list[scoring.Row]]:
         """Score the tagger against the labels in a file. `tune` is a number of sentences to tune a threshold on."""

@@ -27,20 +27,43 @@ def verdict(rows: list[dict[str, Any]]) -> str:
     return text
 
 
+def corrections_verdict(score: dict[str, Any]) -> str:
+    """What the corrections did for rows that were held out of them."""
+    learned = f"It learned from {score['rows']:,} corrected rows."
+    if not score["marks"]:
+        return f"{learned} They are too few to hold any marked words out, so the gain is untested."
+    text = (
+        f"{learned} On {score['held_out']:,} of them, each held out in turn, token F1 is {score['f1_before']:.3f} "
+        f"before the corrections and {score['f1_after']:.3f} after."
+    )
+    if score["marks"] < TRUSTED_POSITIVES:
+        text += " Few words are marked, so these scores are rough."
+    return text
+
+
+def whole_verdict(facts: dict[str, Any]) -> str:
+    text = verdict(facts["held_out"])
+    if facts.get("retrained"):
+        text = f"Before it was retrained on corrections: {text}"
+    return f"{text} {corrections_verdict(facts['corrections'])}" if "corrections" in facts else text
+
+
 def model_card(model: Predictor) -> str:
     facts = model.facts
-    reads = "its own vectors for the training words, and their letters"
+    reads = "its own vectors for the training words"
+    if not model.settings.is_linear:
+        reads += ", and their letters"
     if model.reader.lookup:
         reads += f"; base vectors of the space `{model.reader.space_id}`"
         if model.reader.lookup.model:
             reads += "; a words model for unknown words"
     if model.settings.encoder:
         reads += f"; the encoder {facts['encoder']}, which keeps its makers' licence"
+    network = "linear heads" if model.settings.is_linear else f"an LSTM and the {model.settings.objective} objective"
     points = [
-        f"Trained for {facts['steps']:,} steps on the sentence labels of {facts['rows']:,} rows, with the "
-        f"{model.settings.objective} objective.",
+        f"Trained for {facts['steps']:,} steps on the sentence labels of {facts['rows']:,} rows, with {network}.",
         f"It reads {reads}.",
-        verdict(facts["held_out"]),
+        whole_verdict(facts),
         *(f"Top words for {label}: {', '.join(words)}" for label, words in facts["top_words"].items()),
         "It was trained for a time, not for a number of steps, so training it again gives a slightly different model."
         if model.settings.minutes

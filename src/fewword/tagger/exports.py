@@ -17,14 +17,26 @@ from fewword.formats import sheets
 from fewword.formats.jsonl import json_line
 from fewword.formats.opening import Source, open_source
 from fewword.formats.output import atomic_write, check_output
+from fewword.formats.sheets import Highlights
+from fewword.tagger import label_studio
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.unlabelled import read_rows
 from fewword.tagger.predictor import THRESHOLD
-from fewword.tagger.results import Tagged, tagged_texts
+from fewword.tagger.results import Tagged, shown_spans, tagged_texts
 
 log = logging.getLogger(__name__)
 
 COLOURS = ("#f5a623", "#3fa7f0", "#4cc38a", "#f0679e", "#a585f2", "#c9b400", "#2fc4c4", "#f2725a")
+INKS = (
+    "B45309",
+    "0369A1",
+    "15803D",
+    "BE185D",
+    "6D28D9",
+    "7A6F00",
+    "0F766E",
+    "C2410C",
+)  # the same, dark enough for text
 FAINTEST = 0.1  # a heat map gives no colour to a token that scores less
 
 
@@ -69,10 +81,6 @@ def colours(labels: list[str]) -> dict[str, str]:
     return dict(zip(labels, cycle(COLOURS)))
 
 
-def _best_label(token: dict[str, Any]) -> tuple[str, float]:
-    return max(token["scores"].items(), key=lambda each: each[1])
-
-
 def _words_of(span: dict[str, Any], result: Tagged) -> str:
     return result["text"][span["start"] : span["end"]]
 
@@ -81,47 +89,70 @@ def write_jsonl(tagged: TaggedFile, out: Path | None) -> None:
     write_text((f"{json_line(result)}\n" for result in tagged), out)
 
 
-def _sheet_cells(result: Tagged) -> dict[str, float | str]:
+def sheet_cells(result: Tagged) -> dict[str, float | str | None]:
     """For each label, give the text's score and its highlighted words."""
-    cells = {}
+    cells: dict[str, float | str | None] = {}
     for label, score in result["scores"].items():
         words = [_words_of(span, result) for span in result["spans"] if span["label"] == label]
-        cells[f"{label} score"] = round(score, 3)
+        cells[f"{label} score"] = None if score is None else round(score, 3)
         cells[f"{label} words"] = " | ".join(words)
     return cells
 
 
-def _own_and_added_columns(tagged: TaggedFile) -> tuple[pl.DataFrame, pl.DataFrame]:
+def highlights_of(result: Tagged) -> Highlights:
+    inks = dict(zip(result["scores"], cycle(INKS)))
+    return Highlights(result["text"], [(span["start"], span["end"], inks[span["label"]]) for span in result["spans"]])
+
+
+def _sheet_parts(tagged: TaggedFile) -> tuple[pl.DataFrame, pl.DataFrame, list[Highlights]]:
+    """The user's own columns, the added ones, and each row's highlights."""
     own = []
     added = []
+    highlights: list[Highlights] = []
     for cells, results in tagged.batches():
+        shown = [result | {"spans": shown_spans(result)} for result in results]
         own.append(cells)
-        added.append(pl.DataFrame([_sheet_cells(result) for result in results]))
-    return pl.concat(own, how="diagonal"), pl.concat(added)
+        added.append(pl.DataFrame(list(map(sheet_cells, shown))))
+        highlights += map(highlights_of, shown)
+    return pl.concat(own, how="diagonal"), pl.concat(added), highlights
 
 
 def write_csv(tagged: TaggedFile, out: Path | None) -> None:
-    own, added = _own_and_added_columns(tagged)
+    own, added, _ = _sheet_parts(tagged)
     tabs = out is not None and out.suffix == ".tsv"
     write_text([sheets.csv_text(tagged.source, own, added, tabs, tagged.tally)], out)
 
 
 def write_xlsx(tagged: TaggedFile, out: Path | None) -> None:
     assert out is not None
-    own, added = _own_and_added_columns(tagged)
+    own, added, highlights = _sheet_parts(tagged)
     with atomic_write(out) as draft:
-        sheets.write_workbook(tagged.source, own, added, draft, tagged.tally)
+        sheets.write_workbook(tagged.source, own, added, draft, tagged.tally, highlights)
+
+
+def _lone_words(spans: list[dict[str, Any]], threshold: float) -> dict[int, str]:
+    """By where it starts, the label of each word that is shown only because it is its text's strongest."""
+    return {span["start"]: span["label"] for span in spans if span["score"] <= threshold}
+
+
+def _mark_of(token: dict[str, Any], lone_words: dict[int, str], threshold: float) -> tuple[str, bool]:
+    """The token's label, and whether it is marked with it."""
+    label = max(token["scores"], key=token["scores"].get)
+    if token["scores"][label] > threshold:
+        return label, True
+    return lone_words.get(token["start"], label), token["start"] in lone_words
 
 
 def _conll_lines(tagged: TaggedFile) -> Iterator[str]:
     """Each line has a token and its BIO tag. Of several labels, a token gets the one with the highest score."""
     for result in tagged:
         tag = "O"
+        lone_words = _lone_words(result["spans"], tagged.threshold)
         for token in result["tokens"]:
-            label, score = _best_label(token)
+            label, is_marked = _mark_of(token, lone_words, tagged.threshold)
             name = "_".join(label.split())
             prefix = "I" if tag in (f"B-{name}", f"I-{name}") else "B"
-            tag = f"{prefix}-{name}" if score > tagged.threshold else "O"
+            tag = f"{prefix}-{name}" if is_marked else "O"
             yield f"{'_'.join(token['text'].split()) or '_'}\t{tag}\n"
         if result["tokens"]:
             yield "\n"
@@ -132,14 +163,8 @@ def write_conll(tagged: TaggedFile, out: Path | None) -> None:
 
 
 def _label_studio_task(result: Tagged) -> dict[str, Any]:
-    """Label Studio counts offsets in code points, as Python does."""
-    regions = []
-    for number, span in enumerate(result["spans"], 1):
-        region = {"id": f"span-{number}", "from_name": "label", "to_name": "text", "type": "labels"}
-        value = {"start": span["start"], "end": span["end"], "text": _words_of(span, result), "labels": [span["label"]]}
-        regions.append({**region, "score": span["score"], "value": value})
-    prediction = {"model_version": "fewword", "score": max(result["scores"].values()), "result": regions}
-    return {"data": {"text": result["text"]}, "predictions": [prediction]}
+    project = label_studio.Project.of_labels(list(result["scores"]))
+    return {"data": {"text": result["text"]}, "predictions": [project.prediction(result, "fewword")]}
 
 
 def _label_studio_config(labels: list[str]) -> str:
@@ -178,11 +203,12 @@ def heat_row(result: Tagged, threshold: float = THRESHOLD) -> dict[str, Any]:
     """Cut the text into parts that join to the original. A token that scores at all has its best label and score."""
     parts = []
     shown_up_to = 0
+    lone_words = _lone_words(shown_spans(result), threshold)
     for token in result["tokens"]:
-        label, score = _best_label(token)
-        if score > min(FAINTEST, threshold):
+        label, marked = _mark_of(token, lone_words, threshold)
+        score = token["scores"][label]
+        if marked or score > FAINTEST:
             before = result["text"][shown_up_to : token["start"]]
-            marked = score > threshold
             parts.append({"before": before, "text": token["text"], "label": label, "score": score, "marked": marked})
             shown_up_to = token["end"]
     return {"scores": result["scores"], "parts": parts, "rest": result["text"][shown_up_to:]}

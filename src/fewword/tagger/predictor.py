@@ -4,14 +4,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import expit
 from torch import nn
 
 from fewword.storage.model_folder import require_finite
+from fewword.tagger.model.correction import Correction, logits_of, strongest
 from fewword.tagger.model.inputs import InputReader, Inputs
+from fewword.tagger.model.linear import LinearHeads
+from fewword.tagger.model.network import Network
 from fewword.tagger.model.objectives import NETWORKS
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.spans import Tokenised
 from fewword.text.store import ranges
+from fewword.vectors.precision import quickly
 
 THRESHOLD = 0.5
 CUE = 0.5  # a token with this chance of the label has its neighbours tested
@@ -34,10 +39,12 @@ class Predictor:
         self.settings = settings
         self.labels = labels
         self.reader = reader
-        self.networks = [NETWORKS[settings.objective](settings, reader, len(labels)) for _ in range(settings.members)]
+        kind = LinearHeads if settings.is_linear else NETWORKS[settings.objective]
+        self.networks: list[Network] = [kind(settings, reader, len(labels)) for _ in range(settings.members)]
         self.members = nn.ModuleList(self.networks)
         self.trainable = nn.ModuleList([self.members, reader.encoder] if reader.encoder else [self.members])
         self.thresholds = np.full((2, len(labels)), THRESHOLD)  # a text's and a token's chance that scores one half
+        self.corrections: list[Correction] = []  # Each one changes the scores that those before it give.
         self.facts: dict[str, Any] = {}  # how it was made and how it scored, for the card
 
     @property
@@ -97,15 +104,44 @@ class Predictor:
         np.maximum.at(supported, neighbours[row, cue][tested], np.where(cue_chances > CUE, cue_chances * need**2, 0))
         return supported
 
+    @torch.no_grad()
+    def features(self, inputs: Inputs, weights: np.ndarray | None = None) -> np.ndarray:
+        """(tokens, width). With `weights` it gives their product, and never holds all the features at once."""
+        factor = None if weights is None else torch.from_numpy(weights).to(self.device)
+        places = []
+        parts = []
+        for tokens, batch in inputs.batches(self.device):
+            features = self.networks[0].features(batch)
+            places.append(tokens)
+            parts.append(features if factor is None else features @ factor)
+        return torch.cat(parts).cpu().numpy()[np.argsort(np.concatenate(places))]
+
+    def _corrected(self, scores: Scores, correction: Correction, inputs: Inputs, text: Tokenised) -> Scores:
+        old = logits_of(scores.tokens)
+        new = correction.token_logits(old, self.features(inputs, correction.weights))
+        change = strongest(new, text.owners, len(text)) - strongest(old, text.owners, len(text))
+        texts = expit(correction.text_logits(logits_of(scores.texts), change))
+        return Scores(texts * (text.lengths > 0)[:, None], expit(new))
+
     def score(self, text: Tokenised, inputs: Inputs | None = None) -> Scores:
         """Above one half means yes. A text's scores do not depend on the other texts."""
         inputs = inputs or self.reader.read(text)
         inputs.keep_states(self.device)
         chances, _ = self.chances(inputs, text.owners, len(text))
-        tokens = self._with_support(inputs, chances.tokens) if self.settings.objective == "noisy-or" else chances.tokens
+        tests_neighbours = self.settings.objective == "noisy-or" and not self.settings.is_linear
+        tokens = self._with_support(inputs, chances.tokens) if tests_neighbours else chances.tokens
         scores = Scores(_recentred(chances.texts, self.thresholds[0]), _recentred(tokens, self.thresholds[1]))
+        for correction in self.corrections if len(tokens) else []:
+            scores = self._corrected(scores, correction, inputs, text)
         require_finite(*scores)
         return scores
+
+    def score_roughly(self, text: Tokenised) -> Scores:
+        """With the encoder in half precision, where that is faster. It serves for summaries."""
+        inputs = self.reader.read(text)
+        with quickly(self.device):
+            inputs.keep_states(self.device)
+        return self.score(text, inputs)
 
 
 def _mean(by_network: list[torch.Tensor]) -> np.ndarray:

@@ -6,6 +6,8 @@ from pydantic import Field, field_validator
 
 from fewword.settings import Settings
 
+LINEAR_STEPS = 500
+
 
 class Columns(Settings):
     """How to read labelled files. What is left out is found from the files."""
@@ -32,6 +34,7 @@ class TaggerSettings(Settings):
     members: int = Field(default=1, ge=1)
     encoder: str | None = None
     tune_encoder: bool = False
+    head: Literal["linear", "lstm"] = "linear"
     word_width: int = Field(default=32, ge=1)
     letter_width: int = Field(default=48, ge=1)
     lstm_width: int = Field(default=64, ge=1)
@@ -43,8 +46,16 @@ class TaggerSettings(Settings):
     minutes: float | None = Field(default=None, gt=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
 
+    @property
+    def is_linear(self) -> bool:
+        """The linear heads need an encoder, and have no other objective."""
+        return bool(self.encoder) and self.head == "linear" and self.objective == "noisy-or"
+
     def batch_size_and_steps(self, rows: int) -> tuple[int, int]:
-        """Unless they are set, training makes seven passes over the rows, and fewer beyond 20,000 rows."""
+        """Unless they are set, training makes about seven passes over the rows. The LSTM makes fewer beyond 20,000."""
+        if self.is_linear:
+            size = self.batch_size or 128
+            return size, self.steps or max(round(7 * rows / size), LINEAR_STEPS)
         size = self.batch_size or (32 if rows < 4_000 else 64)
         passes = min(max(140_000 / rows, 2), 7)
         return size, self.steps or max(round(passes * rows / size), 100)

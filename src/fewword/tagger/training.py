@@ -1,17 +1,22 @@
 """Training a tagger on a user's labelled rows, with its held-out score."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
+from fewword.errors import InputError
 from fewword.lookup import Lookup
+from fewword.pretrained.downloads import DEFAULT_TAGGING_ENCODER, origin_of, pretrained_folder
 from fewword.tagger.api import Tagger
+from fewword.tagger.data.corrections import read_corrections
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.evaluate.scoring import sentence_rows, top_words
+from fewword.tagger.fit.correcting import corrected
 from fewword.tagger.fit.fitting import fit
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.training.loop import OnMetrics
@@ -20,27 +25,60 @@ from fewword.vectors.files import read_vectors
 log = logging.getLogger(__name__)
 
 ROWS_FOR_TOP_WORDS = 3_000
+NO_ENCODER = "none"
+
+
+def _origin(encoder: str) -> str:
+    origin = origin_of(encoder, pretrained_folder(encoder))
+    return f"{origin['name']} at revision {origin['revision']}" if origin["revision"] else str(origin["name"])
 
 
 def train_on_rows(
-    data: LabelledRows, settings: TaggerSettings, lookup: Lookup | None, on_metrics: OnMetrics | None = None
+    data: LabelledRows,
+    settings: TaggerSettings,
+    lookup: Lookup | None,
+    on_metrics: OnMetrics | None = None,
+    corrections: Callable[[list[str]], LabelledRows | None] = lambda labels: None,
 ) -> Tagger:
+    """`corrections` reads them under the labels that are learned."""
     train, held_out = data.split_for_training()
+    marked = corrections(train.labels)
     if lookup:
         words, counts = data.text.words.filter(data.text.words.str.contains(r"[\p{L}\p{N}]")).value_counts()
         lookup.report_coverage(words.to_list(), counts.to_numpy())
     model = fit(train.text, train.lessons(), train.labels, held_out.text, settings, lookup, on_metrics)
-    sample = train.text.select(np.sort(np.argsort(train.draws(), kind="stable")[:ROWS_FOR_TOP_WORDS]))
+    if marked is not None:
+        model = corrected(model, marked)
+        if (is_marked := np.isin(held_out.draws(), marked.draws())).any():
+            log.info("%d held-out rows are among the corrections, and so are not scored.", is_marked.sum())
+        held_out = held_out.select(~is_marked)
+    most = ROWS_FOR_TOP_WORDS // 3 if settings.encoder else ROWS_FOR_TOP_WORDS
+    sample = train.text.select(np.sort(np.argsort(train.draws(), kind="stable")[:most]))
     majority = train.positive_share > 0.5
-    encoder = settings.encoder
     model.facts |= {
-        "encoder": Path(encoder).name if encoder and Path(encoder).is_dir() else encoder,
+        "encoder": _origin(settings.encoder) if settings.encoder else None,
         "held_out": sentence_rows(held_out, model.score(held_out.text).texts, majority) if len(held_out) else [],
-        "top_words": top_words(sample, model.score(sample).tokens, model.labels),
+        "top_words": top_words(sample, model.score_roughly(sample).tokens, model.labels),
     }
     tagger = Tagger(model)
     log.info("%s", tagger.verdict)
     return tagger
+
+
+def _chosen_encoder(asked: str | None, has_vectors: bool) -> str | None:
+    """The default is an encoder, unless vectors were given or the hub is out of reach."""
+    if asked == NO_ENCODER:
+        log.info("With no encoder, as asked: the tagger learns its own LSTM.")
+        return None
+    if asked or has_vectors:
+        return asked
+    try:
+        pretrained_folder(DEFAULT_TAGGING_ENCODER)
+    except InputError as error:
+        log.warning("With no encoder: the tagger learns its own LSTM, which finds fewer words. %s", error)
+        return None
+    log.info("Starting from the English encoder %s; --encoder names another, or none.", DEFAULT_TAGGING_ENCODER)
+    return DEFAULT_TAGGING_ENCODER
 
 
 def train(
@@ -55,13 +93,16 @@ def train(
     vectors: str | PathLike[str] | None = None,
     words_model: str | PathLike[str] | None = None,
     encoder: str | PathLike[str] | None = None,
+    tune_encoder: bool = False,
+    corrections: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
     steps: int | None = None,
     minutes: float | None = None,
     seed: int = 0,
 ) -> Tagger:
     """Train a tagger on a table or CoNLL file of labelled sentences, save it in the folder `out`, and return it.
 
-    `words_model` is a model folder. `encoder` is a Hugging Face name or a folder.
+    `words_model` is a model folder. `encoder` is a Hugging Face name, a folder or `"none"`. `corrections` are files of
+    rows with marked words.
     """
     reading = {
         "text_column": text_column,
@@ -71,14 +112,21 @@ def train(
         "sheet": sheet,
     }
     columns = Columns.parse(reading, "train")
-    options = {"encoder": str(encoder) if encoder else None, "steps": steps, "minutes": minutes, "seed": seed}
+    options = {"tune_encoder": tune_encoder, "steps": steps, "minutes": minutes, "seed": seed}
     settings = TaggerSettings.parse(options, "train")
     vector_file = Path(vectors) if vectors else None
     words_folder = Path(words_model) if words_model else None
     encoder_folder = Path(encoder) if encoder and Path(encoder).is_dir() else None
-    Tagger.check_target(out, [Path(table), vector_file, words_folder, encoder_folder])
+    marked_files = [Path(corrections)] if isinstance(corrections, str | PathLike) else list(map(Path, corrections))
+    Tagger.check_target(out, [Path(table), vector_file, words_folder, encoder_folder, *marked_files])
     data = read_labelled(Path(table), columns)
     lookup = Lookup.of(read_vectors(vector_file) if vector_file else None, words_folder)
-    tagger = train_on_rows(data, settings, lookup)
+    chosen = _chosen_encoder(str(encoder) if encoder else None, has_vectors=lookup is not None)
+    if tune_encoder and not chosen:
+        raise InputError("--tune-encoder: there is no encoder to tune. Name one with --encoder.")
+    settings = settings.model_copy(update={"encoder": chosen})
+    tagger = train_on_rows(
+        data, settings, lookup, corrections=partial(read_corrections, marked_files, encoding=encoding)
+    )
     tagger.save(out)
     return tagger

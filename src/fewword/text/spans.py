@@ -91,6 +91,16 @@ class Tokenised:
         offsets = offsets_of(np.bincount(frame["text"], minlength=len(texts)))
         return cls(list(texts), normalise(frame["word"]), start, end, offsets)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            texts=[each for part in parts for each in part.texts],
+            words=pl.concat([part.words for part in parts]),
+            start=np.concatenate([part.start for part in parts]),
+            end=np.concatenate([part.end for part in parts]),
+            offsets=offsets_of(np.concatenate([part.lengths for part in parts])),
+        )
+
     def tokens_of(self, texts: np.ndarray) -> np.ndarray:
         return ranges(self.offsets[texts], self.lengths[texts])
 

@@ -1,7 +1,7 @@
-// Shows one page of a long heat map. Each row is HTML in which the user's text is already escaped.
+// Sorts and filters a heat map, and shows one page of it. Each row is HTML in which the user's text is already escaped.
 const element = (id) => document.getElementById(id);
-const pageRows = Number(element("all-rows").dataset.pageRows);
-const escapes = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'" };
+const pageRows = element("rows").rows.length;
+const escapes = { "&amp;": "&", "&lt;": "<", "&gt;": ">", "&#34;": '"', "&#39;": "'", "&nbsp;": "\u00a0" };
 
 function parseRow(html) {
   const scores = html.match(/data-scores="([^"]*)"/)[1].split(" ").map(Number);
@@ -10,7 +10,8 @@ function parseRow(html) {
   return { html, scores, text: text.toLowerCase(), isMarked: cell.includes("<mark") };
 }
 
-const allRows = element("all-rows").textContent.split("</tr>").slice(0, -1).map(parseRow);
+const allHtml = element("all-rows")?.textContent ?? element("rows").innerHTML;
+const allRows = allHtml.split("</tr>").slice(0, -1).map(parseRow);
 let chosenRows = allRows;
 
 function showPage(wanted) {
@@ -30,13 +31,17 @@ function chooseRows() {
   const onlyMarked = element("marked").checked;
   const label = element("order").value;
   chosenRows = allRows.filter((row) => row.text.includes(words) && (row.isMarked || !onlyMarked));
+  const flagged = element("label").value;
+  if (flagged !== "") {
+    chosenRows = chosenRows.filter((row) => row.scores[flagged] > 0.5);
+  }
   if (label !== "") {
     chosenRows.sort((first, second) => second.scores[label] - first.scores[label]);
   }
   showPage(1);
 }
 
-for (const id of ["find", "order", "marked"]) {
+for (const id of ["find", "order", "label", "marked"]) {
   element(id).addEventListener("input", chooseRows);
 }
 element("page").addEventListener("change", () => showPage(Number(element("page").value)));

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -19,9 +19,9 @@ from fewword.tagger.data.gold_spans import rows_from_spans
 from fewword.tagger.data.label_values import labels_of_column, labels_of_tags
 from fewword.tagger.data.list_cells import UNTYPED, gold_columns, parse_list, text_columns, tokenise_rows
 from fewword.tagger.data.rows import FEWEST, LabelledRows
+from fewword.tagger.data.studio_export import annotated_rows, is_export
 from fewword.tagger.settings import Columns
 from fewword.text.spans import Tokenised
-from fewword.text.store import offsets_of
 
 log = logging.getLogger(__name__)
 
@@ -149,7 +149,7 @@ def _under_all_labels(part: LabelledRows, labels: list[str]) -> LabelledRows:
     return replace(widened, known=widened.known & ~np.isin(labels, lacking), gold=gold)
 
 
-def _joined(name: str, parts: list[LabelledRows]) -> LabelledRows:
+def joined(name: str, parts: list[LabelledRows]) -> LabelledRows:
     labels = list({label_key(label): label for part in parts for label in part.labels}.values())
     if len(labels) > 1 and set(map(plain_name, labels)) <= set(LABEL_NAMES):
         raise InputError(
@@ -157,13 +157,7 @@ def _joined(name: str, parts: list[LabelledRows]) -> LabelledRows:
             "Name each column of labels after what it marks."
         )
     parts = [_under_all_labels(part, labels) for part in parts]
-    text = Tokenised(
-        texts=[each for part in parts for each in part.text.texts],
-        words=pl.concat([part.text.words for part in parts]),
-        start=np.concatenate([part.text.start for part in parts]),
-        end=np.concatenate([part.text.end for part in parts]),
-        offsets=offsets_of(np.concatenate([part.text.lengths for part in parts])),
-    )
+    text = Tokenised.joined([part.text for part in parts])
     targets = np.concatenate([part.targets for part in parts])
     known = np.concatenate([part.known for part in parts])
     has_gold = np.concatenate([part.has_gold for part in parts])
@@ -171,32 +165,42 @@ def _joined(name: str, parts: list[LabelledRows]) -> LabelledRows:
     return LabelledRows(name, text, labels, targets, known, gold if has_gold.any() else None, has_gold)
 
 
-def read_labelled(path: Path, columns: Columns, need_positive: bool = True) -> LabelledRows:
-    """Read a file, or a folder of them. Tables with the same columns are read as one. Rows with no text are dropped."""
-    tally = Tally()
+def read_sources(
+    name: str, files: Iterable[Source], columns: Columns, need_positive: bool, tally: Tally
+) -> LabelledRows:
+    """Tables with the same columns are read as one. Rows with no text are dropped."""
     parts = []
     tables_by_columns = defaultdict(list)
-    for source in sources([path], columns.encoding, columns.sheet):
+    for source in files:
         if is_conll(source):
             parts.append(_from_conll(source, columns.positive, tally))
         else:
             frame, lines = numbered_table(source, tally)
+            if is_export(frame):
+                frame, lines = annotated_rows(source.name, frame, lines, tally)
             tables_by_columns[frozenset(frame.columns)].append((source.name, frame, lines))
     for tables in tables_by_columns.values():
         names, frames, lines_by_table = zip(*tables, strict=True)
         frame = pl.concat(frames, how="diagonal")
         parts.append(_from_table(" or ".join(names), frame, [*chain(*lines_by_table)], columns, need_positive, tally))
     if not parts:
-        raise InputError(f"{path}: empty; there are no labelled sentences.")
+        raise InputError(f"{name}: empty; there are no labelled sentences.")
     all_columns = [column for header in tables_by_columns for column in header]
     for column in columns.label_columns if all_columns else []:
         if plain_name(column) not in map(plain_name, all_columns):
-            raise InputError(f"{path}: no column called {column!r}. The columns are: {listed(sorted(all_columns))}.")
-    data = _joined(str(path), parts)
+            raise InputError(f"{name}: no column called {column!r}. The columns are: {listed(sorted(all_columns))}.")
+    data = joined(name, parts)
     tally.dropped["rows with no text"] += int((data.text.lengths == 0).sum())
     data = data.select(data.text.lengths > 0)
     if not len(data):
-        raise InputError(f"{path}: no row has both a text and a label.")
+        raise InputError(f"{name}: no row has both a text and a label.")
+    return data
+
+
+def read_labelled(path: Path, columns: Columns, need_positive: bool = True) -> LabelledRows:
+    """Read a file, or a folder of them."""
+    tally = Tally()
+    data = read_sources(str(path), sources([path], columns.encoding, columns.sheet), columns, need_positive, tally)
     tally.kept["rows"] += len(data)
     tally.kept["labels that are unknown, and so not learned or scored"] += int((~data.known).sum())
     if data.gold is not None:

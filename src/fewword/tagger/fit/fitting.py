@@ -1,7 +1,9 @@
 """Training. It is given the texts and their labels, and so cannot see token labels, except for the ceiling."""
 
+import logging
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
@@ -10,21 +12,32 @@ from torch import Tensor
 
 from fewword.lookup import Lookup
 from fewword.pretrained.token_features import TokenEncoder
-from fewword.tagger.model.inputs import Batch, InputReader
+from fewword.tagger.model.inputs import Batch, InputReader, Inputs
+from fewword.tagger.model.linear import LinearHeads
+from fewword.tagger.model.network import Recurrent
 from fewword.tagger.predictor import Predictor
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.spans import Tokenised
 from fewword.text.store import ranges
 from fewword.training import peers
+from fewword.training.checkpoints import Progress
 from fewword.training.devices import choose_device
 from fewword.training.loop import Budget, OnMetrics, run_training
 from fewword.vectors.precision import quickly
 
+log = logging.getLogger(__name__)
+
 ENCODER_RATE = 1e-4
+TOP_LAYERS_RATE = 2e-5
+TUNING_BATCH = 32
+TUNING_PASSES = 2
+MAP_PIECES = 2_000  # The linear heads' fixed maps are fitted on at most this many pieces.
 OWN_WORDS_SPEED = 10  # with no other vectors to lean on, the learned ones must move fast
+LINEAR_SPEED = 3
 WEIGHT_DECAY = 0.05
 ALIKE = 8  # batches that are sorted by length together, to save padding
 CAUTION = 0.55  # a token's threshold, as a share of the typical chance of a token that carries the label
+LINEAR_CAUTION = 1.15  # The linear heads' share falls as that chance rises, since they are then sure enough.
 CALIBRATION_ROWS = 3_000
 TrainingBatch = tuple[Batch, Tensor, Tensor, float]  # inputs, each token's text, targets, and this process's weight
 
@@ -60,24 +73,95 @@ def _set_thresholds(model: Predictor, text: Tokenised) -> None:
     for_texts = [_expected_best_threshold(column) for column in chances.texts.T]
     if model.settings.objective == "noisy-or":
         typical = (chances.tokens**2).sum(axis=0) / (chances.tokens.sum(axis=0) + 1e-9)
-        for_tokens = CAUTION * typical
+        caution = LINEAR_CAUTION * (1 - typical).clip(0.3) if model.settings.is_linear else CAUTION
+        for_tokens = caution * typical
     else:
         for_tokens = [_expected_best_threshold(column) for column in chances.tokens.T]
     model.thresholds = np.clip([for_texts, for_tokens], 0.01, 0.99).astype(np.float64)
 
 
 def _optimiser(model: Predictor) -> torch.optim.Optimizer:
-    """The tagger's own word vectors, and an encoder that is tuned, learn at rates of their own."""
+    """The LSTM's own word vectors, and an encoder that is tuned with it, learn at rates of their own."""
     rate = model.settings.learning_rate
+    if model.settings.is_linear:  # Their loss has its own penalty.
+        return torch.optim.Adam(model.members.parameters(), rate * LINEAR_SPEED, fused=True)
     words_rate = rate if model.reader.dimensions else rate * OWN_WORDS_SPEED
+    own_vectors = [network.words.weight for network in model.networks if isinstance(network, Recurrent)]
     groups: list[dict[str, object]] = [
         {"params": [weight for name, weight in model.members.named_parameters() if ".words." not in name]},
-        {"params": [network.words.weight for network in model.networks], "lr": words_rate},
+        {"params": own_vectors, "lr": words_rate},
     ]
     if model.reader.encoder and model.settings.tune_encoder:
-        tuned = [weight for weight in model.reader.encoder.parameters() if weight.requires_grad]
-        groups.append({"params": tuned, "lr": ENCODER_RATE})
+        groups.append({"params": model.reader.encoder.unfreeze(top_only=False), "lr": ENCODER_RATE})
     return torch.optim.AdamW(groups, rate, weight_decay=WEIGHT_DECAY, fused=True)
+
+
+@dataclass
+class Trainer:
+    """A model with the rows that it learns from."""
+
+    model: Predictor
+    text: Tokenised
+    targets: np.ndarray
+    on_metrics: OnMetrics | None
+
+    def run(self, inputs: Inputs, optimiser: torch.optim.Optimizer, batch_size: int, budget: Budget) -> Progress:
+        model = self.model
+        text = self.text
+        device = model.device
+        by_token = model.settings.objective == "tokens"
+        rows_of_step = _shuffled_batches(text.lengths, batch_size, model.settings.seed)
+        first_piece = np.searchsorted(inputs.pieces, text.offsets)
+        runs_encoder = inputs.encoder is not None and inputs.states is None
+
+        def draw(step: int, _: float) -> TrainingBatch:
+            team = peers.current()
+            all_rows = rows_of_step(step)
+            rows = all_rows[team.own(len(all_rows))]
+            with quickly(device, runs_encoder):
+                batch = inputs.batch(ranges(first_piece[rows], first_piece[rows + 1] - first_piece[rows]), device)
+            owners = torch.as_tensor(np.repeat(np.arange(len(rows)), text.lengths[rows]), device=device)
+            wanted = torch.as_tensor(self.targets[text.tokens_of(rows) if by_token else rows], device=device).float()
+            return batch, owners, wanted, team.share(len(all_rows))
+
+        def loss_of(drawn: TrainingBatch) -> Tensor:
+            batch, owners, wanted, weight = drawn
+            known = ~wanted.isnan()
+            wanted = wanted.nan_to_num()
+            losses = [(network.losses(network(batch), owners, wanted) * known).mean() for network in model.networks]
+            return torch.stack(losses).mean() * weight
+
+        return run_training(
+            model.trainable if runs_encoder else model.members,
+            [optimiser],
+            draw,
+            loss_of,
+            budget,
+            label="tagger",
+            on_metrics=self.on_metrics,
+            mixed_precision=False,  # these matrices are too small to gain from it
+        )
+
+    def tune_top_layers(self, inputs: Inputs) -> None:
+        """The heads are trained first and stay as they are. Otherwise the encoder could put its evidence anywhere."""
+        encoder = self.model.reader.encoder
+        assert encoder is not None
+        optimiser = torch.optim.Adam(encoder.unfreeze(top_only=True), TOP_LAYERS_RATE, fused=True)
+        settings = self.model.settings
+        steps = settings.steps or math.ceil(TUNING_PASSES * len(self.text) / TUNING_BATCH)
+        self.run(replace(inputs, states=None), optimiser, TUNING_BATCH, Budget(steps, settings.minutes))
+
+
+def _prepare(model: Predictor, text: Tokenised, targets: np.ndarray, inputs: Inputs) -> None:
+    """Start at the labels' frequencies, and fit what follows from the text alone."""
+    by_token = model.settings.objective == "tokens"
+    text_targets = np.maximum.reduceat(targets, text.offsets[:-1]) if by_token else targets
+    rates = -np.log1p(-np.nanmean(text_targets, axis=0).clip(1e-4, 0.99))
+    pieces = len(inputs.pieces) - 1
+    for network in model.networks:
+        network.start_at(torch.from_numpy(rates), float(text.lengths.mean()))
+        if isinstance(network, LinearHeads):
+            network.fit_maps(inputs.batch(np.arange(0, pieces, 1 + pieces // MAP_PIECES), model.device), len(text))
 
 
 def fit(
@@ -94,50 +178,20 @@ def fit(
     Every text must have a token.
     """
     torch.manual_seed(settings.seed)
-    device = choose_device()
-    by_token = settings.objective == "tokens"
-    encoder = TokenEncoder.load(settings.encoder, settings.tune_encoder) if settings.encoder else None
+    encoder = TokenEncoder.load(settings.encoder, to_middle=settings.is_linear) if settings.encoder else None
     model = Predictor(settings, labels, InputReader.fit(text, lookup, encoder))
-    text_targets = np.maximum.reduceat(targets, text.offsets[:-1]) if by_token else targets
-    rates = -np.log1p(-np.nanmean(text_targets, axis=0).clip(1e-4, 0.99))
-    for network in model.networks:
-        network.start_at(torch.from_numpy(rates), float(text.lengths.mean()))
-    model.trainable.to(device)
+    model.trainable.to(choose_device())
     inputs = model.reader.read(text)
-    if encoder and not settings.tune_encoder:
-        with quickly(device):
-            inputs.keep_states(device, torch.float16)
+    if encoder and (settings.is_linear or not settings.tune_encoder):
+        log.info("The encoder reads the %s training rows.", f"{len(text):,}")
+        with quickly(model.device):
+            inputs.keep_states(model.device, torch.float16)
+    _prepare(model, text, targets, inputs)
+    trainer = Trainer(model, text, targets, on_metrics)
     batch_size, steps = settings.batch_size_and_steps(len(text))
-    rows_of_step = _shuffled_batches(text.lengths, batch_size, settings.seed)
-    first_piece = np.searchsorted(inputs.pieces, text.offsets)
-
-    def draw(step: int, _: float) -> TrainingBatch:
-        team = peers.current()
-        all_rows = rows_of_step(step)
-        rows = all_rows[team.own(len(all_rows))]
-        with quickly(device, settings.tune_encoder):
-            batch = inputs.batch(ranges(first_piece[rows], first_piece[rows + 1] - first_piece[rows]), device)
-        owners = torch.as_tensor(np.repeat(np.arange(len(rows)), text.lengths[rows]), device=device)
-        wanted = torch.as_tensor(targets[text.tokens_of(rows) if by_token else rows], device=device).float()
-        return batch, owners, wanted, team.share(len(all_rows))
-
-    def loss_of(drawn: TrainingBatch) -> Tensor:
-        batch, owners, wanted, weight = drawn
-        known = ~wanted.isnan()
-        wanted = wanted.nan_to_num()
-        losses = [(network.losses(network(batch), owners, wanted) * known).mean() for network in model.networks]
-        return torch.stack(losses).mean() * weight
-
-    history = run_training(
-        model.trainable,
-        [_optimiser(model)],
-        draw,
-        loss_of,
-        Budget(steps, settings.minutes),
-        label="tagger",
-        on_metrics=on_metrics,
-        mixed_precision=False,  # these matrices are too small to gain from it
-    )
+    history = trainer.run(inputs, _optimiser(model), batch_size, Budget(steps, settings.minutes))
+    if settings.is_linear and settings.tune_encoder:
+        replace(trainer, on_metrics=None).tune_top_layers(inputs)
     if settings.objective != "attention":
         sample = unseen if len(unseen) else text
         _set_thresholds(model, sample.select(np.arange(0, len(sample), 1 + len(sample) // CALIBRATION_ROWS)))

@@ -99,17 +99,17 @@ class Inputs:
             yield self.tokens_of(chosen)[0], self.batch(chosen, device)
 
 
-def _cut_into_pieces(text: Tokenised) -> np.ndarray:
+def _cut_into_pieces(text: Tokenised, longest: int) -> np.ndarray:
     """Give the first token of each piece, and last the number of tokens."""
-    if not (text.lengths > PIECE).any():
+    if not (text.lengths > longest).any():
         return np.unique(text.offsets)
     stops = np.flatnonzero(text.words.is_in([".", "!", "?", "。"]).to_numpy()) + 1
     cuts = []
-    for long_text in np.flatnonzero(text.lengths > PIECE):
+    for long_text in np.flatnonzero(text.lengths > longest):
         start, end = text.offsets[long_text : long_text + 2]
-        while end - start > PIECE:
-            first, last = np.searchsorted(stops, [start + PIECE // 2, start + PIECE + 1])
-            start = stops[last - 1] if last > first else start + min(PIECE, (end - start) // 2)
+        while end - start > longest:
+            first, last = np.searchsorted(stops, [start + max(longest // 2, 1), start + longest + 1])
+            start = stops[last - 1] if last > first else start + min(longest, (end - start) // 2)
             cuts.append(start)
     return np.union1d(text.offsets, np.array(cuts, np.int64))
 
@@ -145,7 +145,11 @@ class InputReader:
 
     @property
     def dimensions(self) -> int:
-        return (self.lookup.vectors.dimensions if self.lookup else 0) + (self.encoder.width if self.encoder else 0)
+        from_lookup = self.lookup.vectors.dimensions if self.lookup else 0
+        return from_lookup + (self.encoder.embedding_width if self.encoder else 0)
+
+    def pieces(self, text: Tokenised) -> np.ndarray:
+        return _cut_into_pieces(text, min(PIECE, self.encoder.longest_piece) if self.encoder else PIECE)
 
     @classmethod
     def fit(cls, text: Tokenised, lookup: Lookup | None, encoder: TokenEncoder | None) -> Self:
@@ -154,7 +158,7 @@ class InputReader:
         if lookup and lookup.model:
             spellings = text.words.unique()
             _, is_new = lookup.rows(spellings.to_list())
-            uses = _in_context(text, _cut_into_pieces(text), text.words.is_in(spellings.filter(is_new).implode()))
+            uses = _in_context(text, reader.pieces(text), text.words.is_in(spellings.filter(is_new).implode()))
             uses = uses.filter(pl.col("word").is_in(reader.vocabulary)).unique(["word", "piece"], maintain_order=True)
             contexts = uses.group_by("word").agg(pl.col("context").head(MOST_CONTEXTS)).sort("word")
             reader.new_words = contexts["word"].to_list()
@@ -184,7 +188,7 @@ class InputReader:
 
     def read(self, text: Tokenised) -> Inputs:
         spellings = text.words.unique(maintain_order=True)
-        pieces = _cut_into_pieces(text)
+        pieces = self.pieces(text)
         form = numbers_among(text.words, spellings) - 1
         vectors, spelling = self._vectors(text, spellings, form, pieces)
         words = np.array([self._numbers.get(word, 0) for word in spellings.str.to_lowercase().to_list()], np.int64)

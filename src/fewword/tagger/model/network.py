@@ -1,4 +1,4 @@
-"""The network of Rei & Søgaard (2018): a score for each token and label."""
+"""What every network of the tagger does, and the recurrent one of Rei & Søgaard (2018)."""
 
 from typing import NamedTuple
 
@@ -56,11 +56,36 @@ def sum_by_text(values: Tensor, owners: Tensor, texts: int) -> Tensor:
 
 
 class Network(nn.Module):
+    """Gives each token a score for each label, and says how those scores answer for the text's labels."""
+
+    def __init__(self, settings: TaggerSettings) -> None:
+        super().__init__()
+        self.settings = settings
+
+    def features(self, batch: Batch) -> Tensor:
+        """(tokens, width): what it knows of each token. Corrections are learned on these."""
+        raise NotImplementedError
+
+    def start_at(self, rates: Tensor, length: float) -> None:
+        """Begin at the labels' frequencies: `rates` is -log(1 - share of the texts), for texts of this length."""
+
+    def token_scores(self, outputs: TokenOutputs) -> Tensor:
+        return outputs.in_context.sigmoid()
+
+    def text_scores(self, sums: Tensor) -> Tensor:
+        """sums: (texts, labels, k), of the tokens' shares. Returns (texts, labels)."""
+        raise NotImplementedError
+
+    def losses(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
+        """One for each target."""
+        raise NotImplementedError
+
+
+class Recurrent(Network):
     """Words and letters, a BiLSTM, and a score for each token and label. Subclasses add the objective."""
 
     def __init__(self, settings: TaggerSettings, reader: InputReader, labels: int) -> None:
-        super().__init__()
-        self.settings = settings
+        super().__init__(settings)
         self.words = nn.Embedding(len(reader.vocabulary) + 1, settings.word_width)
         nn.init.normal_(self.words.weight, std=0.1)
         self.letters = Letters(settings.letter_width)
@@ -84,16 +109,6 @@ class Network(nn.Module):
             return tokens
         return tokens + functional.gelu(self.pretrained(self.dropout(batch.states)))
 
-    def start_at(self, rates: Tensor, length: float) -> None:
-        """Begin at the labels' frequencies: `rates` is -log(1 - share of the texts), for texts of this length."""
-
-    def token_scores(self, outputs: TokenOutputs) -> Tensor:
-        return outputs.in_context.sigmoid()
-
-    def text_scores(self, sums: Tensor) -> Tensor:
-        """sums: (texts, labels, k), of the tokens' shares. Returns (texts, labels)."""
-        raise NotImplementedError
-
-    def losses(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
-        """One for each target."""
-        raise NotImplementedError
+    def features(self, batch: Batch) -> Tensor:
+        words = self.embed(batch).index_select(0, batch.form)
+        return torch.cat([self.lstm(self.with_encoder(words, batch), batch), words], dim=1)

@@ -5,14 +5,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewword.tagger.model.inputs import Batch, InputReader
-from fewword.tagger.model.network import Network, TokenOutputs, scorer_of, sum_by_text
+from fewword.tagger.model.network import Recurrent, TokenOutputs, scorer_of, sum_by_text
 from fewword.tagger.settings import TaggerSettings
 
 LEAK = 0.1  # at the start, this share of a label's rate belongs to no token
 LEAK_SPEED = 10.0
 
 
-class NoisyOr(Network):
+class NoisyOr(Recurrent):
     """Each token has a chance of carrying the label, and the text has it if any token does.
 
     A BiLSTM may put its evidence on a neighbour of the word that earned it. So each word is also scored alone, both
@@ -61,7 +61,7 @@ class Supervised(NoisyOr):
         return functional.binary_cross_entropy_with_logits(outputs.in_context, targets, reduction="none")  # by token
 
 
-class Attention(Network):
+class Attention(Recurrent):
     """As published: the token scores, divided by their sum, weight the states into a vector that predicts the label."""
 
     def __init__(self, settings: TaggerSettings, reader: InputReader, labels: int) -> None:
@@ -93,4 +93,4 @@ class Attention(Network):
         return text_loss + self.settings.token_loss_weight * token_loss
 
 
-NETWORKS: dict[str, type[Network]] = {"noisy-or": NoisyOr, "attention": Attention, "tokens": Supervised}
+NETWORKS: dict[str, type[Recurrent]] = {"noisy-or": NoisyOr, "attention": Attention, "tokens": Supervised}

@@ -1,0 +1,125 @@
+"""`fewword tagger review`: the page and its routes, on this machine's own address and for its own pages alone."""
+
+import logging
+import re
+import threading
+import time
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.responses import HTMLResponse, Response
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from fewword.errors import InputError
+from fewword.formats.output import check_output
+from fewword.report.pages import page_parts
+from fewword.serving import server
+from fewword.serving.live_model import LiveModel
+from fewword.serving.replies import json_route, refusal
+from fewword.tagger.api import Tagger
+from fewword.tagger.exports import colours
+from fewword.tagger.review.queue import ScoredRows
+from fewword.tagger.review.retraining import Retraining
+from fewword.tagger.review.session import Change, Listing, Session
+from fewword.tagger.review.sheet import ReviewedSheet
+from fewword.tagger.review.store import CorrectionStore
+
+log = logging.getLogger(__name__)
+
+HOST = "127.0.0.1"
+OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
+HEAD_START = 8.0  # The rows are scored for at most this many seconds before the page opens.
+POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
+SHEET_TYPES = {"csv": "text/csv", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
+
+
+def _is_foreign(scope: Scope) -> bool:
+    """Whether another site's page sent the request, directly or under a name of its own for this machine."""
+    headers = Headers(scope=scope)
+    host = headers.get("host", "")
+    if not OWN_HOST.fullmatch(host) or headers.get("origin", f"http://{host}") != f"http://{host}":
+        return True
+    follows_a_link = scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
+    return headers.get("sec-fetch-site", "none") not in ("same-origin", "none") and not follows_a_link
+
+
+def own_pages_only(app: ASGIApp) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and _is_foreign(scope):
+            await refusal("the review page answers its own requests alone.", 403)(scope, receive, send)
+        else:
+            await app(scope, receive, send)
+
+    return guarded
+
+
+class Review:
+    def __init__(self, sheet: ReviewedSheet, live: LiveModel, corrections: Path) -> None:
+        if not isinstance(live.model, Tagger):
+            raise InputError(f"{live.name}: not a tagger model, but a {live.model.kind} model.")
+        self.live = live
+        self.scored = ScoredRows(sheet.text, live.model, live.turn)
+        self.session = Session(sheet, self.scored, CorrectionStore(corrections, live.model.labels))
+        model_name = Path(live.name).resolve().name if Path(live.name).is_dir() else "tagger"
+        name = re.sub(r"-corrected-\d+$", "", model_name) + "-corrected"
+        self.retraining = Retraining(self.scored, self.session.store.path, name, self._serve_with)
+
+    def _serve_with(self, tagger: Tagger) -> None:
+        self.live.model = tagger
+
+    def keep_scoring(self) -> None:
+        """Call in a thread of its own. It rests while the model is retrained."""
+        self.retraining.read_ahead()
+        while True:
+            if self.retraining.status["state"] == "running" or not self.scored.score_some():
+                time.sleep(0.05)
+
+    def page(self, _: dict[str, Any]) -> Response:
+        names = {"name": self.session.sheet.path.name, "corrections": self.session.store.path.name}
+        html = "".join(page_parts("review.html", colours=colours(self.session.labels), **names))
+        return HTMLResponse(html, headers={"content-security-policy": POLICY, "cache-control": "no-store"})
+
+    def status(self, _: dict[str, Any]) -> dict[str, Any]:
+        return self.session.progress() | {"retraining": self.retraining.status}
+
+    def rows(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return self.session.page(Listing.parse(fields, "the request"))
+
+    def change(self, fields: dict[str, Any]) -> dict[str, Any]:
+        return self.session.change(Change.parse(fields, "the request"))
+
+    def retrain(self, fields: dict[str, Any]) -> dict[str, Any]:
+        self.retraining.start()
+        return self.status(fields)
+
+    def sheet(self, fields: dict[str, Any]) -> Response:
+        kind = fields.get("format", "xlsx")
+        if kind not in SHEET_TYPES:
+            raise InputError(f"format: expected csv or xlsx, found {kind[:20]!r}.")
+        name = quote(f"{self.session.sheet.path.stem}-reviewed.{kind}")
+        headers = {"content-disposition": f"attachment; filename*=utf-8''{name}"}
+        return Response(self.session.download(as_workbook=kind == "xlsx"), 200, headers, SHEET_TYPES[kind])
+
+    def app(self) -> ASGIApp:
+        routes = [json_route("/", self.page, "GET"), *server.model_routes(self.live)]
+        routes += [json_route(f"/review/{each.__name__}", each, "GET") for each in (self.status, self.sheet)]
+        routes += [
+            json_route(f"/review/{each.__name__}", each, "POST") for each in (self.rows, self.change, self.retrain)
+        ]
+        return own_pages_only(Starlette(routes=routes))
+
+
+def serve_review(sheet: ReviewedSheet, model: str, corrections: Path, port: int) -> None:
+    """Answer the page until the process is stopped."""
+    check_output(corrections, [sheet.path, Path(model) if Path(model).is_dir() else None])
+    with server.listen(HOST, port) as listener:
+        review = Review(sheet, LiveModel(model), corrections)
+        opening = time.monotonic() + HEAD_START
+        while time.monotonic() < opening and review.scored.score_some():
+            pass
+        threading.Thread(target=review.keep_scoring, daemon=True).start()
+        print(f"Review {sheet.path} at http://{HOST}:{listener.getsockname()[1]}/", flush=True)
+        server.run(review.app(), listener)

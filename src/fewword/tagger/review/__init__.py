@@ -1,0 +1,1 @@
+"""Reviewing a tagger's highlights: which rows to show, the file of corrections, and retraining."""

@@ -1,0 +1,88 @@
+"""What a person sees of a tagged row: a word for every flag, bold words in Excel, and a heat map to sort."""
+
+import tracemalloc
+
+import numpy as np
+import openpyxl
+import pytest
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+from openpyxl.styles import Font
+from playwright.sync_api import expect
+
+from fewword.report.pages import ROWS_A_PAGE, heat_map
+from fewword.tagger.exports import heat_row
+from fewword.tagger.predictor import Scores
+from fewword.tagger.results import tagged_texts
+from fewword.text.spans import Tokenised
+
+MARKUP = '</script></tr><!-- <img src=x onerror="document.title=1"> & more'
+
+
+def test_a_flagged_row_shows_its_strongest_word():
+    text = Tokenised.of(["a b c", "d e"])
+    scores = Scores(np.array([[0.9], [0.4]]), np.array([[0.01], [0.05], [0.02], [0.3], [0.1]]))
+    flagged, plain = tagged_texts(text, scores, ["x"])
+    assert flagged["spans"] == [{"start": 2, "end": 3, "label": "x", "score": 0.05}]
+    assert plain["spans"] == []
+    strict, _ = tagged_texts(text, scores, ["x"], threshold=0.9)
+    assert strict["spans"] == []
+    assert [part["text"] for part in heat_row(strict, 0.9)["parts"] if part["marked"]] == ["b"]
+
+
+def test_excel_has_the_words_bold_inside_their_cell(cli, tagger_folder, tmp_path):
+    book = openpyxl.Workbook()
+    styled = CellRichText(["it may", TextBlock(InlineFont(i=True), "be rains"), " ."])
+    for row in (["id", "text"], [1, "😀 maybe grrr ."], [2, styled], [3, "+ it rains maybe"]):
+        book.active.append(row)
+    book.active["B2"].font = Font(name="Courier", sz=14)
+    book.save(tmp_path / "a.xlsx")
+    assert cli("tagger", "tag", tmp_path / "a.xlsx", "--model", tagger_folder, "--out", tmp_path / "b.xlsx").code == 0
+    _, two, split, signed = (
+        cell.value for cell in openpyxl.load_workbook(tmp_path / "b.xlsx", rich_text=True).active["B"]
+    )
+    assert [str(two), str(split), str(signed)] == ["😀 maybe grrr .", "it maybe rains .", "+ it rains maybe"]
+    maybe, grrr = (run for run in two if run.font.b)
+    assert (maybe.text, grrr.text) == ("maybe", "grrr")
+    assert maybe.font.color.rgb != grrr.font.color.rgb
+    assert {(run.font.rFont, run.font.sz) for run in two} == {("Courier", 14)}
+    assert [(run.text, bool(run.font.i)) for run in split if run.font.b] == [("may", False), ("be", True)]
+
+
+def made_up_rows(count):
+    for number in range(1, count + 1):
+        part = {"before": "It ", "text": "maybe", "label": "hedge", "score": 0.4, "marked": number % 100 == 0}
+        yield {"scores": {"hedge": number / count}, "parts": [part], "rest": MARKUP if number == 200 else " rains."}
+
+
+@pytest.mark.parametrize("count", [300, 50_000])
+def test_a_person_sorts_filters_and_searches_the_heat_map(browser, tmp_path, count):
+    (tmp_path / "a.html").write_text("".join(heat_map("a.csv", made_up_rows(count), {"hedge": "#f5a623"})), "utf-8")
+    page = browser.new_page()
+    page.goto((tmp_path / "a.html").as_uri())
+    first_number = page.locator("#rows td").first
+    expect(page.locator("#rows tr")).to_have_count(min(count, ROWS_A_PAGE))
+    if count > ROWS_A_PAGE:
+        page.get_by_role("button", name="Next").click()
+        expect(first_number).to_have_text("501")
+    page.get_by_label("Order").select_option("highest hedge first")
+    expect(first_number).to_have_text(str(count))
+    page.get_by_label("only rows with a bold word").check()
+    expect(page.get_by_role("status")).to_contain_text(f": {count // 100} of")
+    page.get_by_label("Find").fill("> & MORE")
+    expect(page.locator("td.text")).to_have_text(f"It maybe{MARKUP}")
+    page.get_by_label("Find").fill("")
+    page.get_by_label("only rows with a bold word").uncheck()
+    page.get_by_label("Show").select_option("rows flagged hedge")
+    expect(page.get_by_role("status")).to_contain_text(f": {count // 2} of")
+
+
+def test_the_heat_maps_memory_does_not_grow_with_the_rows():
+    peaks = []
+    for count in (1_000, 5_000):
+        tracemalloc.start()
+        parts = heat_map("a.csv", made_up_rows(count), {"hedge": "#f5a623"})
+        assert sum(part.count("</tr>") for part in parts) > count
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
