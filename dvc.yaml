@@ -128,6 +128,7 @@ stages:
     cmd: fewword stage train-tagger
     deps:
       - data/labelled
+      - data/corrections
       - data/sample
       - outputs/vectors
     params:

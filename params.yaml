@@ -70,7 +70,7 @@ extend:
   min_confidence: 0.0
   seed: 0
 
-train-tagger: # on data/labelled/
+train-tagger: # on data/labelled/ and data/corrections/
   columns: # found from the files, unless given here
     text_column: null
     encoding: null
@@ -78,8 +78,9 @@ train-tagger: # on data/labelled/
     label_columns: []
     positive: [] # the labels to highlight
   words_model: null # gives unknown words a vector; a version such as models:/words/1, or a folder that stays as it is
-  encoder: null # a hub name or a folder
+  encoder: null # a hub name or a folder; distilbert/distilroberta-base is the best for English
   tune_encoder: false
+  head: linear # on an encoder, with noisy-or; or lstm, the network that is used without one
   objective: noisy-or # or attention, with the paper's three losses
   token_loss_weight: 0.01 # attention only: of the losses on the lowest and the highest token
   attention_power: 1.0 # attention only: scores are raised to this before they are normalised
@@ -89,9 +90,9 @@ train-tagger: # on data/labelled/
   lstm_width: 64 # in each direction
   hidden: 128
   dropout: 0.5
-  batch_size: null # 64; 32 under 4,000 rows
+  batch_size: null # 64; 32 under 4,000 rows; 128 for linear heads
   learning_rate: 0.002
-  steps: null # seven passes; fewer beyond 20,000 rows
+  steps: null # about seven passes
   minutes: null
   seed: 0
 

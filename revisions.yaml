@@ -9,8 +9,8 @@ adapt-words: 1
 evaluate-words: 2
 extend: 2
 report-words: 2
-train-tagger: 1
-evaluate-tagger: 1
+train-tagger: 2
+evaluate-tagger: 2
 report-tagger: 1
 train-sentences: 1
 evaluate-sentences: 1

@@ -1,5 +1,6 @@
 """The gate and the registry, with the stages called in this process."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -118,6 +119,37 @@ def test_on_ray_the_gate_asks_for_its_replicas_and_then_goes_on(place, cli):
     assert place.aliases("tagger") == {"champion": 2}
 
 
+def test_corrections_are_learned_and_those_held_out_decide(place, language):
+    """The sentence labels never change, so only the corrections can show that a model is better or worse."""
+
+    def mark(*words):
+        texts = language.sentences(0, 200, "maybe rather")
+        places = [[(text.find(word), len(word)) for word in words] for text in texts]
+        spans = [[{"start": at, "end": at + size, "label": "label"} for at, size in each] for each in places]
+        lines = [json.dumps({"text": text, "spans": own}) for text, own in zip(texts, spans, strict=True)]
+        (place.root / "data/corrections/fixed.jsonl").write_text("\n".join(lines))
+
+    place.set({"register-tagger": {"seed_noise": 0.01}})
+    place.train("tagger")
+    mark("rather")
+    better = place.train("tagger")
+    tags = place.client.get_model_version("tagger", "2").tags
+    assert better["outcome"] == "promoted"
+    assert tags["gate.measure"] == "token F1 on held-out corrections"
+    assert tags["gate.also.measure"] == "sentence average precision"
+    learned = fewword.load(Workspace(place.root).model("tagger")).corrections_score["rows"]
+    assert learned + int(tags["gate.items"]) == 200
+    assert place.root / "data/corrections" in dependencies(Workspace(place.root), "train-tagger")
+
+
+def test_a_clear_loss_in_one_trial_outweighs_a_win_in_another():
+    gains = {"win": Interval(0.2, 0.1, 0.3), "loss": Interval(-0.2, -0.3, -0.1), "level": Interval(0, -0.1, 0.1)}
+    win, loss, level = (Evidence(name, 100, "its rival", gain=gain) for name, gain in gains.items())
+    assert rules.deciding([win, loss]) == 1
+    assert rules.deciding([level, win]) == 1
+    assert rules.deciding([level, Evidence("too few", 3, "its rival")]) == 0
+
+
 def test_a_tagger_with_other_labels_is_held(place):
     place.train("tagger")
     rows = place.root / "data/labelled/rows.csv"
@@ -185,7 +217,9 @@ def test_a_registry_from_before_the_gate_still_works(place, cli, tagger_at):
 @pytest.fixture
 def tagger_at(place, tmp_path):
     for seed in (0, 1):
-        fewword.tagger.train(place.root / "data/labelled/rows.csv", tmp_path / str(seed), steps=1, seed=seed)
+        fewword.tagger.train(
+            place.root / "data/labelled/rows.csv", tmp_path / str(seed), encoder="none", steps=1, seed=seed
+        )
     return [tmp_path / "0", tmp_path / "1"]
 
 

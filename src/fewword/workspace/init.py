@@ -42,12 +42,19 @@ def _back_up_stages(root: Path) -> Path:
     return shutil.copyfile(root / "dvc.yaml", next(name for name in names if not name.exists()))
 
 
+def _keep_folder(folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    (folder / ".keep").touch()  # DVC does not restore an empty folder, and the stages depend on these
+
+
 def catch_up(workspace: Workspace) -> None:
     """Bring the stages that this version has changed up to date, so that an upgrade needs no step by hand.
 
     The user's parameters, stages and comments stay. Call with the workspace's lock held, and outside `dvc repro`.
     """
     outdated = outdated_stages(workspace)
+    if workspace.data.exists() and not (workspace.data / "corrections").exists():
+        _keep_folder(workspace.data / "corrections")  # Data that an earlier version pinned lacks it.
     if not outdated:
         return
     backup = _back_up_stages(workspace.root)
@@ -88,8 +95,7 @@ def _write_data(data: Path) -> None:
     elif (data / "sample/text").is_dir() and not (data / "sample/labelled").exists():
         write_labelled(data / "sample")
     for folder in DATA_FOLDERS:
-        (data / folder).mkdir(exist_ok=True)
-        (data / folder / ".keep").touch()  # DVC does not restore an empty folder, and the stages depend on these
+        _keep_folder(data / folder)
 
 
 def _first_commit(workspace: Workspace) -> None:

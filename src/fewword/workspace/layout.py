@@ -15,7 +15,7 @@ from fewword.formats.output import atomic_write, read_json, write_json
 from fewword.kinds import KINDS
 from fewword.proxies import bypass_for_loopback
 
-DATA_FOLDERS = ("text", "vectors", "labelled", "domain", "benchmarks")
+DATA_FOLDERS = ("text", "vectors", "labelled", "corrections", "domain", "benchmarks")
 SKIPPED = "skipped.json"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",

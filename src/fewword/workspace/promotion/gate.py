@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +20,8 @@ from fewword.workspace.mlflow_runs import seen_by
 from fewword.workspace.models import MODELS
 from fewword.workspace.params import Params
 from fewword.workspace.promotion.replicas import ReplicasMissing, replica_folder, train_replica
-from fewword.workspace.promotion.rules import Decision, judge, judge_first, seed_noise
-from fewword.workspace.trials.trial import Trial
+from fewword.workspace.promotion.rules import Decision, deciding, judge, judge_first, seed_noise
+from fewword.workspace.trials.trial import Evidence, Trial
 
 log = logging.getLogger(__name__)
 
@@ -53,9 +53,17 @@ class Gate:
         if champion:
             return self._against(champion)
         trial = MODELS[self.kind].trial(self.workspace, self.params, [self.folder], np.zeros(0, np.uint64))
-        evidence = trial.evidence(self.folder, None, None)
-        self.tags |= evidence.tags()
+        _, evidence = self._weigh(trial, None, None)
         return judge_first(evidence)
+
+    def _weigh(self, first: Trial, rival: Path | None, name: str | None) -> tuple[Trial, Evidence]:
+        """Run a kind's trials, and give the one that decides. Its evidence carries that of the others."""
+        trials = [first, *first.others]
+        found = [trial.evidence(self.folder, rival, name) for trial in trials]
+        at = deciding(found)
+        evidence = replace(found[at], also=(*found[:at], *found[at + 1 :]))
+        self.tags |= evidence.tags()
+        return trials[at], evidence
 
     def _against(self, champion: ModelVersion) -> Decision:
         rival = model_folder(uri_of(champion))
@@ -63,8 +71,7 @@ class Gate:
         if seen is None:
             seen = np.zeros(0, np.uint64)
         trial = MODELS[self.kind].trial(self.workspace, self.params, [self.folder, rival], seen)
-        evidence = trial.evidence(self.folder, rival, f"version {champion.version}")
-        self.tags |= evidence.tags()
+        decisive, evidence = self._weigh(trial, rival, f"version {champion.version}")
         if trial.difference and not (evidence.gain and evidence.gain.high < 0):
             return Decision("held", f"{trial.difference} On those that they share: {evidence}.")
         decision = judge(evidence)
@@ -72,7 +79,7 @@ class Gate:
             return decision
         if self.folder != self.workspace.model(self.kind):
             return Decision("held", f"It scores higher, but was trained elsewhere, perhaps on these items: {evidence}.")
-        decision = judge(evidence, self._noise(trial, evidence.items))
+        decision = judge(evidence, self._noise(decisive, evidence.items))
         if decision.outcome == "promoted" and (reason := self._reason_to_hold(rival)):
             return Decision("held", f"{decision.reason} {reason}")
         return decision
@@ -98,7 +105,7 @@ class Gate:
             self.tags[NOISE] = settings.seed_noise
             return settings.seed_noise
         values = self.params.training(self.kind).model_dump_json(exclude={"seed"})
-        recipe = hashlib.sha256(f"{values} {settings.noise_seeds}".encode()).hexdigest()[:16]
+        recipe = hashlib.sha256(f"{values} {settings.noise_seeds} {trial.measure}".encode()).hexdigest()[:16]
         for earlier in reversed(Versions(self.challenger.name).all()):
             if earlier.tags.get(NOISE_RECIPE) == recipe and 0.5 <= items / int(earlier.tags[NOISE_ITEMS]) <= 2:
                 self.tags |= {NOISE: earlier.tags[NOISE], "gate.noise_from": f"version {earlier.version}"}

@@ -17,6 +17,14 @@ def seed_noise(scores: list[float]) -> float:
     return float(np.sqrt(2) * np.std(scores, ddof=1))
 
 
+def deciding(found: list[Evidence]) -> int:
+    """Which of several trials decides: one that it clearly loses, or else its clearest win, or else the first."""
+    gains = {at: evidence.gain for at, evidence in enumerate(found) if evidence.gain is not None}
+    losses = [at for at, gain in gains.items() if gain.high < 0]
+    wins = sorted((at for at, gain in gains.items() if gain.low > 0), key=lambda at: -gains[at].low)
+    return [*losses, *wins, 0][0]
+
+
 def judge_first(evidence: Evidence) -> Decision:
     if evidence.gain is not None and evidence.gain.high < 0:
         return Decision("refused", f"It loses to its baseline: {evidence}.")

@@ -1,5 +1,7 @@
 """The stages that train and judge the tagger. Each fills the folder `out`."""
 
+import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from fewword.errors import InputError
 from fewword.formats.output import write_json
 from fewword.tagger import exports
 from fewword.tagger.api import Tagger
+from fewword.tagger.data.corrections import HELD_OUT_SHARE, read_corrections
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.evaluate import baselines, scoring
@@ -22,6 +25,8 @@ from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 from fewword.workspace.stages import common
 
+log = logging.getLogger(__name__)
+
 EXAMPLES = 12
 
 
@@ -29,6 +34,21 @@ def labelled_rows(workspace: Workspace, params: Params) -> LabelledRows:
     assert workspace.labelled is not None
     columns = Columns() if workspace.is_sample("tagger") else params.train_tagger.columns
     return read_labelled(workspace.labelled, columns)
+
+
+def corrections_in(workspace: Workspace, params: Params, labels: list[str], held_out: bool) -> LabelledRows | None:
+    """Those that are kept for the gate, or those that training reads. A row's side follows from its text alone."""
+    files = workspace.files("corrections")
+    if files and workspace.is_sample("tagger"):
+        log.warning("data/corrections/ is not read while data/labelled/ is empty.")
+        return None
+    rows = read_corrections(files, labels, params.train_tagger.columns.encoding) if files else None
+    if rows is None:
+        return None
+    chosen = (rows.draws() < HELD_OUT_SHARE) == held_out
+    if not held_out:
+        log.info("%d of the %d corrections are kept for the gate.", (~chosen).sum(), len(rows))
+    return rows.select(chosen) if chosen.any() else None
 
 
 def train_tagger(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
@@ -39,7 +59,8 @@ def train_tagger(workspace: Workspace, params: Params, out: Path, on_metrics: On
     vectors_suit = workspace.is_sample("tagger") or bool(workspace.vector_file) or not workspace.uses_sample
     lookup = common.lookup_for(workspace, given.words_model, "train-tagger", base=vectors_suit)
     settings = TaggerSettings(**given.model_dump(exclude={"columns", "words_model"}))
-    tagger = train_on_rows(labelled_rows(workspace, params), settings, lookup, on_metrics)
+    corrections = partial(corrections_in, workspace, params, held_out=False)
+    tagger = train_on_rows(labelled_rows(workspace, params), settings, lookup, on_metrics, corrections)
     tagger.save(out / "model")
     return common.write_curve(out, tagger.curve)
 

@@ -13,7 +13,8 @@ from fewword.tagger.evaluate import baselines, metrics
 from fewword.training.statistics import Interval
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.stages.tagger import labelled_rows
+from fewword.workspace.stages.tagger import corrections_in, labelled_rows
+from fewword.workspace.trials.corrections import CorrectionsTrial
 from fewword.workspace.trials.trial import Trial
 
 
@@ -32,6 +33,10 @@ class TaggerTrial(Trial):
         present = compress(rows.labels, rows.targets.sum(axis=0) > 0)
         self._rows = rows.with_labels([label for label in present if all(label in each for each in known)])
         self.clusters = self._rows.draws() if self._rows.labels else np.zeros(0)
+        shared = [label for label in self._train.labels if all(label in each for each in known)]
+        corrections = corrections_in(workspace, params, self._train.labels, held_out=True)
+        if corrections is not None and shared:
+            self.others = (CorrectionsTrial(corrections.with_labels(shared), self._train),)
 
     def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
         rows = self._rows

@@ -24,10 +24,15 @@ class Evidence:
     rival_score: float = 0.0
     gain: Interval | None = None  # None with too few items
     further: dict[str, float] = field(default_factory=dict)  # These figures are recorded, but decide nothing.
+    also: tuple["Evidence", ...] = ()  # from the trials that did not decide
 
     def __str__(self) -> str:
+        return "; and ".join(each._in_words() for each in (self, *self.also))
+
+    def _in_words(self) -> str:
         if self.gain is None:
-            return f"the gate split has only {self.items} usable items, too few to compare it with {self.rival}"
+            few = f"the gate split has only {self.items} usable items"
+            return f"{few}, too few to compare it with {self.rival} by {self.measure}"
         said = (
             f"{self.measure} {self.score:.3f} against {self.rival_score:.3f} for {self.rival}, "
             f"{self.gain} on {self.items:,} gate items"
@@ -42,6 +47,8 @@ class Evidence:
             figures = {"score": self.score, "rival_score": self.rival_score, "gain": self.gain.value}
             figures |= {"gain_low": self.gain.low, "gain_high": self.gain.high} | self.further
             tags |= {name: round(value, 6) for name, value in figures.items()}
+        for other in self.also:
+            tags |= {name.replace("gate.", "also."): value for name, value in other.tags().items()}
         return {f"gate.{name}": value for name, value in tags.items()}
 
 
@@ -55,6 +62,7 @@ class Trial:
     baseline: str
     clusters: np.ndarray  # for each item; those of one cluster are resampled together
     difference = ""  # what makes the models answer different questions, if anything
+    others: tuple["Trial", ...] = ()  # further trials of the same models, on other items
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         raise NotImplementedError
