@@ -20,6 +20,11 @@ PAGES = {
         "speed-extending": "Speed",
     },
     "tagger": {"tagger-tables": "Every method on the four sets"},
+    "tagger-encoder": {
+        "tagger-pretrained": "From sentence labels, and with corrections",
+        "tagger-tuning": "Frozen or tuned",
+        "tagger-speed": "Speed",
+    },
     "sentences": {
         "sentences-comparison": "The suite, and finding the next sentence",
         "sentences-objectives": "The two objectives",
@@ -36,7 +41,7 @@ PAGES = {
 
 
 def page_text(page: str, workspace: Workspace) -> str:
-    manual = "results.md" if page == "speed" else f"results-{page}.md"
+    manual = "results.md" if page == "speed" else f"results-{page.removesuffix('-encoder')}.md"
     parts = [
         f"# Tables: {page}\n",
         f"Written by `dvc repro benchmarks/dvc.yaml:results-{page}`. "

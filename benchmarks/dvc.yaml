@@ -177,6 +177,33 @@ stages:
       - outputs/benchmarks/tagger-comparison
     outs:
       - outputs/benchmarks/tagger-tables
+  tagger-pretrained:
+    wdir: ..
+    cmd: python -m benchmarks.tagger pretrained
+    deps:
+      - benchmarks/tagger/pretrained.py
+      - benchmarks/tagger/sets.py
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/tagger-pretrained
+  tagger-tuning:
+    wdir: ..
+    cmd: python -m benchmarks.tagger tuning
+    deps:
+      - benchmarks/tagger/tuning.py
+      - benchmarks/tagger/sets.py
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/tagger-tuning
+  tagger-speed:
+    wdir: ..
+    cmd: python -m benchmarks.tagger speed
+    deps:
+      - benchmarks/tagger/speed.py
+      - benchmarks/tagger/sets.py
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/tagger-speed
   sentences-objectives:
     wdir: ..
     cmd: python -m benchmarks.sentences objectives
@@ -294,6 +321,17 @@ stages:
       - outputs/benchmarks/tagger-tables
     outs:
       - benchmarks/results/tagger.md:
+          cache: false
+  results-tagger-encoder:
+    wdir: ..
+    cmd: python -m benchmarks.collect tagger-encoder
+    deps:
+      - benchmarks/collect.py
+      - outputs/benchmarks/tagger-pretrained
+      - outputs/benchmarks/tagger-tuning
+      - outputs/benchmarks/tagger-speed
+    outs:
+      - benchmarks/results/tagger-encoder.md:
           cache: false
   results-sentences:
     wdir: ..

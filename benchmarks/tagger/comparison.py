@@ -1,4 +1,4 @@
-"""Every method on every set's test split, with three seeds. Each training has a process and a thread of its own."""
+"""The LSTM and its baselines on every set's test split, with three seeds. Each training has one thread."""
 
 import logging
 import multiprocessing
@@ -29,22 +29,22 @@ log = logging.getLogger("fewword.benchmarks")
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 SEEDS = (0, 1, 2)
-DEFAULT = "default"
+LSTM = "LSTM"
 PAPER = "attention"
-WITH_ENCODER = "encoder"
+WITH_ENCODER = "LSTM on MiniLM"
 WITH_WORDS = "words model"
 NO_VECTORS = "no vectors"
 THREE = "three members"
 CHANGES: dict[str, dict[str, Any]] = {
     PAPER: {"objective": "attention"},
-    WITH_ENCODER: {"encoder": ENCODER},
+    WITH_ENCODER: {"encoder": ENCODER, "head": "lstm"},
     THREE: {"members": 3},
 }
 COUNTED = (baselines.EVERY_TOKEN, baselines.FREQUENCY)
 BY_ROWS = {
-    None: (*COUNTED, baselines.GRADIENT, PAPER, DEFAULT, baselines.CEILING),
-    1_000: (baselines.FREQUENCY, NO_VECTORS, DEFAULT, WITH_WORDS, WITH_ENCODER),
-    300: (baselines.FREQUENCY, NO_VECTORS, DEFAULT, WITH_WORDS, WITH_ENCODER),
+    None: (*COUNTED, baselines.GRADIENT, PAPER, LSTM, baselines.CEILING),
+    1_000: (baselines.FREQUENCY, NO_VECTORS, LSTM, WITH_WORDS, WITH_ENCODER),
+    300: (baselines.FREQUENCY, NO_VECTORS, LSTM, WITH_WORDS, WITH_ENCODER),
 }
 ON_ALL_HEDGES = (WITH_WORDS, THREE)  # the set with the most unknown words, and the one that gains from averaging on dev
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.tagger.comparison import DEFAULT
+from benchmarks.tagger.comparison import LSTM
 from fewword.formats.output import read_json
 from fewword.report.tables import markdown
 from fewword.training.statistics import paired_difference
@@ -14,12 +14,12 @@ from fewword.workspace.layout import Workspace
 MEASURES = {"sentence_f1": "sentence F1", "precision": "precision", "recall": "recall", "f1": "F1", "map": "MAP"}
 
 
-def _line(runs: pl.DataFrame, default: pl.DataFrame) -> dict[str, str]:
+def _line(runs: pl.DataFrame, lstm: pl.DataFrame) -> dict[str, str]:
     line = {title: f"{np.mean(runs[key].to_numpy()):.3f}" for key, title in MEASURES.items()}
     line["F1"] += f" ±{np.std(runs['f1'].to_numpy(), ddof=1):.3f}"
     ours = np.mean(runs["average_precisions"].to_list(), axis=0)
-    theirs = np.mean(default["average_precisions"].to_list(), axis=0)
-    line["MAP less the default's"] = "" if runs["method"][0] == DEFAULT else str(paired_difference(ours, theirs))
+    theirs = np.mean(lstm["average_precisions"].to_list(), axis=0)
+    line["MAP less the LSTM's"] = "" if runs["method"][0] == LSTM else str(paired_difference(ours, theirs))
     return line
 
 
@@ -30,7 +30,7 @@ def run(workspace: Workspace, out: Path) -> None:
     text = []
     for (rows,), sized in results.group_by("rows", maintain_order=True):
         table = [
-            {"set": name, "method": method, **_line(runs, sized.filter(set=name, method=DEFAULT))}
+            {"set": name, "method": method, **_line(runs, sized.filter(set=name, method=LSTM))}
             for (name,), of_set in sized.group_by("set", maintain_order=True)
             for (method,), runs in of_set.group_by("method", maintain_order=True)
         ]
