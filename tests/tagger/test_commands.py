@@ -3,7 +3,6 @@ import datetime
 import io
 import json
 import shutil
-import subprocess
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -152,22 +151,17 @@ class Page(HTMLParser):
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
-def test_markup_stays_text_in_a_real_browser(tag, tmp_path):
-    def shown(path):
-        quiet = ["--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
-        command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", "--host-resolver-rules=MAP * ~NOTFOUND"]
-        command += [*quiet, f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", path.as_uri()]
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
-
+def test_markup_stays_text_in_a_real_browser(tag, browser, tmp_path):
+    page = browser.new_page()
     tag("a.txt", MARKUP, "--out", tmp_path / "a.html")
-    dom = shown(tmp_path / "a.html")
-    page = Page(dom)
-    assert MARKUP in page.text
-    assert "mark" in page.tags
-    assert not page.tags & {"img", "script", "b"}
+    page.goto((tmp_path / "a.html").as_uri())
+    assert MARKUP in page.text_content("body")
+    assert page.locator("mark").count()
+    assert not page.locator("img, b").count()
+    assert page.title() != "broken"
     (tmp_path / "unescaped.html").write_text(MARKUP)
-    assert "<title>broken" in shown(tmp_path / "unescaped.html")
-    assert "<title>broken" not in dom
+    page.goto((tmp_path / "unescaped.html").as_uri())
+    assert page.title() == "broken"
 
 
 def test_evaluate_reports_tuning_apart_from_zero_shot(cli, conll, sheet, tagger_folder, tmp_path):

@@ -7,6 +7,7 @@ from pydantic import Field, field_validator
 from fewword.settings import Settings
 
 LINEAR_STEPS = 500
+NO_ENCODER = "none"
 
 
 class Columns(Settings):
@@ -45,6 +46,11 @@ class TaggerSettings(Settings):
     steps: int | None = Field(default=None, ge=1)
     minutes: float | None = Field(default=None, gt=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
+
+    @field_validator("encoder")
+    @classmethod
+    def _none_is_no_encoder(cls, name: str | None) -> str | None:
+        return None if name == NO_ENCODER else name
 
     @property
     def is_linear(self) -> bool:

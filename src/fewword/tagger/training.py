@@ -18,19 +18,29 @@ from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.evaluate.scoring import sentence_rows, top_words
 from fewword.tagger.fit.correcting import corrected
 from fewword.tagger.fit.fitting import fit
-from fewword.tagger.settings import Columns, TaggerSettings
+from fewword.tagger.model.inputs import Inputs
+from fewword.tagger.predictor import Predictor
+from fewword.tagger.settings import NO_ENCODER, Columns, TaggerSettings
 from fewword.training.loop import OnMetrics
 from fewword.vectors.files import read_vectors
 
 log = logging.getLogger(__name__)
 
 ROWS_FOR_TOP_WORDS = 3_000
-NO_ENCODER = "none"
 
 
 def _origin(encoder: str) -> str:
     origin = origin_of(encoder, pretrained_folder(encoder))
     return f"{origin['name']} at revision {origin['revision']}" if origin["revision"] else str(origin["name"])
+
+
+def _top_words(model: Predictor, train: LabelledRows, inputs: Inputs | None) -> dict[str, list[str]]:
+    """Linear heads score all the rows at once from their kept states. The other models read a sample."""
+    if inputs is not None and model.settings.is_linear:
+        return top_words(train.text, model.score(train.text, inputs).tokens, model.labels)
+    most = ROWS_FOR_TOP_WORDS // 3 if model.settings.encoder else ROWS_FOR_TOP_WORDS
+    sample = train.text.select(np.sort(np.argsort(train.draws(), kind="stable")[:most]))
+    return top_words(sample, model.score_roughly(sample).tokens, model.labels)
 
 
 def train_on_rows(
@@ -46,19 +56,17 @@ def train_on_rows(
     if lookup:
         words, counts = data.text.words.filter(data.text.words.str.contains(r"[\p{L}\p{N}]")).value_counts()
         lookup.report_coverage(words.to_list(), counts.to_numpy())
-    model = fit(train.text, train.lessons(), train.labels, held_out.text, settings, lookup, on_metrics)
+    model, inputs = fit(train.text, train.lessons(), train.labels, held_out.text, settings, lookup, on_metrics)
     if marked is not None:
         model = corrected(model, marked)
         if (is_marked := np.isin(held_out.draws(), marked.draws())).any():
             log.info("%d held-out rows are among the corrections, and so are not scored.", is_marked.sum())
         held_out = held_out.select(~is_marked)
-    most = ROWS_FOR_TOP_WORDS // 3 if settings.encoder else ROWS_FOR_TOP_WORDS
-    sample = train.text.select(np.sort(np.argsort(train.draws(), kind="stable")[:most]))
     majority = train.positive_share > 0.5
     model.facts |= {
         "encoder": _origin(settings.encoder) if settings.encoder else None,
         "held_out": sentence_rows(held_out, model.score(held_out.text).texts, majority) if len(held_out) else [],
-        "top_words": top_words(sample, model.score_roughly(sample).tokens, model.labels),
+        "top_words": _top_words(model, train, inputs),
     }
     tagger = Tagger(model)
     log.info("%s", tagger.verdict)

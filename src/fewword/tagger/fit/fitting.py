@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -40,6 +41,11 @@ CAUTION = 0.55  # a token's threshold, as a share of the typical chance of a tok
 LINEAR_CAUTION = 1.15  # The linear heads' share falls as that chance rises, since they are then sure enough.
 CALIBRATION_ROWS = 3_000
 TrainingBatch = tuple[Batch, Tensor, Tensor, float]  # inputs, each token's text, targets, and this process's weight
+
+
+class Fitted(NamedTuple):
+    model: Predictor
+    inputs: Inputs | None  # of the training rows, so that a frozen encoder need not read them again
 
 
 def _shuffled_batches(lengths: np.ndarray, size: int, seed: int) -> Callable[[int], np.ndarray]:
@@ -172,7 +178,7 @@ def fit(
     settings: TaggerSettings,
     lookup: Lookup | None = None,
     on_metrics: OnMetrics | None = None,
-) -> Predictor:
+) -> Fitted:
     """targets: (texts, labels), or (tokens, labels) for the objective `tokens`; NaN teaches nothing.
 
     Every text must have a token.
@@ -196,4 +202,4 @@ def fit(
         sample = unseen if len(unseen) else text
         _set_thresholds(model, sample.select(np.arange(0, len(sample), 1 + len(sample) // CALIBRATION_ROWS)))
     model.facts = {"rows": len(text), "steps": history.steps, "curve": history.curve}
-    return model
+    return Fitted(model, None if settings.tune_encoder else inputs)
