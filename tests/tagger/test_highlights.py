@@ -32,7 +32,7 @@ def test_a_flagged_row_shows_its_strongest_word():
 
 def test_excel_has_the_words_bold_inside_their_cell(cli, tagger_folder, tmp_path):
     book = openpyxl.Workbook()
-    styled = CellRichText(["it may", TextBlock(InlineFont(i=True), "be rains"), " ."])
+    styled = CellRichText(["may", TextBlock(InlineFont(i=True), "be ."), " ."])
     for row in (["id", "text"], [1, "😀 maybe grrr ."], [2, styled], [3, "+ it rains maybe"]):
         book.active.append(row)
     book.active["B2"].font = Font(name="Courier", sz=14)
@@ -41,7 +41,7 @@ def test_excel_has_the_words_bold_inside_their_cell(cli, tagger_folder, tmp_path
     _, two, split, signed = (
         cell.value for cell in openpyxl.load_workbook(tmp_path / "b.xlsx", rich_text=True).active["B"]
     )
-    assert [str(two), str(split), str(signed)] == ["😀 maybe grrr .", "it maybe rains .", "+ it rains maybe"]
+    assert [str(two), str(split), str(signed)] == ["😀 maybe grrr .", "maybe . .", "+ it rains maybe"]
     maybe, grrr = (run for run in two if run.font.b)
     assert (maybe.text, grrr.text) == ("maybe", "grrr")
     assert maybe.font.color.rgb != grrr.font.color.rgb

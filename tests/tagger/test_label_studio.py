@@ -22,7 +22,7 @@ CONFIG = """<View>
   <Text name="post" value="$body"/>
   <Choices name="verdict" toName="post"><Choice value="HEDGE"/><Choice value="fine"/></Choices>
 </View>"""
-TEXT = "😀 it maybe rains , grrr ."
+TEXT = "😀 maybe . grrr ."
 STUDIO = "label-studio>=1.20,<2"
 
 

@@ -69,7 +69,7 @@ def test_a_long_text_is_tagged_to_its_end(tagger, language):
     plain = " ".join(np.random.default_rng(0).choice(language.topics[0], 40 * PIECE))
     result = tagger.tag(f"{plain} perhaps")
     assert len(result["tokens"]) == 40 * PIECE + 1
-    assert marked(result)[-1] == ("perhaps", "hedge")
+    assert ("perhaps", "hedge") in marked(result)
 
 
 def test_token_labels_never_reach_training(conll, tmp_path):

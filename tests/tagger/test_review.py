@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import openpyxl
 import polars as pl
+import psutil
 import pytest
 from playwright.sync_api import expect
 
@@ -118,6 +119,7 @@ def test_with_the_keyboard(desk, open_page):
     page.keyboard.press("/")
     page.keyboard.type("grrr")
     expect(page.locator(".text").filter(has_not_text="grrr")).to_have_count(0)
+    # Leave the box, accept a row, relabel the next and undo that, then mark a word of the third as a hedge.
     for key in ("Enter", "Enter", "1", "u", "l", "ArrowDown", "ArrowRight", "Space"):
         page.keyboard.press(key)
     expect(page.locator(".row").nth(2)).to_have_class("row reviewed")
@@ -126,8 +128,8 @@ def test_with_the_keyboard(desk, open_page):
     assert list(saved) == [first, third]
     assert ("grrr", "anger") in saved[first]
     second_word = third.split()[1]
-    is_marked = any(second_word in words for words, label in saved[third] if label == "anger")
-    assert is_marked == (second_word not in ("grrr", "argh"))
+    is_marked = any(second_word in words for words, label in saved[third] if label == "hedge")
+    assert is_marked == (second_word not in ("maybe", "perhaps"))
 
 
 def test_filters_orders_and_pages(desk, open_page, tagger):
@@ -209,7 +211,8 @@ def test_a_change_survives_a_kill_among_50_000_rows(tagger_folder, rows, open_pa
         find_needle(page)
         page.locator(".word", has_text="needle").click()
         expect(page.locator("#saved")).to_have_text("Saved")
-        process.kill()
+        (server,) = psutil.Process(process.pid).children()
+        server.kill()
     page.locator(".word", has_text="needle").click()
     expect(page.get_by_role("alert")).to_contain_text("not saved")
     expect(page.locator("mark", has_text="needle")).to_be_visible()

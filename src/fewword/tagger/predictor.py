@@ -8,7 +8,7 @@ from scipy.special import expit
 from torch import nn
 
 from fewword.storage.model_folder import require_finite
-from fewword.tagger.model.correction import Correction, logits_of, strongest
+from fewword.tagger.model.correction import Correction, logits_of, strongest, word_keys
 from fewword.tagger.model.inputs import InputReader, Inputs
 from fewword.tagger.model.linear import LinearHeads
 from fewword.tagger.model.network import Network
@@ -118,7 +118,7 @@ class Predictor:
 
     def _corrected(self, scores: Scores, correction: Correction, inputs: Inputs, text: Tokenised) -> Scores:
         old = logits_of(scores.tokens)
-        new = correction.token_logits(old, self.features(inputs, correction.weights))
+        new = correction.token_logits(old, self.features(inputs, correction.weights), word_keys(text.words))
         change = strongest(new, text.owners, len(text)) - strongest(old, text.owners, len(text))
         texts = expit(correction.text_logits(logits_of(scores.texts), change))
         return Scores(texts * (text.lengths > 0)[:, None], expit(new))

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.model.correction import Correction, logits_of, strongest
+from fewword.tagger.model.correction import Correction, logits_of, own_shifts, strongest, word_keys
 from fewword.tagger.model.inputs import Inputs
 from fewword.tagger.predictor import Predictor
 
@@ -20,6 +20,7 @@ PENALTY = 400.0
 STEP = 0.1  # The weights are this times the numbers that the optimiser moves, which evens out their scales.
 LINE = -1.0  # A word is marked when its logit passes this, a chance of about a quarter. That suits F1.
 USUAL_MARKS = 4  # In a row with more marked words than this, each of them counts for less.
+MARGIN = 1.5  # An overruled word is moved this far past the line.
 FOLDS = 5
 ENOUGH_HELD_OUT = 200  # Once this many rows have been held out, the remaining folds are skipped.
 TEXT_PRIOR = (1.0, 0.5, 0.0)
@@ -51,6 +52,26 @@ class MarkedTokens:
     old: Tensor  # the logits before the corrections
     gold: Tensor
     weights: Tensor
+    keys: np.ndarray  # (tokens,)
+
+    def logits(self, weights: Tensor, line: Tensor) -> np.ndarray:
+        return (self.old * line[0] + self.features @ weights + line[1]).numpy()
+
+    def overruled(self, chosen: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The words that the person always marks alike and the logits still often get wrong, with their shifts.
+
+        The weights move little, so that a few rows cannot spoil the rest. A word that was corrected twice must obey.
+        """
+        words, word_of_token = np.unique(self.keys[chosen], return_inverse=True)
+        known = self.weights.numpy()[chosen] > 0
+        gold = self.gold.numpy()[chosen] > 0
+        is_wrong = (logits[chosen] > 0) != gold
+        sums = np.zeros((len(words), 4, gold.shape[1]))
+        np.add.at(sums, word_of_token, np.stack([known, gold, is_wrong, logits[chosen]], axis=1) * known[:, None])
+        uses, marks, mistakes, total = sums.transpose(1, 0, 2)
+        obeys = ((marks == 0) | (marks == uses)) & (mistakes >= np.maximum(uses / 4, 2))
+        shifts = obeys * (np.where(marks > 0, MARGIN, -MARGIN) - total / uses.clip(1))
+        return words[obeys.any(axis=1)], shifts[obeys.any(axis=1)]
 
     def learn(self, chosen: np.ndarray) -> tuple[Tensor, Tensor]:
         """The weights, and the factor and bias of the old logit, that the chosen tokens teach."""
@@ -121,8 +142,8 @@ def corrected(
     features = torch.from_numpy(model.features(inputs))
     centre = features.mean(dim=0)
     scale = (VARIANCE / ((features - centre).square().sum(dim=1).mean() + 1e-6)).sqrt()
-    targets = (torch.from_numpy(part).float() for part in (old, rows.gold, _token_weights(rows)))
-    tokens = MarkedTokens((features - centre) * scale, *targets)
+    old_logits, gold, counts = (torch.from_numpy(part).float() for part in (old, rows.gold, _token_weights(rows)))
+    tokens = MarkedTokens((features - centre) * scale, old_logits, gold, counts, word_keys(rows.text.words))
 
     fold_of_row = (draws * FOLDS).astype(int)
     held_out = np.zeros(len(rows), bool)
@@ -130,12 +151,14 @@ def corrected(
     for fold in range(FOLDS):
         inside = (fold_of_row == fold)[owners]
         if held_out.sum() < ENOUGH_HELD_OUT and inside.any() and not inside.all():
-            weights, line = tokens.learn(~inside)
-            new[inside] = (tokens.old * line[0] + tokens.features @ weights + line[1]).numpy()[inside]
+            logits = tokens.logits(*tokens.learn(~inside))
+            new[inside] = logits[inside] + own_shifts(tokens.keys[inside], *tokens.overruled(~inside, logits))
             held_out |= fold_of_row == fold
         on_progress((fold + 1) / (FOLDS + 1))
 
-    weights, line = tokens.learn(np.ones(len(owners), bool))
+    everywhere = np.ones(len(owners), bool)
+    weights, line = tokens.learn(everywhere)
+    overruled = tokens.overruled(everywhere, tokens.logits(weights, line))
     weights *= scale
     line[1] -= centre @ weights
     change = strongest(new, owners, len(rows)) - strongest(old, owners, len(rows))
@@ -146,6 +169,6 @@ def corrected(
     judged = held_out[owners, None] & rows.known_tokens
     score: dict[str, Any] = {"rows": len(rows), "held_out": int(held_out.sum()), "marks": int(rows.gold[judged].sum())}
     score |= {"f1_before": _f1(old[judged], rows.gold[judged]), "f1_after": _f1(new[judged], rows.gold[judged])}
-    model.corrections.append(Correction(weights.numpy(), line.numpy(), text_line, draws))
+    model.corrections.append(Correction(weights.numpy(), line.numpy(), text_line, draws, *overruled))
     model.facts = model.facts | {"corrections": score}
     return model

@@ -3,7 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
+import xxhash
 from scipy.special import logit
+
+from fewword.tagger.model.inputs import numbers_among
 
 SUREST = 1e-6
 
@@ -19,15 +23,34 @@ def strongest(token_values: np.ndarray, owners: np.ndarray, texts: int) -> np.nd
     return highest
 
 
+def word_keys(words: pl.Series) -> np.ndarray:
+    """A number for each word, which is the same in upper and lower case."""
+    lower = words.str.to_lowercase()
+    spellings = lower.unique()
+    keys = np.array([xxhash.xxh64_intdigest(word.encode()) >> 1 for word in spellings], np.int64)
+    return keys[numbers_among(lower, spellings) - 1]
+
+
+def own_shifts(keys: np.ndarray, words: np.ndarray, word_shifts: np.ndarray) -> np.ndarray:
+    """(tokens, labels): the shift of each token's word. It is zero for a word that is not among the sorted `words`."""
+    shifts = np.zeros((len(keys), word_shifts.shape[1]))
+    listed = np.isin(keys, words)
+    shifts[listed] = word_shifts[np.searchsorted(words, keys[listed])]
+    return shifts
+
+
 class Correction(NamedTuple):
     weights: np.ndarray  # (features, labels)
     token_line: np.ndarray  # (2, labels): the factor of a token's old logit, and a bias
     text_line: np.ndarray  # (3, labels): the factors of a text's old logit and of its strongest word's change; a bias
     rows: np.ndarray  # a hash of each row that it learned from
+    words: np.ndarray  # the sorted keys of the words on which the corrections overrule the model
+    word_shifts: np.ndarray  # (words, labels)
 
-    def token_logits(self, old: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        """`shifts` are the tokens' features times the weights."""
-        return old * self.token_line[0] + shifts + self.token_line[1]
+    def token_logits(self, old: np.ndarray, shifts: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """`shifts` are the tokens' features times the weights, and `keys` are those of their words."""
+        linear = old * self.token_line[0] + shifts + self.token_line[1]
+        return linear + own_shifts(keys, self.words, self.word_shifts)
 
     def text_logits(self, old: np.ndarray, change: np.ndarray) -> np.ndarray:
         return old * self.text_line[0] + change * self.text_line[1] + self.text_line[2]

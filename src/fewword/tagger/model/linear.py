@@ -19,6 +19,8 @@ LEAK = 0.01  # the share of a label's rate that belongs to no word
 OWN_WORD = 5.0  # the size of the input that tells one training word from all others
 BIAS_SPEED = 10.0
 LARGEST_LOGIT = 15.0
+LEAST_ALONE_SHARE = 0.2
+FOLLOWING = 0.1  # how fast the share of the word alone follows its loss
 
 
 def _standardised(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -52,11 +54,13 @@ class LinearHeads(Network):
     """A text's odds of a label are the sum of its tokens' odds. The word alone is trained by noisy-or.
 
     Where nearly every row has the label, the few others cannot teach a context. The word alone then decides, because
-    noisy-or makes it find a word in each of those rows.
+    noisy-or makes it find a word in each of those rows. It also leads where it explains the labels by itself: the
+    states of a cue's neighbours give the cue away too, and the head that reads them could settle on any of them.
     """
 
     alone_share: Tensor  # (labels,): how far the word alone decides a token's score
     leak: Tensor  # (labels,)
+    rates: Tensor  # (labels,): -log(1 - the share of the training rows that have the label)
 
     def __init__(self, settings: TaggerSettings, reader: InputReader, labels: int) -> None:
         super().__init__(settings)
@@ -71,6 +75,7 @@ class LinearHeads(Network):
         self.text_line = nn.Parameter(torch.zeros(2, labels))  # the log slope and the bias that calibrate a text
         self.register_buffer("alone_share", torch.zeros(labels))
         self.register_buffer("leak", torch.zeros(labels))
+        self.register_buffer("rates", torch.zeros(labels), persistent=False)
         self.strength = PENALTY
 
     def _words(self, batch: Batch) -> Tensor:
@@ -95,10 +100,18 @@ class LinearHeads(Network):
 
     @torch.no_grad()
     def start_at(self, rates: Tensor, length: float) -> None:
-        shares = -torch.expm1(-rates)
+        self.rates.copy_(rates)
         self.biases.copy_((rates / length).log().expand(2, -1) / BIAS_SPEED)
         self.leak.copy_(LEAK * rates)
-        self.alone_share.copy_(0.1 + 0.9 * ((shares - 0.7) / 0.25).clamp(0, 1))
+        self.alone_share.copy_(self._due_share(torch.full_like(self.rates, torch.inf)))
+
+    def _due_share(self, alone_loss: Tensor) -> Tensor:
+        """It rises from 70% of the rows with the label, or once the word alone explains 65% of the label's entropy."""
+        frequency = -torch.expm1(-self.rates)
+        entropy = torch.special.entr(frequency) + torch.special.entr(1 - frequency)
+        for_frequency = ((frequency - 0.7) / 0.25).clamp(0, 1)
+        for_explaining = 0.6 * ((0.35 - alone_loss / entropy) / 0.25).clamp(0, 1)
+        return LEAST_ALONE_SHARE + (1 - LEAST_ALONE_SHARE) * torch.maximum(for_frequency, for_explaining)
 
     def forward(self, batch: Batch) -> TokenOutputs:
         biases = BIAS_SPEED * self.biases
@@ -133,5 +146,6 @@ class LinearHeads(Network):
         in_context = odds.log1p() - targets * odds.log()
         alone = torch.where(targets > 0, -torch.log(-torch.expm1(-rates)), rates)
         text = functional.binary_cross_entropy_with_logits(self._text_logits(sums), targets, reduction="none")
+        self.alone_share = self.alone_share.lerp(self._due_share(alone.detach().mean(dim=0)), FOLLOWING)
         sizes = [weights.square().sum(dim=0) for weights in (self.in_context, self.alone, self.own_words)]
         return in_context + alone + text + self.strength * (sizes[0] + 2 * sizes[1] + sizes[2])
