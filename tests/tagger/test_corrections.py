@@ -96,6 +96,12 @@ FILES = {
     "named otherwise.jsonl": json.dumps({"text": TEXT, "spans": [MAYBE | {"label": "cue"}]}),
     "tags.conll": "it\tO\nmaybe\tB-hedge\nrains\tO\n\nit\tO\nrains\tO\n",
     "studio-min.json": json.dumps([{"text": TEXT, "label": [MAYBE | {"labels": ["hedge"]}], "annotator": 1}]),
+    "studio-named.json": json.dumps(
+        [
+            {"body": TEXT, "cues": [MAYBE | {"labels": ["Hedge"]}], "verdict": "HEDGE", "annotation_id": 1},
+            {"body": "it rains all day here", "verdict": "fine", "annotation_id": 2},
+        ]
+    ),
     "studio.json": json.dumps(
         [
             studio_task(TEXT, annotation(5, 10, "2026-02"), annotation(2, 4, "2026-01")),
@@ -112,7 +118,7 @@ def test_every_kind_of_gold_serves(tmp_path, name):
     (tmp_path / name).write_text(FILES[name])
     rows = read_corrections([tmp_path / name], ["hedge"])
     assert marked_words(rows) == ["maybe"]
-    assert len(rows) == (2 if name == "tags.conll" else 1)
+    assert len(rows) == (2 if name in ("tags.conll", "studio-named.json") else 1)
 
 
 def test_the_taggers_own_output_serves(tagger, tmp_path):

@@ -94,6 +94,8 @@ def test_a_real_label_studio_shows_predictions_and_exports_corrections(studio_pr
     start += ["--username", "kim@example.org", "--password", "a-test-password", "--user-token", "abc123"]
     quiet = {"COLLECT_ANALYTICS": "0", "LATEST_VERSION_CHECK": "0", "SENTRY_DSN": "", "FRONTEND_SENTRY_DSN": ""}
     variables = os.environ | quiet | {"NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
+    # This throwaway Label Studio must be allowed a backend, and that backend's webhook, on the same machine.
+    variables |= {"ML_BLOCK_LOCAL_IP": "false", "SSRF_PROTECTION_ENABLED": "false"}
     api = httpx.Client(
         base_url=f"{studio}/api", headers={"authorization": "Token abc123"}, trust_env=False, timeout=120
     )

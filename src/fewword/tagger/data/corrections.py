@@ -42,7 +42,7 @@ def read_corrections(paths: Iterable[Path], labels: list[str], encoding: str | N
         if not source.head.strip():  # The review page leaves it so when its last correction is undone.
             log.warning("%s: empty; it holds no corrections.", source.name)
             continue
-        rows = read_sources(source.name, [source], Columns(), need_positive=False, tally=tally)
+        rows = read_sources(source.name, [source], Columns(), need_positive=False, tally=tally, marks_only=True)
         if rows.gold is None:
             raise InputError(f"{source.name}: has no marked words. Corrections need `spans`, or a tag for each token.")
         tally.dropped["rows that nobody has marked"] += int((~rows.has_gold).sum())

@@ -19,7 +19,7 @@ from fewword.tagger.data.gold_spans import rows_from_spans
 from fewword.tagger.data.label_values import labels_of_column, labels_of_tags
 from fewword.tagger.data.list_cells import UNTYPED, gold_columns, parse_list, text_columns, tokenise_rows
 from fewword.tagger.data.rows import FEWEST, LabelledRows
-from fewword.tagger.data.studio_export import annotated_rows, is_export
+from fewword.tagger.data.studio_export import annotated_rows, is_export, is_flat_export, marks_of_flat_export
 from fewword.tagger.settings import Columns
 from fewword.text.spans import Tokenised
 
@@ -166,9 +166,9 @@ def joined(name: str, parts: list[LabelledRows]) -> LabelledRows:
 
 
 def read_sources(
-    name: str, files: Iterable[Source], columns: Columns, need_positive: bool, tally: Tally
+    name: str, files: Iterable[Source], columns: Columns, need_positive: bool, tally: Tally, marks_only: bool = False
 ) -> LabelledRows:
-    """Tables with the same columns are read as one. Rows with no text are dropped."""
+    """Tables with the same columns are read as one. Rows with no text are dropped. `marks_only` is for corrections."""
     parts = []
     tables_by_columns = defaultdict(list)
     for source in files:
@@ -178,6 +178,8 @@ def read_sources(
             frame, lines = numbered_table(source, tally)
             if is_export(frame):
                 frame, lines = annotated_rows(source.name, frame, lines, tally)
+            elif marks_only and is_flat_export(frame):
+                frame = marks_of_flat_export(source.name, frame)
             tables_by_columns[frozenset(frame.columns)].append((source.name, frame, lines))
     for tables in tables_by_columns.values():
         names, frames, lines_by_table = zip(*tables, strict=True)

@@ -52,6 +52,13 @@ def text_columns(name: str, frame: pl.DataFrame, wanted: str | None) -> tuple[st
     return (None, tokens) if text == tokens else (text, None)
 
 
+def _studio_spans(frame: pl.DataFrame) -> str | None:
+    """Label Studio's flat exports call the column of spans as the project calls its control."""
+    if "annotation_id" not in frame.columns:
+        return None
+    return next((column.name for column in frame if column.str.contains(r'^\s*\[\s*\{.*"start":').any()), None)
+
+
 def gold_columns(frame: pl.DataFrame, tokens: str | None) -> tuple[str | None, str | None]:
     """The column of spans and the column of token tags. Lists called `labels` or `tags` are told by their shape."""
     spans = _list_column(frame, ["spans"])
@@ -64,7 +71,7 @@ def gold_columns(frame: pl.DataFrame, tokens: str | None) -> tuple[str | None, s
         as_long = sum(len(parse_list(words, unclear)) == len(parse_list(items, unclear)) for words, items in sample)
         if as_long > len(sample) / 2:
             tags = tags or unclear
-    return spans, tags
+    return spans or (None if tags else _studio_spans(frame)), tags
 
 
 def tokenise_rows(

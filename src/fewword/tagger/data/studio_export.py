@@ -1,4 +1,4 @@
-"""Label Studio's full JSON export, which nests each task's text and spans, as a plain table of them."""
+"""Label Studio's exports as plain tables of texts and spans. The full one nests them, and the flat ones do not."""
 
 import json
 from typing import Any
@@ -7,7 +7,7 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.labels import holds_labels
-from fewword.tagger.data.list_cells import parse_list
+from fewword.tagger.data.list_cells import gold_columns, parse_list, text_columns
 
 
 def is_export(frame: pl.DataFrame) -> bool:
@@ -38,3 +38,14 @@ def annotated_rows(name: str, frame: pl.DataFrame, lines: list[int], tally: Tall
     table = pl.DataFrame(list(rows.values()), infer_schema_length=None)
     # A label that came with a task is older than its annotation.
     return table.drop(column.name for column in table if holds_labels(column)), list(rows)
+
+
+def is_flat_export(frame: pl.DataFrame) -> bool:
+    return "annotation_id" in frame.columns and gold_columns(frame, None)[0] is not None
+
+
+def marks_of_flat_export(name: str, frame: pl.DataFrame) -> pl.DataFrame:
+    """A person has seen each of its rows. So one without spans is rightly unmarked, whatever was chosen for it."""
+    text, tokens = text_columns(name, frame, None)
+    spans, _ = gold_columns(frame, None)
+    return frame.select(text or tokens, spans=spans)
