@@ -21,7 +21,7 @@ def knowing_encoder(language, tiny_encoder, tmp_path_factory):
         layer.attention.self.query.weight.zero_()
         for dense in (layer.attention.self.value, layer.attention.output.dense):
             dense.weight.copy_(3 * torch.eye(16))
-        reader.transformer.cls.predictions.transform.dense.weight.copy_(0.1 * torch.eye(16))
+        reader.transformer.cls.predictions.transform.dense.weight.copy_(0.3 * torch.eye(16))
         reader.transformer.bert.embeddings.position_embeddings.weight.zero_()
         reader.transformer.bert.embeddings.token_type_embeddings.weight.zero_()
     folder = tmp_path_factory.mktemp("knowing") / "knowing"
