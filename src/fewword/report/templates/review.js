@@ -273,6 +273,9 @@ document.addEventListener("keydown", (event) => {
   if (event.target.matches("input, select")) {
     const leaves = key === "Escape" || (key === "Enter" && event.target.id === "find");
     action = leaves && (() => moveTo(current, cursor));
+    if (leaves) {
+      event.target.blur(); // The next key must not land in the box while the action waits its turn.
+    }
   } else if (hasModifier) {
     action = key === "z" && undo;
   } else if (key === "/") {
