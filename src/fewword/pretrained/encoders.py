@@ -117,7 +117,7 @@ class TransformerEncoder(Encoder):
         return states[:, 0] if self._takes_first else _mean(states, batch.present)
 
 
-def _modules(folder: Path) -> dict[str, Path]:
+def modules_of(folder: Path) -> dict[str, Path]:
     """The folder of each module of a sentence-transformers model, by the name of its class."""
     listing = folder / "modules.json"
     modules = read_json(listing) if listing.is_file() else []
@@ -137,7 +137,7 @@ def _holds_static_table(folder: Path) -> bool:
 
 def open_encoder(folder: Path) -> Encoder:
     """A model of sentence-transformers, transformers or model2vec."""
-    modules = _modules(folder)
+    modules = modules_of(folder)
     inner = next(iter(modules.values()), folder)
     if _holds_static_table(inner):
         return StaticEncoder(folder, inner)
