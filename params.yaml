@@ -92,7 +92,7 @@ train-tagger: # on data/labelled/ and data/corrections/
   dropout: 0.5
   batch_size: null # 64; 32 under 4,000 rows; 128 for linear heads
   learning_rate: 0.002
-  steps: null # about seven passes
+  steps: null # seven passes, or about that
   minutes: null
   seed: 0
 
@@ -100,6 +100,7 @@ evaluate-tagger:
   trained_baselines: true # with gold tokens or spans, also train the gradient baseline and the ceiling
 
 train-sentences: # on data/text/
+  encoder: null # one to adapt, such as sentence-transformers/all-MiniLM-L6-v2; then only steps, minutes and seed count
   words_model: null # for words that the base vectors lack; pinned as for the tagger
   objective: contrastive # or decode, as Skip-Thought does
   directions: bi # or uni, or combine for one of each

@@ -59,6 +59,12 @@ def model_folder(model: str | os.PathLike[str]) -> Path:
     return folder
 
 
+def encoder_place(model: str) -> str:
+    """The folder of a URI or a path. What can only be a name on the Hugging Face hub is left as it is."""
+    is_hub_name = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model) and not Path(model).parent.exists()
+    return model if is_hub_name else str(model_folder(model))
+
+
 def load(model: str | os.PathLike[str]) -> Any:
     """Open a model folder or an MLflow URI such as `models:/words@champion`. No code in the model is run.
 

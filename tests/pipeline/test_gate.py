@@ -169,6 +169,14 @@ def test_a_better_encoder_waits_for_a_person(place, cli):
     assert place.aliases("sentences") == {"champion": 2}
 
 
+def test_an_adapted_encoder_is_first_judged_against_the_unadapted_one(place, tiny_encoder):
+    shutil.copytree(tiny_encoder("sentence-transformers"), place.root / "tiny")
+    place.train("sentences", encoder="tiny", steps=20)
+    assert "unadapted encoder" in place.client.get_model_version("sentences", 1).description
+    (served,) = mlflow.pyfunc.load_model("models:/sentences/1").predict(["abc"])["vector"]
+    assert served == pytest.approx(fewword.load(place.root / "outputs/train-sentences/model").encode("abc"), abs=1e-5)
+
+
 def test_better_words_in_another_space_are_held_and_a_folder_can_be_registered(place, cli, model_folder):
     place.set({"vectors": {"dimensions": 2}, "register-words": {"seed_noise": 0.0}})
     place.prepare()

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 
 import fewword
-from fewword.sentences.folder import FORMAT
+from fewword.sentences.index import folder as index_folder
+from fewword.sentences.index.searching import Index
+from fewword.sentences.pretrained.folder import FORMAT
 
 STORED = Path(__file__).parent / "stored"
 
@@ -16,6 +18,13 @@ def test_an_old_encoder_gives_its_old_vectors(number):
     encoder = fewword.load(STORED / f"format-{number}")
     for text, vector in json.loads((STORED / f"format-{number}.json").read_text()).items():
         assert encoder.encode(text) == pytest.approx(vector, abs=1e-4)
+
+
+@pytest.mark.parametrize("number", range(1, index_folder.FORMAT + 1))
+def test_an_old_index_gives_its_old_results(number):
+    then = json.loads((STORED / f"index-{number}.json").read_text())
+    found = Index(STORED / f"index-{number}").search(then["query"])
+    assert found == [pytest.approx(result, abs=1e-2) for result in then["results"]]
 
 
 def test_a_saved_copy_gives_the_same_vectors_in_the_same_space(encoder, language, tmp_path):

@@ -1,5 +1,6 @@
 """The `fewword sentences` commands. They call the library directly: no server, and no file but those asked for."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,15 +12,39 @@ from fewword.errors import InputError
 
 if TYPE_CHECKING:
     from fewword.sentences.api import SentenceEncoder
+    from fewword.sentences.index.searching import Index
+    from fewword.text.sentences import IngestSettings
 
-app = typer.Typer(help="Sentence vectors from running text.", no_args_is_help=True, rich_markup_mode=None)
+log = logging.getLogger(__name__)
+
+app = typer.Typer(help="Sentence vectors and search, with no labels.", no_args_is_help=True, rich_markup_mode=None)
 
 
-def _open(model: str) -> "SentenceEncoder":
-    from fewword.loading import model_folder
+ENCODER_HELP = "A folder, an MLflow URI or a hub name. The default is sentence-transformers/all-MiniLM-L6-v2."
+AnyEncoder = Annotated[str | None, typer.Option("--model", metavar="MODEL", help=ENCODER_HELP)]
+Queries = Annotated[Path | None, typer.Option(metavar="FILE", help="A table with an id and a text for each query.")]
+
+
+def _open(model: str | None) -> "SentenceEncoder":
+    from fewword.loading import encoder_place
     from fewword.sentences.api import SentenceEncoder
 
-    return SentenceEncoder.open(model_folder(model))
+    return SentenceEncoder.of_any(model and encoder_place(model))
+
+
+def _reading(text_column: str | None, encoding: str | None, sheet: str | None) -> "IngestSettings":
+    from fewword.text.sentences import IngestSettings
+
+    return IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
+
+
+def _open_index(folder: Path, model: str | None) -> "Index":
+    from fewword.sentences.index.searching import Index
+
+    opened = Index(folder)
+    if model and _open(model).space_id != opened.encoder.space_id:
+        raise InputError(f"{folder}: built with another model than {model}. Leave out --model, or index again.")
+    return opened
 
 
 @app.command()
@@ -28,6 +53,7 @@ def train(
     out: options.ModelOut,
     vectors: options.VectorFile = None,
     words_model: options.WordsModel = None,
+    encoder: options.Encoder = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
@@ -36,31 +62,32 @@ def train(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Train on running text. Ends with held-out next-sentence retrieval, beside TF-IDF and mean word vectors."""
+    """Adapt a pretrained --encoder, or train a GRU on running text. Ends with held-out scores beside baselines."""
     budget = options.one_budget(steps, minutes)
     from fewword import sentences
-    from fewword.loading import model_folder
+    from fewword.loading import is_uri, model_folder
 
     words = model_folder(words_model) if words_model else None
-    encoder = sentences.train(
+    trained = sentences.train(
         corpus,
         out,
         vectors=vectors,
         words_model=words,
+        encoder=model_folder(encoder) if encoder and is_uri(encoder) else encoder,
         text_column=text_column,
         encoding=encoding,
         sheet=sheet,
         seed=seed,
         **budget,
     )
-    print_scores(encoder.held_out, as_json)
+    print_scores(trained.held_out, as_json)
 
 
 @app.command()
 def encode(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, or a text on each line.")],
-    model: options.Model,
     out: Annotated[Path, typer.Option(metavar="FILE", help=".npy, or .parquet with your columns.")],
+    model: AnyEncoder = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
@@ -68,31 +95,79 @@ def encode(
     """A vector for each row, in their order."""
     from fewword.formats.output import check_output
 
-    check_output(out, [file, Path(model)])
+    check_output(out, [file, Path(model) if model else None])
     _open(model).encode_file(file, out, text_column=text_column, encoding=encoding, sheet=sheet)
 
 
 @app.command()
-def search(
-    query: Annotated[str, typer.Argument(metavar="QUERY")],
-    within: Annotated[Path, typer.Option("--in", metavar="FILE", help="Parquet from encode, or any file it takes.")],
-    model: options.Model,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many rows to show.")] = 10,
+def index(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Tables, text files or folders.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The index to write or bring up to date.")],
+    model: AnyEncoder = None,
+    id_column: Annotated[str | None, typer.Option(metavar="NAME", help="By default id, _id or the row.")] = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """The rows nearest to the query, by cosine."""
-    print_table(
-        _open(model).search(query, within, top=top, text_column=text_column, encoding=encoding, sheet=sheet), as_json
-    )
+    """Store passages, their vectors and their keywords, for search. A rerun embeds only what has changed."""
+    from fewword.sentences.index.building import build_index
+
+    print_table([build_index(files, out, _open(model), _reading(text_column, encoding, sheet), id_column)], as_json)
+
+
+@app.command()
+def search(
+    within: Annotated[Path, typer.Option("--in", metavar="DIR|FILE", help="An index, or a file that encode takes.")],
+    query: Annotated[str | None, typer.Argument(metavar="QUERY")] = None,
+    queries: Queries = None,
+    model: AnyEncoder = None,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many results to show.")] = 10,
+    where: Annotated[list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="May be repeated.")] = None,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """The best documents of an index, or the nearest rows of a file. --queries prints a TREC run."""
+    if (query is None) == (queries is None):
+        raise typer.BadParameter("give either a QUERY or --queries.")
+    from fewword.sentences.index import trec
+    from fewword.sentences.index.folder import standing_index
+    from fewword.sentences.index.searching import parse_where
+    from fewword.sentences.search.excerpts import for_a_terminal
+
+    if query is not None and not (where or within.is_dir() or standing_index(within)):
+        rows = _open(model).search(query, within, top=top, text_column=text_column, encoding=encoding, sheet=sheet)
+        return print_table(rows, as_json)
+    conditions = parse_where(where or [])
+    opened = _open_index(within, model)
+    if queries:
+        asked = trec.read_queries(queries, _reading(text_column, encoding, sheet))
+        return print(*trec.run_lines(opened, asked, top, conditions), sep="\n")
+    rows = opened.search(query or "", top, conditions)
+    if not rows:
+        log.warning("No document matches.")
+    return print_table(rows if as_json else for_a_terminal(rows, query or ""), as_json)
+
+
+def _judge(
+    within: Path, queries: Path, qrels: Path, model: str | None, reading: "IngestSettings", as_json: bool
+) -> None:
+    from fewword.report.tables import search_table
+    from fewword.sentences.index.judging import judge
+
+    rows = judge(_open_index(within, model), queries, qrels, reading)
+    print_table(rows if as_json else search_table(rows), as_json)
 
 
 @app.command()
 def evaluate(
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="Texts with a label each.")],
-    model: options.Model,
+    table: Annotated[Path | None, typer.Argument(metavar="TABLE", help="Texts with a label each.")] = None,
+    model: AnyEncoder = None,
+    within: Annotated[Path | None, typer.Option("--in", metavar="DIR", help="An index to judge instead.")] = None,
+    queries: Queries = None,
+    qrels: Annotated[Path | None, typer.Option(metavar="FILE", help="Judgements, as BEIR or TREC has them.")] = None,
     label_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of labels.")] = None,
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
@@ -100,13 +175,39 @@ def evaluate(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Cross-validate a classifier on the vectors, beside TF-IDF, mean word vectors and the majority class."""
+    """Judge an index's searches, or cross-validate a classifier on a table's vectors. Both beside baselines."""
+    if within and queries and qrels and not table:
+        return _judge(within, queries, qrels, model, _reading(text_column, encoding, sheet), as_json)
+    if within or queries or qrels or not table:
+        raise typer.BadParameter("give either a TABLE, or all of --in, --queries and --qrels.")
     from fewword.sentences.evaluate.classification import compare, read_classes
     from fewword.sentences.evaluation import methods_of
 
     methods = methods_of(_open(model))
     texts, classes = read_classes(table, text_column, label_column, encoding, sheet)
-    print_scores(compare(texts, classes, methods, seed), as_json)
+    return print_scores(compare(texts, classes, methods, seed), as_json)
+
+
+@app.command("map")
+def draw_map(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, a text on each line, or a folder.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML page to write.")],
+    model: AnyEncoder = None,
+    colour: Annotated[str | None, typer.Option("--colour", "--color", metavar="COLUMN", help="To colour by.")] = None,
+    text_column: options.TextColumn = None,
+    encoding: options.Encoding = None,
+    sheet: options.Sheet = None,
+    seed: options.Seed = 0,
+) -> None:
+    """An offline page on which texts that are alike lie together."""
+    from fewword.formats.output import check_output
+    from fewword.report.pages import write_page
+    from fewword.sentences.mapping import map_of_file
+
+    check_output(out, [file, Path(model) if model else None])
+    drawn = map_of_file(file, _reading(text_column, encoding, sheet), _open(model), colour, seed)
+    write_page("map.html", out, name=file.name, map=drawn)
+    log.info("The map is in %s.", out)
 
 
 @app.command()

@@ -8,11 +8,11 @@ from fewword.cli import options
 
 
 def serve(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help=options.MODEL_HELP)],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help=f"{options.MODEL_HELP} Or an index.")],
     port: options.Port = 5001,
     host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
 ) -> None:
-    """Answer MLflow's /invocations and /ping, and for a tagger Label Studio too. An alias is followed."""
+    """Answer MLflow's /invocations and /ping, Label Studio for a tagger, /search for an index. An alias is followed."""
     from fewword.serving import server
 
     server.serve(model, host, port)

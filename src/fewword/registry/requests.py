@@ -96,7 +96,7 @@ def _text_or_tokens(row: Row, number: int) -> Any:
     return row
 
 
-def _texts(rows: list[Row]) -> list[Any]:
+def texts_of(rows: list[Row]) -> list[Any]:
     return [_text_or_tokens(row, number) for number, row in enumerate(rows, 1)]
 
 
@@ -111,11 +111,11 @@ def _tag(model: Any, rows: list[Row], params: Mapping[str, Any]) -> Answers:
     threshold = params.get("threshold", 0.5)
     if not isinstance(threshold, int | float):
         raise InputError(f"threshold: must be a number, found {str(threshold)[:40]!r}.")
-    return model.tag(_texts(rows), threshold=threshold)
+    return model.tag(texts_of(rows), threshold=threshold)
 
 
 def _encode(model: Any, rows: list[Row], _: Mapping[str, Any]) -> Answers:
-    return [{"vector": vector} for vector in model.encode(_texts(rows)).tolist()]
+    return [{"vector": vector} for vector in model.encode(texts_of(rows)).tolist()]
 
 
 ANSWERERS: dict[str, Callable[[Any, list[Row], Mapping[str, Any]], Answers]] = {

@@ -28,7 +28,7 @@ def tagger_page(results: Results, out: Path) -> None:
 
 
 def sentences_page(results: Results, out: Path) -> None:
-    figure = plots.learning_curves(results["curve"])
+    figure = plots.learning_curves(results["curve"]) if results["curve"] else ""
     retrieval = tables.lead_table(results["retrieval"])
     suite = tables.suite_table(results["suite"])
     write_page("sentences.html", out, results=results, figure=figure, retrieval=retrieval, suite=suite)

@@ -99,6 +99,15 @@ def lead_table(methods: Iterable[Row]) -> Table:
     ]
 
 
+def search_table(methods: Iterable[Row]) -> Table:
+    """Each measure of a search with its interval."""
+    rows = []
+    for row in methods:
+        measures = {name: f"{row[name]:.3f} [{low:.3f}, {high:.3f}]" for name, (low, high) in row["intervals"].items()}
+        rows.append({"method": row["method"], "queries": row["queries"], **measures, "lead": row["lead"]})
+    return lead_table(rows)
+
+
 def suite_table(methods: Sequence[Row]) -> Table:
     tasks = dict.fromkeys(task for row in methods for task in row["scores"])
     return [

@@ -1,18 +1,24 @@
 """`SentenceEncoder`: what `fewword.load` returns for a sentence model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 
 from fewword.base_model import Model
 from fewword.errors import InputError
+from fewword.formats.output import check_output
+from fewword.pretrained.downloads import DEFAULT_ENCODER
 from fewword.sentences import card
 from fewword.sentences.folder import FILES, OPTIONAL, open_model, save_model
 from fewword.sentences.predictor import TEXTS_A_BATCH, Predictor
+from fewword.sentences.pretrained import folder as pretrained
+from fewword.sentences.pretrained.predictor import Pretrained, in_steps
+from fewword.storage.model_folder import MANIFEST, kind_of
 
 
 def _checked(text: object, number: int) -> str:
@@ -21,7 +27,7 @@ def _checked(text: object, number: int) -> str:
     return text if text.isascii() else text.encode(errors="replace").decode()  # polars refuses a lone surrogate
 
 
-class SentenceEncoder(Model[Predictor]):
+class SentenceEncoder(Model[Predictor | Pretrained]):
     """Gives sentences vectors. Get one from `fewword.load`."""
 
     # The methods that read files import their code late, so that `encode` needs neither pyarrow nor scikit-learn.
@@ -32,10 +38,26 @@ class SentenceEncoder(Model[Predictor]):
 
     @classmethod
     def open(cls, folder: Path) -> Self:
-        return cls(open_model(folder))
+        return cls(
+            pretrained.open_pretrained(folder) if pretrained.is_pretrained_folder(folder) else open_model(folder)
+        )
+
+    @classmethod
+    def check_target(cls, folder: str | PathLike[str], inputs: Iterable[Path | None] = ()) -> None:
+        if pretrained.is_pretrained_folder(Path(folder)):
+            check_output(Path(folder), inputs, folder_of=[MANIFEST], optional=pretrained.own_parts(Path(folder)))
+        else:
+            super().check_target(folder, inputs)
 
     def _write(self, folder: Path) -> None:
-        save_model(self._predictor, folder)
+        if isinstance(self._predictor, Pretrained):
+            pretrained.save_pretrained(self._predictor, folder)
+        else:
+            save_model(self._predictor, folder)
+
+    @property
+    def requirements(self) -> list[str]:
+        return super().requirements + (["sentence-transformers", "transformers"] if self.is_pretrained else [])
 
     @property
     def dimensions(self) -> int:
@@ -48,11 +70,12 @@ class SentenceEncoder(Model[Predictor]):
     @property
     def verdict(self) -> str:
         """How it did on held-out text, in a line or two."""
-        return card.verdict(self._predictor)
+        model = self._predictor
+        return pretrained.verdict(model) if isinstance(model, Pretrained) else card.verdict(model)
 
     @property
     def held_out(self) -> list[dict[str, Any]]:
-        """Its score at finding the next sentence in held-out text, and then a row for each baseline."""
+        """Its score on held-out text, and then a row for each baseline."""
         return self._predictor.facts["held_out"]
 
     def encode(self, texts: str | Iterable[str]) -> np.ndarray:
@@ -101,3 +124,28 @@ class SentenceEncoder(Model[Predictor]):
         return nearest_rows(
             self._predictor, _checked(query, 1), TextFile(Path(file), text_column, encoding, sheet), top
         )
+
+    # The members below serve fewword's own commands and workspaces. They are no part of the public surface.
+
+    @classmethod
+    def of_any(cls, name: str | PathLike[str] | None) -> Self:
+        """A fewword encoder, or a pretrained one by folder or hub name. Without a name it is the default one."""
+        folder = Path(name or DEFAULT_ENCODER)
+        if (folder / MANIFEST).is_file() and kind_of(folder) != "tokens":
+            return cls.open(folder)
+        return cls(Pretrained.named(str(name or DEFAULT_ENCODER)))
+
+    @property
+    def is_pretrained(self) -> bool:
+        return isinstance(self._predictor, Pretrained)
+
+    def unadapted(self) -> Self | None:
+        """The pretrained encoder that it was adapted from, if it was."""
+        original = self._predictor.unadapted() if isinstance(self._predictor, Pretrained) else None
+        return type(self)(original) if original else None
+
+    def query_vector(self, query: str) -> np.ndarray:
+        return self._predictor.encode([_checked(query, 1)], "query")[0]
+
+    def passage_vectors(self, texts: pl.Series) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        return in_steps(self._predictor.encode, texts)

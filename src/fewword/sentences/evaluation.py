@@ -11,6 +11,7 @@ from fewword.sentences.evaluate.baselines import UNTRAINED, Features, with_basel
 from fewword.sentences.evaluate.next_sentence import retrieval_rows
 from fewword.sentences.evaluate.suite import run_suite
 from fewword.sentences.fit.fitting import untrained
+from fewword.sentences.predictor import Predictor
 from fewword.text.store import TokenStore
 
 EXAMPLES = 8
@@ -37,12 +38,13 @@ def evaluate_on_store(
     """All that the report shows. `store` is the corpus that the encoder was trained on."""
     model = encoder._predictor
     methods = with_baselines(model)
-    methods[UNTRAINED] = untrained(store, pairs, model.reader.lookup, model.settings).encode
+    if isinstance(model, Predictor):
+        methods[UNTRAINED] = untrained(store, pairs, model.reader.lookup, model.settings).encode
     return {
         "split": split,
         "retrieval": retrieval_rows(store, pairs.held_out, methods),
         "suite": run_suite(benchmarks, methods.items(), split),
         "verdict": encoder.verdict,
         "curve": model.facts["curve"],
-        "examples": _examples(encoder, store.text(pairs.held_out)),
+        "examples": _examples(encoder, store.as_written(pairs.held_out)),
     }

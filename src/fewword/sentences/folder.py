@@ -22,7 +22,7 @@ from fewword.storage.model_folder import (
 from fewword.text.tokens import TOKENISER
 from fewword.training.devices import choose_device
 
-FORMAT = 1
+FORMAT = 1  # Format 2 is that of a pretrained encoder.
 VOCABULARY = "own-words.json"
 FILES = (MANIFEST, WEIGHTS, VOCABULARY, CARD)
 OPTIONAL = (VECTORS, WORDS_MODEL)

@@ -62,5 +62,6 @@ class Predictor:
         require_finite(vectors)
         return vectors
 
-    def encode(self, texts: Sequence[str]) -> np.ndarray:
+    def encode(self, texts: Sequence[str], role: str | None = None) -> np.ndarray:
+        """It reads a query and a document alike."""
         return self.vectors_of(self.reader.read(TokenStore.of_texts(texts)), np.arange(len(texts)))

@@ -41,9 +41,16 @@ class EncoderSettings(Settings):
         return self.steps or min(max(PASSES * pairs // self.batch_size, FEWEST_STEPS), MOST_STEPS)
 
 
+class AdaptingSettings(Settings):
+    steps: int | None = Field(default=None, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+
 class EncoderParams(EncoderSettings):
     steps: int | None = Field(default=None, ge=0)  # 0 skips the stage
     words_model: str | None = None
+    encoder: str | None = None
 
 
 class EvaluateEncoderSettings(Settings):

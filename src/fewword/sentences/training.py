@@ -4,13 +4,19 @@ import logging
 from os import PathLike
 from pathlib import Path
 
+import polars as pl
+
+from fewword.errors import InputError
 from fewword.lookup import Lookup
 from fewword.sentences.api import SentenceEncoder
+from fewword.sentences.data.documents import titled_sentences
 from fewword.sentences.data.pairs import Pairs
 from fewword.sentences.evaluate.baselines import with_baselines
 from fewword.sentences.evaluate.next_sentence import retrieval_rows
 from fewword.sentences.fit.fitting import fit
-from fewword.sentences.settings import EncoderSettings
+from fewword.sentences.pretrained.adapting import adapted
+from fewword.sentences.pretrained.predictor import Pretrained
+from fewword.sentences.settings import AdaptingSettings, EncoderSettings
 from fewword.text.reading import Corpus, corpus_paths, read_corpus
 from fewword.text.sentences import IngestSettings
 from fewword.text.store import TokenStore
@@ -33,12 +39,32 @@ def train_on_store(
     return encoder, model.facts["curve"]
 
 
+def adapt_to_sentences(
+    sentences: pl.DataFrame, name: str, settings: AdaptingSettings, on_metrics: OnMetrics | None = None
+) -> tuple[SentenceEncoder, list[dict[str, float]]]:
+    """`sentences` has a `document` and a `text` for each. Returns the encoder, and its training curve."""
+    model = adapted(Pretrained.named(name), sentences, settings, on_metrics)
+    encoder = SentenceEncoder(model)
+    log.info("%s", encoder.verdict)
+    return encoder, model.facts["curve"]
+
+
+def _adapt(
+    paths: list[Path], reading: IngestSettings, name: str, settings: AdaptingSettings, out: str | PathLike[str]
+) -> SentenceEncoder:
+    SentenceEncoder.check_target(out, [*paths, Path(name) if Path(name).is_dir() else None])
+    encoder, _ = adapt_to_sentences(titled_sentences(paths, reading), name, settings)
+    encoder.save(out)
+    return SentenceEncoder.open(Path(out))
+
+
 def train(
     corpus: Corpus,
     out: str | PathLike[str],
     *,
     vectors: str | PathLike[str] | None = None,
     words_model: str | PathLike[str] | None = None,
+    encoder: str | PathLike[str] | None = None,
     steps: int | None = None,
     minutes: float | None = None,
     text_column: str | None = None,
@@ -48,18 +74,24 @@ def train(
 ) -> SentenceEncoder:
     """Train a sentence encoder on files or folders of running text, save it in the folder `out`, and return it.
 
-    With neither `vectors` nor `words_model` (a model folder), skip-gram vectors are trained on the corpus first.
+    `encoder` is a pretrained one to adapt, by hub name or folder; it learns from tables too. Without it, and with
+    neither `vectors` nor `words_model` (a model folder), skip-gram vectors are trained on the corpus first.
     """
-    settings = EncoderSettings.parse({"steps": steps, "minutes": minutes, "seed": seed}, "train")
+    budget = {"steps": steps, "minutes": minutes, "seed": seed}
     paths = corpus_paths(corpus)
+    reading = IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
+    if encoder:
+        if vectors or words_model:
+            raise InputError("A pretrained --encoder has words of its own. Leave out --vectors and --words-model.")
+        return _adapt(paths, reading, str(encoder), AdaptingSettings.parse(budget, "train"), out)
+    settings = EncoderSettings.parse(budget, "train")
     vector_file = Path(vectors) if vectors else None
     words_folder = Path(words_model) if words_model else None
     SentenceEncoder.check_target(out, [*paths, vector_file, words_folder])
     lookup = Lookup.of(read_vectors(vector_file) if vector_file else None, words_folder)
-    reading = IngestSettings(text_column=text_column, encoding=encoding, sheet=sheet)
     with read_corpus(paths, reading, without=[vector_file]) as (store, name):
         pairs = Pairs.of(store, name)
         lookup = lookup or Lookup(train_skipgram(store, VectorSettings(seed=seed), name).vectors)
-        encoder, _ = train_on_store(store, pairs, lookup, settings)
-    encoder.save(out)
-    return encoder
+        trained, _ = train_on_store(store, pairs, lookup, settings)
+    trained.save(out)
+    return trained

@@ -41,8 +41,8 @@ def parse_json(body: bytes) -> Parsed:
     if len(shapes) != 1:
         raise InputError(f"the request must be an object with exactly one of {', '.join(SHAPES)}.")
     params = request.get("params") or {}
-    if not isinstance(params, dict) or params.keys() - {"threshold"}:
-        raise InputError(f"params: only a tagger's `threshold` can be set; found {str(params)[:60]}.")
+    if not isinstance(params, dict):
+        raise InputError(f"params: expected an object; found {str(params)[:60]}.")
     if "dataframe_split" in shapes:
         return _rows_of_split(request["dataframe_split"]), params
     return rows_of(request[shapes[0]]), params

@@ -60,6 +60,8 @@ class LiveModel:
 
     def answer(self, rows: list[Row], params: Mapping[str, Any]) -> Answers:
         """Requests take turns: one keeps the cores busy, and an encoder's tokeniser cannot be shared by threads."""
+        if params.keys() - {"threshold"}:
+            raise InputError(f"params: only a tagger's `threshold` can be set; found {str(params)[:60]}.")
         with self.turn, torch.inference_mode():
             return answer(self.model, rows, params)
 

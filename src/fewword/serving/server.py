@@ -3,6 +3,8 @@
 import socket
 import threading
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import uvicorn
 from starlette.applications import Starlette
@@ -13,24 +15,26 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from fewword.errors import InputError
-from fewword.registry.requests import check_size
+from fewword.registry.requests import Answers, Row, check_size
+from fewword.sentences.index.folder import standing_index
 from fewword.serving.bodies import PARSERS, Parsed
 from fewword.serving.label_studio import Backend
 from fewword.serving.live_model import LiveModel
 from fewword.serving.replies import json_reply, read_body, refusal
 
 
-def model_routes(live: LiveModel) -> list[Route]:
+async def _ping(_: Request) -> Response:
+    return Response("\n", media_type="application/json")
+
+
+def _mlflow_routes(answer: Callable[[list[Row], Any], Answers]) -> list[Route]:
     def predict(parse: Callable[[bytes], Parsed], body: bytes) -> Response:
         try:
             rows, params = parse(body)
             check_size(rows)
         except RecursionError:
             raise InputError("the request is nested too deeply.") from None
-        return json_reply({"predictions": live.answer(rows, params)})
-
-    async def ping(_: Request) -> Response:
-        return Response("\n", media_type="application/json")
+        return json_reply({"predictions": answer(rows, params)})
 
     async def invocations(request: Request) -> Response:
         content_type, _, options = request.headers.get("content-type", "").lower().partition(";")
@@ -42,8 +46,19 @@ def model_routes(live: LiveModel) -> list[Route]:
         except InputError as error:
             return refusal(str(error))
 
-    others = Backend(live).routes() if live.model.kind == "tagger" else [Route("/health", ping)]
-    return [Route("/ping", ping), Route("/invocations", invocations, methods=["POST"]), *others]
+    return [Route("/ping", _ping), Route("/invocations", invocations, methods=["POST"])]
+
+
+def model_routes(live: LiveModel) -> list[Route]:
+    others = Backend(live).routes() if live.model.kind == "tagger" else [Route("/health", _ping)]
+    return [*_mlflow_routes(live.answer), *others]
+
+
+def index_app(folder: Path) -> Starlette:
+    from fewword.serving.search import LiveIndex
+
+    live = LiveIndex(folder)
+    return Starlette(routes=[*_mlflow_routes(live.answer), Route("/health", _ping), *live.routes()])
 
 
 def make_app(live: LiveModel) -> Starlette:
@@ -63,12 +78,19 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
     uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_keep_alive=75)).run([listener])
 
 
+def _following_app(model: str) -> Starlette:
+    live = LiveModel(model)
+    if live.can_move:
+        threading.Thread(target=live.follow, daemon=True).start()
+    return make_app(live)
+
+
 def serve(model: str, host: str, port: int) -> None:
-    """Answer requests until the process is stopped."""
+    """Answer requests to a model or an index until the process is stopped."""
     with listen(host, port) as listener:
-        live = LiveModel(model)
-        if live.can_move:
-            threading.Thread(target=live.follow, daemon=True).start()
+        is_index = standing_index(Path(model)) is not None
+        app = index_app(Path(model)) if is_index else _following_app(model)
         address = f"[{host}]" if ":" in host else host
-        print(f"Serving {model} at http://{address}:{listener.getsockname()[1]}/invocations", flush=True)
-        run(make_app(live), listener)
+        route = "search" if is_index else "invocations"
+        print(f"Serving {model} at http://{address}:{listener.getsockname()[1]}/{route}", flush=True)
+        run(app, listener)

@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
 from fewword.lookup import Lookup
 from fewword.sentences.predictor import Predictor
+from fewword.sentences.pretrained.predictor import Pretrained
 from fewword.text.store import TokenStore
 from fewword.text.tokens import tokenise
 from fewword.vectors.word_vectors import unit
@@ -19,6 +20,7 @@ OURS = "fewword"
 TF_IDF = "TF-IDF"
 MEAN_VECTORS = "mean word vectors"
 UNTRAINED = "untrained encoder"
+UNADAPTED = "unadapted encoder"
 
 
 def counts(texts: Sequence[str], longest: int = 1, fewest: int = 1) -> sparse.csr_matrix:
@@ -49,5 +51,7 @@ def mean_vectors(lookup: Lookup) -> Features:
     return features
 
 
-def with_baselines(model: Predictor) -> dict[str, Features]:
+def with_baselines(model: Predictor | Pretrained) -> dict[str, Features]:
+    if isinstance(model, Pretrained):
+        return {OURS: model.encode, UNADAPTED: (model.unadapted() or model).encode, TF_IDF: tf_idf}
     return {OURS: model.encode, TF_IDF: tf_idf, MEAN_VECTORS: mean_vectors(model.reader.lookup)}

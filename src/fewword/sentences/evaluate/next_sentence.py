@@ -28,7 +28,7 @@ def retrieval_rows(store: TokenStore, firsts: np.ndarray, methods: Mapping[str, 
     """A row for each method. `lead` is the encoder's MRR less this method's, with its interval."""
     if len(firsts) == 0:
         return []
-    texts = store.text(np.concatenate([firsts, firsts + 1]))
+    texts = store.as_written(np.concatenate([firsts, firsts + 1]))
     by_method = {}
     for name, features in methods.items():
         vectors = features(texts)

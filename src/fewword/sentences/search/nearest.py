@@ -8,6 +8,7 @@ import numpy as np
 
 from fewword.errors import InputError
 from fewword.sentences.predictor import Predictor
+from fewword.sentences.pretrained.predictor import Pretrained
 from fewword.sentences.search.vector_files import VECTOR, EncodedRows, TextFile, rows_with_vectors
 
 log = logging.getLogger(__name__)
@@ -23,15 +24,22 @@ def _result(batch: EncodedRows, at: int, score: float, rows_before: int) -> dict
     return result
 
 
-def nearest_rows(model: Predictor, query: str, file: TextFile, top: int) -> list[dict[str, Any]]:
-    if top < 1:
-        raise InputError(f"top: must be 1 or more, found {top}.")
+def _check_known(model: Predictor, query: str) -> None:
     known, unknown = model.reader.known_and_unknown(query)
     if not known:
         raise InputError(f"The query {query!r} has no word that the model knows.")
     if unknown:
         log.warning("The model has no vector of its own for %s.", ", ".join(unknown))
-    query_vector = model.encode([query])[0]
+
+
+def nearest_rows(model: Predictor | Pretrained, query: str, file: TextFile, top: int) -> list[dict[str, Any]]:
+    if top < 1:
+        raise InputError(f"top: must be 1 or more, found {top}.")
+    if isinstance(model, Predictor):
+        _check_known(model, query)
+    elif not query.strip():
+        raise InputError("The query is empty.")
+    query_vector = model.encode([query], "query")[0]
     best: list[dict[str, Any]] = []
     rows_before = 0
     for batch in rows_with_vectors(model, file):

@@ -17,6 +17,7 @@ from fewword.formats.opening import CODECS, Source, open_source
 from fewword.formats.output import atomic_write, check_output
 from fewword.formats.tables import LINE, is_parquet, is_table, numbered_frames, text_column_first
 from fewword.sentences.predictor import TEXTS_A_BATCH, Predictor
+from fewword.sentences.pretrained.predictor import Pretrained
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ def _tables(file: TextFile) -> Iterator[pa.Table]:
                 yield pl.DataFrame(batch, ["id", "text"], orient="row").to_arrow()
 
 
-def encode_rows(model: Predictor, file: TextFile) -> Iterator[EncodedRows]:
+def encode_rows(model: Predictor | Pretrained, file: TextFile) -> Iterator[EncodedRows]:
     column = None
     for table in _tables(file):
         names = [each.name for each in table.schema if "string" in str(each.type) and not pa.types.is_nested(each.type)]
@@ -77,7 +78,7 @@ def encode_rows(model: Predictor, file: TextFile) -> Iterator[EncodedRows]:
             raise InputError(f"{file.path}: it has no column of text.")
         texts = pl.DataFrame(table.select(names)).cast(pl.String)
         column = column or text_column_first(str(file.path), texts, file.text_column)
-        vectors = model.encode(texts[column].fill_null("").to_list())
+        vectors = model.encode(texts[column].fill_null("").to_list(), "document")
         file.tally.kept["texts"] += len(vectors)
         file.tally.repaired["texts with no word, given a vector of zeros"] += int((~vectors.any(axis=1)).sum())
         yield EncodedRows(table, column, vectors)
@@ -85,7 +86,7 @@ def encode_rows(model: Predictor, file: TextFile) -> Iterator[EncodedRows]:
         raise InputError(f"{file.path}: empty; there is no text to encode.")
 
 
-def _write_npy(model: Predictor, file: TextFile, out: Path) -> None:
+def _write_npy(model: Predictor | Pretrained, file: TextFile, out: Path) -> None:
     """The header, which holds the number of rows, is written last."""
     with out.open("wb") as stream:
         stream.seek(NPY_HEADER_BYTES)
@@ -97,7 +98,7 @@ def _write_npy(model: Predictor, file: TextFile, out: Path) -> None:
         assert stream.tell() == NPY_HEADER_BYTES
 
 
-def _write_parquet(model: Predictor, file: TextFile, out: Path) -> None:
+def _write_parquet(model: Predictor | Pretrained, file: TextFile, out: Path) -> None:
     """The user's columns and `vector`. The file names the model's space, so that search can refuse another model."""
     batches = encode_rows(model, file)
     first = next(batches)
@@ -117,7 +118,7 @@ def _write_parquet(model: Predictor, file: TextFile, out: Path) -> None:
             writer.write_table(pa.table([*own_columns, vector_column], schema=schema))
 
 
-def write_vectors(model: Predictor, file: TextFile, out: Path) -> None:
+def write_vectors(model: Predictor | Pretrained, file: TextFile, out: Path) -> None:
     write = {".npy": _write_npy, ".parquet": _write_parquet}.get(out.suffix.lower())
     if write is None:
         raise InputError(f"{out}: the name must end in .npy or .parquet.")
@@ -127,7 +128,7 @@ def write_vectors(model: Predictor, file: TextFile, out: Path) -> None:
     log.info("Encoded %s: %s.", file.path, file.tally)
 
 
-def rows_with_vectors(model: Predictor, file: TextFile) -> Iterator[EncodedRows]:
+def rows_with_vectors(model: Predictor | Pretrained, file: TextFile) -> Iterator[EncodedRows]:
     """A Parquet file from `write_vectors` has its vectors already. Any other file is encoded as it is read."""
     path = file.path
     with open_source(path, file.encoding) as source:

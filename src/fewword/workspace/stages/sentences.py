@@ -2,17 +2,36 @@
 
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+
 from fewword.formats.output import write_json
 from fewword.sentences.api import SentenceEncoder
 from fewword.sentences.data.pairs import Pairs, too_few_pairs
 from fewword.sentences.evaluation import evaluate_on_store
-from fewword.sentences.settings import EncoderSettings
-from fewword.sentences.training import train_on_store
+from fewword.sentences.settings import AdaptingSettings, EncoderSettings
+from fewword.sentences.training import adapt_to_sentences, train_on_store
 from fewword.text.store import TokenStore
 from fewword.training.loop import OnMetrics
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 from fewword.workspace.stages.common import lookup_for, skip_evaluation, skip_training, write_curve
+
+
+def _written(workspace: Workspace) -> pl.LazyFrame:
+    """The token store's sentences, with their punctuation."""
+    return pl.scan_parquet(workspace.output("ingest") / "text.parquet", glob=False)
+
+
+def _training_sentences(workspace: Workspace, pairs: Pairs) -> pl.DataFrame:
+    return _written(workspace).select(pl.all().gather(np.union1d(pairs.train, pairs.train + 1))).collect()
+
+
+def store_for(workspace: Workspace, params: Params) -> TokenStore:
+    """A pretrained encoder reads the sentences as they were written."""
+    store = TokenStore.open(workspace.output("corpus"))
+    store.written = _written(workspace) if params.train_sentences.encoder else None
+    return store
 
 
 def train_sentences(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics | None = None) -> None:
@@ -22,10 +41,16 @@ def train_sentences(workspace: Workspace, params: Params, out: Path, on_metrics:
     store = TokenStore.open(workspace.output("corpus"))
     if reason := too_few_pairs(store, "data/text/"):
         return skip_training(out, reason)
-    lookup = lookup_for(workspace, section.words_model, "train-sentences")
-    assert lookup is not None
-    settings = EncoderSettings(**section.model_dump(exclude={"words_model"}))
-    encoder, curve = train_on_store(store, Pairs.of(store, "data/text/"), lookup, settings, on_metrics)
+    pairs = Pairs.of(store, "data/text/")
+    if section.encoder:
+        adapting = AdaptingSettings(steps=section.steps, minutes=section.minutes, seed=section.seed)
+        sentences = _training_sentences(workspace, pairs)
+        encoder, curve = adapt_to_sentences(sentences, workspace.pretrained(section.encoder), adapting, on_metrics)
+    else:
+        lookup = lookup_for(workspace, section.words_model, "train-sentences")
+        assert lookup is not None
+        settings = EncoderSettings(**section.model_dump(exclude={"words_model", "encoder"}))
+        encoder, curve = train_on_store(store, pairs, lookup, settings, on_metrics)
     encoder.save(out / "model")
     return write_curve(out, curve)
 
@@ -34,7 +59,7 @@ def evaluate_sentences(workspace: Workspace, params: Params, out: Path) -> None:
     if reason := workspace.skipped("sentences"):
         return skip_evaluation(out, reason)
     encoder = SentenceEncoder.open(workspace.model("sentences"))
-    store = TokenStore.open(workspace.output("corpus"))
+    store = store_for(workspace, params)
     pairs = Pairs.of(store, "data/text/")
     results = evaluate_on_store(encoder, store, pairs, workspace.data / "benchmarks", params.evaluate_sentences.split)
     write_json(out / "results.json", results | {"sample": workspace.uses_sample})

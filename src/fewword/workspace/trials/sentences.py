@@ -7,12 +7,13 @@ import numpy as np
 
 from fewword.sentences.api import SentenceEncoder
 from fewword.sentences.data.pairs import Pairs, gate_pairs
-from fewword.sentences.evaluate.baselines import MEAN_VECTORS, OURS
+from fewword.sentences.evaluate.baselines import MEAN_VECTORS, OURS, UNADAPTED
 from fewword.sentences.evaluate.next_sentence import SENTENCES_A_CLUSTER, reciprocal_ranks
 from fewword.sentences.evaluation import methods_of
 from fewword.text.store import TokenStore
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
+from fewword.workspace.stages.sentences import store_for
 from fewword.workspace.trials.trial import Trial
 
 
@@ -23,9 +24,11 @@ class SentencesTrial(Trial):
     baseline = MEAN_VECTORS
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
-        store = TokenStore.open(workspace.output("corpus"))
+        store = store_for(workspace, params)
+        if SentenceEncoder.open(models[0]).is_pretrained:
+            self.baseline = UNADAPTED
         self._firsts = gate_pairs(store, np.concatenate([seen, self.seen(workspace)]))
-        self._texts = store.text(np.concatenate([self._firsts, self._firsts + 1]))
+        self._texts = store.as_written(np.concatenate([self._firsts, self._firsts + 1]))
         self.clusters = self._firsts // SENTENCES_A_CLUSTER
 
     @staticmethod

@@ -1,0 +1,1 @@
+"""A stored collection: building it, searching it, and judging its searches."""

@@ -1,0 +1,221 @@
+"""An index: building it, searching it, judging it and serving it."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from starlette.testclient import TestClient
+
+from fewword.sentences.index import dense
+from fewword.sentences.index.judging import measures
+from fewword.sentences.index.searching import Index
+from fewword.serving.server import index_app
+from fewword.vectors.word_vectors import unit
+
+FILLER = "The committee met again on Tuesday and agreed to postpone its decision about the budget. "
+DOCUMENTS = [
+    ("pump", "Pump P-301", "Water drips from the seal of the cooling pump, and a puddle has formed.", "plant"),
+    ("cat", "", "The kitten sleeps on the sofa all afternoon.", "home"),
+    ("tax", "Invoices", "Accounts must be sent to the tax office before April.", "office"),
+    ("tap", "Kitchen", "The tap in the kitchen is leaking again.", "home"),
+    ("minutes", "Minutes", FILLER * 60 + "A zeppelin was seen above the harbour. " + FILLER * 20, "office"),
+    ("007", "", "Élodie plays the cello in an orchestra.", "home"),
+]
+# It is killed as soon as it has embedded, and before anything else of the new index is written.
+KILLED = """
+import os, signal, sys
+from fewword.cli.main import main
+from fewword.sentences.index import building
+building.write_keywords = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+main()
+"""
+
+
+def write_table(path, rows=DOCUMENTS):
+    pl.DataFrame(rows, ["_id", "title", "text", "site"], orient="row").write_csv(path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    """With the default encoder."""
+    from fewword.sentences.api import SentenceEncoder
+    from fewword.sentences.index.building import build_index
+    from fewword.text.sentences import IngestSettings
+
+    folder = tmp_path_factory.mktemp("index")
+    build_index([write_table(folder / "a.csv")], folder / "index", SentenceEncoder.of_any(None), IngestSettings(), None)
+    return folder / "index"
+
+
+@pytest.fixture(scope="module")
+def index(built):
+    return Index(built)
+
+
+@pytest.fixture
+def make_index(cli, encoder_folder, tmp_path):
+    def run(*inputs):
+        return cli("sentences", "index", *inputs, "--model", encoder_folder, "--out", tmp_path / "index", "--json")
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("query", "wanted"),
+    [("a young feline taking a nap", "cat"), ("P-301", "pump"), ("leaks", "tap"), ("ÉLODIE", "007"), ("it", None)],
+)
+def test_it_finds_by_meaning_and_by_word(index, query, wanted):
+    found = [row["id"] for row in index.search(query)]
+    assert sorted(found) == sorted(row[0] for row in DOCUMENTS)
+    assert wanted in (found[0], None)
+
+
+def test_a_long_document_is_split_and_shows_its_matching_passage(cli, built, index):
+    passages = [text for text in index.passages["text"].to_pylist() if "committee" in text]
+    assert " ".join(passages) == DOCUMENTS[4][2].strip()
+    assert len(passages) > 4
+    first = cli("sentences", "search", "zeppelin", "--in", built, "--top", 1).out.splitlines()[1]
+    assert "minutes" in first
+    assert "… A zeppelin was seen" in first
+
+
+def test_filters(cli, built, index):
+    assert [row["id"] for row in index.search("leaking pump", 1, {"Site": ["home"]})] == ["tap"]
+    assert len(index.search("leak", 10, {"site": ["home", "plant"], "title": [""]})) == 2
+    assert index.search("leak", 10, {"site": ["moon"]}) == []
+    cli("sentences", "search", "leak", "--in", built, "--where", "town=Ayr").refused("town", "site")
+    cli("sentences", "search", "leak", "--in", built, "--where", "site").refused("COLUMN=VALUE")
+
+
+QUERIES = {
+    "beir.jsonl": '{"_id": "q1", "text": "a cat"}\n{"_id": "q2", "text": "an airship"}\n',
+    "sheet.csv": "qid;question\nq1;a cat\nq2;an airship\n",
+    "plain.tsv": "q1\ta cat\nq2\tan airship\n",
+    "topics.txt": "<top>\n<num> Number: q1\n<title> a\ncat\n<desc> x\n</top><top><num>q2</num><title>an airship",
+}
+
+
+@pytest.mark.parametrize("name", QUERIES)
+def test_queries_are_read_as_people_keep_them(tmp_path, name):
+    from fewword.sentences.index.trec import read_queries
+    from fewword.text.sentences import IngestSettings
+
+    (tmp_path / name).write_text(QUERIES[name])
+    assert read_queries(tmp_path / name, IngestSettings()) == {"q1": "a cat", "q2": "an airship"}
+
+
+def test_a_trec_run_has_each_document_once(cli, built, tmp_path):
+    (tmp_path / "q.csv").write_text("id,text\nq 1,the committee's budget\n")
+    ran = cli("sentences", "search", "--queries", tmp_path / "q.csv", "--in", built, "--top", 3)
+    query, zero, documents, ranks, scores, tags = zip(*map(str.split, ran.out.splitlines()), strict=True)
+    assert (set(query), set(zero), ranks, set(tags)) == ({"q%201"}, {"Q0"}, ("1", "2", "3"), {"fewword"})
+    assert documents[0] == "minutes"
+    assert len(set(documents)) == 3
+    assert list(scores) == sorted(scores, key=float, reverse=True)
+
+
+def test_the_measures():
+    found = measures(["x", "a", "b"], {"a": 1, "b": 3, "c": 1})
+    assert found["ndcg@10"] == pytest.approx((0.63093 + 0.5) / (1 + 0.63093 + 0.5), abs=1e-5)
+    assert found["graded ndcg@10"] == pytest.approx((0.63093 + 1.5) / (3 + 0.63093 + 0.5), abs=1e-5)
+    assert found["recall@10"] == 2 / 3
+
+
+@pytest.mark.parametrize(
+    "qrels", ["query-id\tcorpus-id\tscore\n1\tcat\t1\n2\t007\t1\n", "1 0 cat 1\n1 0 tax 0\n2 0 007 1"]
+)
+def test_evaluate_stands_beside_bm25_and_the_encoder(cli, built, tmp_path, qrels):
+    (tmp_path / "q.txt").write_text("a young feline taking a nap\ncello\nunjudged\n")
+    (tmp_path / "qrels.tsv").write_text(qrels)
+    command = (
+        "sentences",
+        "evaluate",
+        "--in",
+        built,
+        "--queries",
+        tmp_path / "q.txt",
+        "--qrels",
+        tmp_path / "qrels.tsv",
+    )
+    ran = cli(*command, "--json")
+    scores = {row["method"]: row["ndcg@10"] for row in json.loads(ran.out)}
+    assert scores == {"fewword": 1.0, "BM25": 0.5, "unadapted encoder": 1.0}
+    assert "1 queries have no relevant document" in ran.err
+    (tmp_path / "qrels.tsv").write_text(qrels + "\n3 cat\n")
+    cli(*command).refused("qrels.tsv, line", "3 cat")
+
+
+def test_the_server_answers_searches(built):
+    client = TestClient(index_app(built))
+    posted = client.post("/search", json={"query": "leaking pump", "top": 1, "where": {"site": "home"}}).json()
+    assert [row["id"] for row in posted["results"]] == ["tap"]
+    assert client.get("/search", params={"query": "leaking pump", "top": 1, "where": "site=home"}).json() == posted
+    invoked = client.post("/invocations", json={"inputs": ["a cat", "taxes"], "params": {"top": 1}}).json()
+    assert [each["results"][0]["id"] for each in invoked["predictions"]] == ["cat", "tax"]
+    for wrong in ({}, {"query": " "}, {"query": "a", "top": 0}, {"query": "a", "where": {"town": "Ayr"}}):
+        assert client.post("/search", json=wrong).status_code == 400
+
+
+def test_a_rerun_embeds_what_changed_and_a_server_follows(make_index, language, tmp_path):
+    rows = [(f"d{topic}", "", language.sentences(topic, 1)[0], "a") for topic in range(8)]
+    assert json.loads(make_index(write_table(tmp_path / "a.csv", rows[:6])).out)[0]["embedded"] == 6
+    client = TestClient(index_app(tmp_path / "index"))
+    assert json.loads(make_index(write_table(tmp_path / "a.csv", rows[:0:-1])).out)[0]["embedded"] == 2
+    index = Index(tmp_path / "index")
+    assert index.dense.vectors == pytest.approx(index.encoder.encode([row[2] for row in rows[:0:-1]]), abs=1e-3)
+    assert client.post("/search", json={"query": rows[7][2]}).json()["results"][0]["id"] == "d7"
+
+
+def test_a_kill_leaves_the_old_index_whole(make_index, encoder_folder, tmp_path):
+    make_index(write_table(tmp_path / "a.csv", DOCUMENTS[:3]))
+    command = ["sentences", "index", write_table(tmp_path / "a.csv"), "--model", encoder_folder, "--out", "index"]
+    assert subprocess.run([sys.executable, "-c", KILLED, *command], cwd=tmp_path).returncode == -9
+    assert len(Index(tmp_path / "index").search("pump kitten tax")) == 3
+    (tmp_path / "index").rename(tmp_path / ".index.replaced")  # So it stands between the two moves.
+    assert len(Index(tmp_path / "index").search("pump kitten tax")) == 3
+    assert json.loads(make_index(tmp_path / "a.csv").out)[0]["documents"] == 6
+
+
+def test_plain_files(make_index, tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes/a.txt").write_text("The pump leaks.\n\nThe kitten sleeps.\n")
+    (tmp_path / "notes/b.txt").write_text("Of the and.")
+    make_index(tmp_path / "notes/a.txt")
+    assert Index(tmp_path / "index").search("kitten")[0]["id"] == "3"
+    make_index(tmp_path / "notes")
+    found = {row["id"]: row["text"] for row in Index(tmp_path / "index").search("kitten")}
+    assert found[str(tmp_path / "notes/a.txt")] == "The pump leaks.\nThe kitten sleeps."
+    assert make_index(tmp_path / "notes/b.txt").code == 0
+
+
+def test_bad_input_loses_nothing(cli, make_index, built, encoder_folder, tmp_path):
+    make_index(write_table(tmp_path / "a.csv", DOCUMENTS + DOCUMENTS[1:2])).refused("line 8", "'cat'", "line 3")
+    make_index(write_table(tmp_path / "a.csv"), "--id-column", "key").refused("key")
+    cli("sentences", "search", "a", "--in", built, "--model", encoder_folder).refused("another model")
+    assert make_index(tmp_path / "a.csv").code == 0
+    with (tmp_path / "index/vectors.npy").open("r+b") as file:
+        file.truncate(200)
+    cli("sentences", "search", "a", "--in", tmp_path / "index").refused("vectors.npy", "cut off")
+    assert make_index(tmp_path / "a.csv").code == 0
+    shutil.copy(tmp_path / "a.csv", tmp_path / "index/mine.csv")
+    make_index(tmp_path / "a.csv").refused("already holds")
+
+
+def test_short_codes_find_what_exact_search_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(dense, "EXACT_ROWS", 1_000)
+    rng = np.random.default_rng(0)
+    vectors = unit(rng.normal(size=(10_000, 63))).astype(np.float16)
+    np.save(tmp_path / dense.VECTORS, vectors)
+    dense.write_codes(vectors, tmp_path)
+    assert (tmp_path / dense.CODES).exists()
+    rough = dense.Dense.open(tmp_path)
+    for query in unit(rng.normal(size=(5, 63))).astype(np.float32):
+        cosines = vectors.astype(np.float32) @ query
+        for allowed in (np.ones(10_000, bool), rng.random(10_000) < 0.3, cosines < -0.1):
+            exact = np.argsort(-np.where(allowed, cosines, -2))[:10]
+            assert rough.nearest(query, 10, allowed).tolist() == exact.tolist()
