@@ -30,6 +30,7 @@ PAGES = {
         "sentences-objectives": "The two objectives",
         "sentences-speed": "Speed",
     },
+    "search": {"search-quality": "SciFact and Cranfield", "search-speed": "Speed", "search-scale": "Scale"},
     "speed": {
         "speed-reading": "Reading",
         "speed-steps": "Training steps",

@@ -204,6 +204,34 @@ stages:
       - data/benchmarks
     outs:
       - outputs/benchmarks/tagger-speed
+  search-quality:
+    wdir: ..
+    cmd: python -m benchmarks.search quality
+    deps:
+      - benchmarks/search/quality.py
+      - data/benchmarks
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/search-quality
+  search-speed:
+    wdir: ..
+    cmd: python -m benchmarks.search speed
+    deps:
+      - benchmarks/search/speed.py
+      - data/benchmarks
+      - data/domain
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/search-speed
+  search-scale:
+    wdir: ..
+    cmd: python -m benchmarks.search scale
+    deps:
+      - benchmarks/search/scale.py
+    outs:
+      - outputs/benchmarks/search-scale
   sentences-objectives:
     wdir: ..
     cmd: python -m benchmarks.sentences objectives
@@ -343,6 +371,17 @@ stages:
       - outputs/benchmarks/sentences-speed
     outs:
       - benchmarks/results/sentences.md:
+          cache: false
+  results-search:
+    wdir: ..
+    cmd: python -m benchmarks.collect search
+    deps:
+      - benchmarks/collect.py
+      - outputs/benchmarks/search-quality
+      - outputs/benchmarks/search-speed
+      - outputs/benchmarks/search-scale
+    outs:
+      - benchmarks/results/search.md:
           cache: false
   results-speed:
     wdir: ..

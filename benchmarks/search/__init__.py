@@ -1,0 +1,1 @@
+"""Search on SciFact and Cranfield, its speed, and its scale."""
