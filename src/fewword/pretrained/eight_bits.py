@@ -13,25 +13,26 @@ PROBES = [
     "She tuned the cello before the concert, and then it began to rain.",
     "In 2019, 43% of patients (n = 1,204) given IL-2 improved; the flow over the wing was not measured. See p. 7!",
 ]
-SHIFTED = 0.8  # the share of an input's size, on a logarithmic scale, that the weights take over
+SHIFTED = 0.7  # the share of an input's size, on a logarithmic scale, that the weights take over
+LARGEST_WEIGHT = 127
 LEAST_COSINE = 0.98
 
 
-class Evened(nn.Module):
+class WholeNumbers(nn.Module):
     """A few inputs are far larger than the rest, and would leave those hardly a bit. The weights take part of that."""
-
-    factors: Tensor
 
     def __init__(self, layer: nn.Linear, largest_inputs: Tensor) -> None:
         super().__init__()
-        inputs = largest_inputs.clamp(min=largest_inputs.quantile(0.9))
-        weights = layer.weight.abs().amax(dim=0).clamp(min=1e-4)
-        self.register_buffer("factors", weights ** (1 - SHIFTED) / (inputs + 1e-6) ** SHIFTED)
-        self.layer = layer
-        self.layer.weight = nn.Parameter(layer.weight / self.factors)
+        inputs = largest_inputs.clamp(min=largest_inputs.quantile(0.9)) + 1e-6
+        self.factors = layer.weight.abs().amax(dim=0).clamp(min=1e-4) ** (1 - SHIFTED) / inputs**SHIFTED
+        weights = layer.weight / self.factors
+        steps = weights.abs().amax(dim=1).clamp(min=1e-9) / LARGEST_WEIGHT
+        with warnings.catch_warnings(action="ignore"):  # torch says that this function will move.
+            whole = torch.quantize_per_channel(weights, steps, torch.zeros(len(steps)).long(), 0, torch.qint8)
+        self.packed = torch.ops.quantized.linear_prepack(whole, layer.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.layer(inputs * self.factors)
+        return torch.ops.quantized.linear_dynamic(inputs * self.factors, self.packed, False)
 
 
 @torch.no_grad()
@@ -52,13 +53,8 @@ def in_eight_bits(model: Any) -> Any:
     exact = copy.encode(PROBES, normalize_embeddings=True, show_progress_bar=False)
     for hook in hooks:
         hook.remove()
-    used = [name for name, layer in layers.items() if layer in largest]
-    for name in used:
-        transformer.set_submodule(name, Evened(layers[name], largest[layers[name]]))
-    with warnings.catch_warnings(action="ignore"):  # torch says that these functions will move.
-        from torch.ao import quantization
-
-        chosen = {f"{name}.layer": quantization.per_channel_dynamic_qconfig for name in used}
-        quantization.quantize_dynamic(transformer, chosen, inplace=True)
+    for name, layer in layers.items():
+        if layer in largest:
+            transformer.set_submodule(name, WholeNumbers(layer, largest[layer]))
     rough = copy.encode(PROBES, normalize_embeddings=True, show_progress_bar=False)
     return copy if (exact * rough).sum(axis=1).mean() > LEAST_COSINE else model

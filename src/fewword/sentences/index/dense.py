@@ -9,7 +9,7 @@ import torch
 VECTORS = "vectors.npy"
 CODES = "vectors.faiss"
 EXACT_ROWS = 30_000  # Up to this many passages are all compared exactly.
-SPARE = 400  # Beyond that, short codes choose this many more passages than are wanted, and those are.
+SPARE = 900  # Beyond that, short codes choose this many more passages than are wanted, and those are.
 ROWS_A_STEP = 4_096
 
 

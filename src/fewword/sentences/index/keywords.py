@@ -1,5 +1,6 @@
 """Scores from a collection's own words: BM25, and its topics by latent semantic analysis."""
 
+import logging
 from pathlib import Path
 
 import bm25s
@@ -8,6 +9,8 @@ import polars as pl
 
 from fewword.sentences.data.terms import stem_counts, stem_topics, terms_of
 from fewword.vectors.word_vectors import unit
+
+logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets its own logger to say everything.
 
 BM25 = "bm25"
 STEM_TOPICS = "stem-topics.npy"
