@@ -67,7 +67,13 @@ def make_index(cli, encoder_folder, tmp_path):
 
 @pytest.mark.parametrize(
     ("query", "wanted"),
-    [("a young feline taking a nap", "cat"), ("P-301", "pump"), ("leaks", "tap"), ("ÉLODIE", "007"), ("it", None)],
+    [
+        ("a young feline taking a nap", "cat"),
+        ("P-301", "pump"),
+        ("leaks", "tap"),
+        ("ÉLODIE\ud800", "007"),
+        ("it", None),
+    ],
 )
 def test_it_finds_by_meaning_and_by_word(index, query, wanted):
     found = [row["id"] for row in index.search(query)]
@@ -127,7 +133,12 @@ def test_the_measures():
 
 
 @pytest.mark.parametrize(
-    "qrels", ["query-id\tcorpus-id\tscore\n1\tcat\t1\n2\t007\t1\n", "1 0 cat 1\n1 0 tax 0\n2 0 007 1"]
+    "qrels",
+    [
+        "query-id\tcorpus-id\tscore\n1\tcat\t1\n2\t007\t1\n",
+        "1 0 cat 1\n1 0 tax 0\n2 0 007 1",
+        'score\tcorpus-id\tquery-id\tnote\n1\t"cat"\t1\tsure\n1\t007\t2\t\n',
+    ],
 )
 def test_evaluate_stands_beside_bm25_and_the_encoder(cli, built, tmp_path, qrels):
     (tmp_path / "q.txt").write_text("a young feline taking a nap\ncello\nunjudged\n")
@@ -147,7 +158,7 @@ def test_evaluate_stands_beside_bm25_and_the_encoder(cli, built, tmp_path, qrels
     assert scores == {"fewword": 1.0, "BM25": 0.5, "unadapted encoder": 1.0}
     assert "1 queries have no relevant document" in ran.err
     (tmp_path / "qrels.tsv").write_text(qrels + "\n3 cat\n")
-    cli(*command).refused("qrels.tsv, line", "3 cat")
+    cli(*command).refused("qrels.tsv, line", "expected a query")
 
 
 def test_the_server_answers_searches(built):

@@ -33,7 +33,7 @@ def _from_table(source: Source, text_column: str | None, id_column: str | None, 
     ids = find_column(source.name, table.columns, id_column) if id_column else _named(table, "id", "_id")
     title = _named(table, "title")
     rest = table.drop(filter(None, {ids, title}))
-    has_prose = rest.width and rest.select(pl.any_horizontal(pl.all().str.contains(r"\p{L} +\p{L}").any())).item()
+    has_prose = rest.width and rest.select(pl.any_horizontal(pl.all().str.contains(r"\p{L}\s+\p{L}").any())).item()
     text = text_column_first(source.name, rest if has_prose and not text_column else table, text_column)
     own = {"id": ids, "title": None if title == text else title, "text": text}
     others = [column for column in table.columns if column not in own.values()]

@@ -44,7 +44,8 @@ class Keywords:
     def stems_in(self, query: str) -> list[int]:
         """The numbers of those of its stems that the collection has."""
         numbers = self._ranker.vocab_dict
-        return [numbers[stem] for stem in terms_of(pl.Series([query]))["stem"] if stem in numbers]
+        readable = query.encode(errors="replace").decode()  # polars refuses a lone surrogate
+        return [numbers[stem] for stem in terms_of(pl.Series([readable]))["stem"] if stem in numbers]
 
     def bm25(self, stems: list[int]) -> np.ndarray:
         """A score for every passage."""

@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 ID_NAMES = ("id", "qid", "queryid", "topicid", "topic", "num", "number")
 TOPIC = re.compile(r"(?is)<num>\s*(?:number:)?\s*([^<\s]+).*?<title>\s*(?:topic:)?([^<]*)")
 JUDGED_COLUMNS = (("queryid", "qid", "query"), ("corpusid", "docid", "documentid", "docno"), ("score", "relevance"))
+HEADED = re.compile(r"(?i)\b(query.?id|qid)\b")
 Numbered = tuple[str, str, str]  # the place of a query in its file, its id and its text
 
 
@@ -64,7 +65,9 @@ def read_queries(path: Path, reading: IngestSettings) -> dict[str, str]:
 
 
 def _judged_rows(source: Source) -> list[tuple[int, list[str]]]:
-    if source.suffix not in (".csv", ".parquet", ".jsonl", ".json", *EXCEL):
+    """TREC's files are fields between spaces, with no header. All others are tables."""
+    is_sheet = source.suffix in (".csv", ".parquet", ".jsonl", ".json", *EXCEL)
+    if not is_sheet and not (source.suffix == ".tsv" and HEADED.search(source.preview())):
         lines = [(number, line.strip()) for number, line in enumerate(source.text(Tally()), 1) if line.strip()]
         return [(number, line.split("\t" if line.count("\t") >= 2 else None)) for number, line in lines]
     table, numbers = numbered_table(source, Tally())
@@ -79,7 +82,7 @@ def read_judgements(path: Path, encoding: str | None) -> pl.DataFrame:
         rows = _judged_rows(source)
     grades = {}
     for position, (number, cells) in enumerate(rows):
-        has_grade = re.fullmatch(r"-?\d+(\.\d+)?", cells[-1].strip())
+        has_grade = re.fullmatch(r"-?\d+(\.\d+)?([eE][+-]?\d+)?", cells[-1].strip())
         if position == 0 and len(cells) in (3, 4) and not has_grade:  # This is the header.
             continue
         if len(cells) not in (3, 4) or not has_grade:
