@@ -88,7 +88,7 @@ def _trained(workspace: Workspace, job: Job) -> baselines.Method:
         return baselines.gradient(train, unseen.text, settings, lookup)
     if job.method == baselines.CEILING:
         return baselines.ceiling(train, unseen.text, settings, lookup)
-    model = fit(train.text, train.targets, train.labels, unseen.text, settings, lookup)
+    model = fit(train.text, train.targets, train.labels, unseen.text, settings, lookup).model
     if settings.encoder:
         return partial(_score_with_states, model, _waiting(workspace) / f"{job.set}.npy")
     return model.score

@@ -53,7 +53,7 @@ def test_the_folder_holds_its_encoder_and_tags_long_texts(cli, sheet, encoder, t
 def test_the_encoder_changes_only_when_tuned(sheet, encoder, tuned, head):
     settings = TaggerSettings(encoder=str(encoder), tune_encoder=tuned, head=head, steps=3)
     data = read_labelled(sheet, Columns())
-    after = fit(data.text, data.targets, data.labels, data.text, settings).reader.encoder.parameters()
+    after = fit(data.text, data.targets, data.labels, data.text, settings).model.reader.encoder.parameters()
     assert all(map(torch.equal, after, TokenEncoder.load(str(encoder)).parameters())) != tuned
 
 

@@ -41,7 +41,7 @@ def train(kind, files, steps, on_metrics=None, dropout=0.5):
         settings = TaggerSettings(steps=steps, batch_size=33, dropout=dropout)
         return tagger.fit(
             text, np.arange(99)[:, None] % 3 == 0, ["x"], text, settings, None, on_metrics
-        ).members.state_dict()
+        ).model.members.state_dict()
     settings = EncoderSettings(steps=steps, width=32, batch_size=51)
     pairs = Pairs(np.arange(3_000), np.arange(0))
     return sentences.fit(store, pairs, Lookup(vectors), settings, on_metrics).network.state_dict()

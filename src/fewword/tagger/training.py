@@ -17,7 +17,7 @@ from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.evaluate.scoring import sentence_rows, top_words
 from fewword.tagger.fit.correcting import corrected
-from fewword.tagger.fit.fitting import fit_keeping_inputs
+from fewword.tagger.fit.fitting import fit
 from fewword.tagger.model.inputs import Inputs
 from fewword.tagger.predictor import Predictor
 from fewword.tagger.settings import NO_ENCODER, Columns, TaggerSettings
@@ -56,9 +56,7 @@ def train_on_rows(
     if lookup:
         words, counts = data.text.words.filter(data.text.words.str.contains(r"[\p{L}\p{N}]")).value_counts()
         lookup.report_coverage(words.to_list(), counts.to_numpy())
-    model, inputs = fit_keeping_inputs(
-        train.text, train.lessons(), train.labels, held_out.text, settings, lookup, on_metrics
-    )
+    model, inputs = fit(train.text, train.lessons(), train.labels, held_out.text, settings, lookup, on_metrics)
     if marked is not None:
         model = corrected(model, marked)
         if (is_marked := np.isin(held_out.draws(), marked.draws())).any():

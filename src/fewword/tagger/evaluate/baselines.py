@@ -69,7 +69,7 @@ def _gradient_sizes(model: Predictor, text: Tokenised) -> np.ndarray:
 def gradient(train: LabelledRows, unseen: Tokenised, settings: TaggerSettings, lookup: Lookup | None) -> Method:
     """A plain sentence classifier. In a sentence that it accepts, the tokens with outlying gradients are marked."""
     plain = settings.model_copy(update={"objective": "attention", "token_loss_weight": 0.0, "members": 1})
-    model = fit(train.text, train.lessons(), train.labels, unseen, plain, lookup)
+    model = fit(train.text, train.lessons(), train.labels, unseen, plain, lookup).model
 
     def score(text: Tokenised) -> Scores:
         text_scores = model.score(text).texts
@@ -85,4 +85,4 @@ def gradient(train: LabelledRows, unseen: Tokenised, settings: TaggerSettings, l
 def ceiling(train: LabelledRows, unseen: Tokenised, settings: TaggerSettings, lookup: Lookup | None) -> Method:
     train = train.select(train.has_gold)
     supervised = settings.model_copy(update={"objective": "tokens"})
-    return fit(train.text, train.lessons(by_token=True), train.labels, unseen, supervised, lookup).score
+    return fit(train.text, train.lessons(by_token=True), train.labels, unseen, supervised, lookup).model.score

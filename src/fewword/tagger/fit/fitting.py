@@ -170,7 +170,7 @@ def _prepare(model: Predictor, text: Tokenised, targets: np.ndarray, inputs: Inp
             network.fit_maps(inputs.batch(np.arange(0, pieces, 1 + pieces // MAP_PIECES), model.device), len(text))
 
 
-def fit_keeping_inputs(
+def fit(
     text: Tokenised,
     targets: np.ndarray,
     labels: list[str],
@@ -203,15 +203,3 @@ def fit_keeping_inputs(
         _set_thresholds(model, sample.select(np.arange(0, len(sample), 1 + len(sample) // CALIBRATION_ROWS)))
     model.facts = {"rows": len(text), "steps": history.steps, "curve": history.curve}
     return Fitted(model, None if settings.tune_encoder else inputs)
-
-
-def fit(
-    text: Tokenised,
-    targets: np.ndarray,
-    labels: list[str],
-    unseen: Tokenised,
-    settings: TaggerSettings,
-    lookup: Lookup | None = None,
-    on_metrics: OnMetrics | None = None,
-) -> Predictor:
-    return fit_keeping_inputs(text, targets, labels, unseen, settings, lookup, on_metrics).model
