@@ -132,14 +132,15 @@ def search(
     """The best documents of an index, or the nearest rows of a file. --queries prints a TREC run."""
     if (query is None) == (queries is None):
         raise typer.BadParameter("give either a QUERY or --queries.")
-    from fewword.sentences.index import trec
     from fewword.sentences.index.folder import standing_index
-    from fewword.sentences.index.searching import parse_where
-    from fewword.sentences.search.excerpts import for_a_terminal
 
     if query is not None and not (where or within.is_dir() or standing_index(within)):
         rows = _open(model).search(query, within, top=top, text_column=text_column, encoding=encoding, sheet=sheet)
         return print_table(rows, as_json)
+    from fewword.sentences.index import trec
+    from fewword.sentences.index.searching import parse_where
+    from fewword.sentences.search.excerpts import for_a_terminal
+
     conditions = parse_where(where or [])
     opened = _open_index(within, model)
     if queries:

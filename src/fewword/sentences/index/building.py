@@ -15,11 +15,12 @@ from fewword.sentences.data.documents import read_documents
 from fewword.sentences.data.passages import passages_of, with_titles
 from fewword.sentences.index import folder as names
 from fewword.sentences.index.dense import CODES, VECTORS, write_codes
-from fewword.sentences.index.keywords import write_keywords
+from fewword.sentences.index.keywords import BM25, PASSAGE_TOPICS, STEM_TOPICS, write_keywords
 from fewword.text.sentences import IngestSettings
 
 log = logging.getLogger(__name__)
 
+FILES = (names.MANIFEST, names.MODEL, names.DOCUMENTS, names.PASSAGES, VECTORS, BM25, STEM_TOPICS, PASSAGE_TOPICS)
 ROWS_A_COPY = 50_000
 
 
@@ -79,8 +80,8 @@ def write_index(documents: pl.DataFrame, encoder: SentenceEncoder, out: Path) ->
 def build_index(
     paths: Sequence[Path], out: Path, encoder: SentenceEncoder, reading: IngestSettings, id_column: str | None
 ) -> dict[str, int]:
-    held = [path.name for path in out.iterdir() if path.name in names.FILES] if names.standing_index(out) == out else []
-    check_output(out, paths, folder_of=held or names.FILES, optional=[CODES])
+    held = [path.name for path in out.iterdir() if path.name in FILES] if names.standing_index(out) == out else []
+    check_output(out, paths, folder_of=held or FILES, optional=[CODES])
     tally = Tally()
     documents = read_documents(paths, reading, tally, id_column)
     log.info("Read the documents: %s.", tally)

@@ -7,15 +7,12 @@ import pyarrow as pa
 
 from fewword.errors import InputError
 from fewword.formats.output import read_json, replaced_copy, write_json
-from fewword.sentences.index import dense, keywords
 
 FORMAT = 1
 MANIFEST = "index.json"
 MODEL = "model"
 DOCUMENTS = "documents.arrow"
 PASSAGES = "passages.arrow"
-KEYWORD_FILES = (keywords.BM25, keywords.STEM_TOPICS, keywords.PASSAGE_TOPICS)
-FILES = (MANIFEST, MODEL, DOCUMENTS, PASSAGES, dense.VECTORS, *KEYWORD_FILES)
 AGAIN = "Run `fewword sentences index` again."
 
 
