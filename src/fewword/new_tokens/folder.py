@@ -8,7 +8,7 @@ from fewword.formats.output import check_output, folder_digest, read_json, write
 from fewword.new_tokens.finding import NewTokens
 from fewword.pretrained.encoders import Encoder
 from fewword.pretrained.growing import write_grown
-from fewword.storage.digests import CARD, DIGESTS, MANIFEST, check_digests, record_digests
+from fewword.storage.digests import CARD, MANIFEST, check_digests, own_parts, record_digests
 from fewword.storage.model_folder import kind_of, reporting_damage
 
 KIND = "tokens"
@@ -19,12 +19,10 @@ SHOWN_WORDS = 30
 
 def check_folder(out: Path, inputs: list[Path | None]) -> None:
     """Only an empty folder, or one that holds nothing but such a model, may be replaced."""
-    own = {MANIFEST, CARD}
     if (out / MANIFEST).is_file() and kind_of(out) == KIND:
-        own |= {Path(name).parts[0] for name in read_json(out / MANIFEST).get(DIGESTS, {})}
-        check_output(out, inputs, folder_of=[MANIFEST], optional=own - {MANIFEST})
+        check_output(out, inputs, folder_of=[MANIFEST], optional=own_parts(out))
     else:
-        check_output(out, inputs, folder_of=[TABLE, *own])
+        check_output(out, inputs, folder_of=[TABLE, MANIFEST, CARD])
 
 
 def verdict(facts: dict[str, Any]) -> str:

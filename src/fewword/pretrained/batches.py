@@ -17,12 +17,16 @@ class Batch(NamedTuple):
     present: Tensor  # (texts, tokens), false for padding
 
 
-def batches_of(texts: Sequence[Sequence[int]], padding: int, device: torch.device) -> Iterator[Batch]:
-    """Texts of about one length share a batch."""
-    lengths = np.array([len(text) for text in texts], np.int64)
+def alike_in_length(lengths: np.ndarray, tokens_a_batch: int) -> list[np.ndarray]:
+    """The numbers of each batch's texts. Texts of about one length share a batch."""
     order = np.argsort(lengths, kind="stable")
-    batch_of = np.cumsum(lengths[order]) // TOKENS_A_BATCH
-    for numbers in np.split(order, np.flatnonzero(np.diff(batch_of)) + 1) if len(order) else []:
+    batch_of = np.cumsum(lengths[order]) // tokens_a_batch
+    return np.split(order, np.flatnonzero(np.diff(batch_of)) + 1) if len(order) else []
+
+
+def batches_of(texts: Sequence[Sequence[int]], padding: int, device: torch.device) -> Iterator[Batch]:
+    lengths = np.array([len(text) for text in texts], np.int64)
+    for numbers in alike_in_length(lengths, TOKENS_A_BATCH):
         rows = [torch.tensor(texts[number], dtype=torch.long) for number in numbers]
         ids = pad_sequence(rows, batch_first=True, padding_value=padding)
         present = torch.arange(ids.shape[1]) < torch.from_numpy(lengths[numbers])[:, None]

@@ -13,6 +13,7 @@ from tokenizers import Encoding, Tokenizer
 from torch import nn
 
 from fewword.errors import InputError
+from fewword.pretrained.batches import alike_in_length
 from fewword.pretrained.eight_bits import in_eight_bits
 from fewword.pretrained.encoders import modules_of
 from fewword.pretrained.hub import sentence_transformer
@@ -20,7 +21,7 @@ from fewword.pretrained.vocabulary import plain_copy
 from fewword.vectors.precision import has_bfloat16, quickly
 from fewword.vectors.word_vectors import unit
 
-Role = Literal["query", "document"] | None
+Role = Literal["query", "document"] | None  # An encoder may have a prompt for each.
 PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus"), None: ()}
 TOKENS_A_BATCH = 768
 BULK = 200  # From this many texts on, the encoder computes in eight or sixteen bits.
@@ -102,9 +103,7 @@ class SentenceModel:
         """A unit vector for each window. Those of about one length share a batch."""
         model = self._bulk_model if in_bulk else self.model
         vectors = np.zeros((len(windows.texts), self.dimensions), np.float32)
-        order = np.argsort(windows.lengths, kind="stable")
-        batch_of = np.cumsum(windows.lengths[order] + 2) // TOKENS_A_BATCH
-        for rows in np.split(order, np.flatnonzero(np.diff(batch_of)) + 1) if len(order) else []:
+        for rows in alike_in_length(windows.lengths + 2, TOKENS_A_BATCH):
             texts = [windows.texts[row] for row in rows]
             options = {"batch_size": len(rows), "convert_to_tensor": True, "show_progress_bar": False}
             with quickly(model.device, in_bulk):

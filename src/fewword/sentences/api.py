@@ -18,13 +18,15 @@ from fewword.sentences.folder import FILES, OPTIONAL, open_model, save_model
 from fewword.sentences.predictor import TEXTS_A_BATCH, Predictor
 from fewword.sentences.pretrained import folder as pretrained
 from fewword.sentences.pretrained.predictor import Pretrained, in_steps
+from fewword.storage.digests import own_parts
 from fewword.storage.model_folder import MANIFEST, kind_of
+from fewword.text.tokens import without_surrogates
 
 
 def _checked(text: object, number: int) -> str:
     if not isinstance(text, str):
         raise InputError(f"text {number}: expected a string, found {str(text)[:60]}.")
-    return text if text.isascii() else text.encode(errors="replace").decode()  # polars refuses a lone surrogate
+    return without_surrogates(text)
 
 
 class SentenceEncoder(Model[Predictor | Pretrained]):
@@ -45,7 +47,7 @@ class SentenceEncoder(Model[Predictor | Pretrained]):
     @classmethod
     def check_target(cls, folder: str | PathLike[str], inputs: Iterable[Path | None] = ()) -> None:
         if pretrained.is_pretrained_folder(Path(folder)):
-            check_output(Path(folder), inputs, folder_of=[MANIFEST], optional=pretrained.own_parts(Path(folder)))
+            check_output(Path(folder), inputs, folder_of=[MANIFEST], optional=own_parts(Path(folder)))
         else:
             super().check_target(folder, inputs)
 

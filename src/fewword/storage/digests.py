@@ -52,6 +52,12 @@ def record_digests(folder: Path) -> None:
     write_json(folder / MANIFEST, manifest | {DIGESTS: digests})
 
 
+def own_parts(folder: Path) -> set[str]:
+    """The files and folders in a model's folder that are the model's, besides the manifest."""
+    recorded = read_json(folder / MANIFEST).get(DIGESTS, {})
+    return {CARD, *(Path(name).parts[0] for name in recorded)} - {MANIFEST}
+
+
 def check_digests(folder: Path, manifest: dict[str, Any]) -> None:
     """Refuse a folder with a file that is gone or has changed, or with a new one that would be read."""
     digests = manifest[DIGESTS]

@@ -32,6 +32,11 @@ def all_matches(texts: pl.Series, pattern: str) -> pl.Series:
     return padded.str.extract_all(pl.Series([pattern] * len(padded))).head(len(texts))
 
 
+def without_surrogates(text: str) -> str:
+    """polars refuses a lone surrogate, so each becomes a question mark."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def tokenise(texts: pl.Series) -> pl.Series:
     """A list of tokens for each text. `IL-2`, `3.5`, `don't` and `#tag` are single tokens; `'s` is split off."""
     spaced = normalise(texts).str.replace_all(r"'([sS])\b", " '$1").str.replace_all("_{3,}", f" {SLOT} ")

@@ -24,8 +24,24 @@ def reciprocal_ranks(queries: Any, answers: Any, firsts: np.ndarray) -> np.ndarr
     return 1 / (better + (tied + 1) / 2)
 
 
+def rank_rows(
+    by_method: Mapping[str, np.ndarray], counted: str, clusters: np.ndarray | None = None
+) -> list[dict[str, Any]]:
+    """From reciprocal ranks. `lead` is the encoder's MRR less this method's, with its interval."""
+    return [
+        {
+            "method": name,
+            counted: len(ranks),
+            "mrr": float(ranks.mean()),
+            "first": float((ranks == 1).mean()),
+            "lead": list(paired_difference(by_method[OURS], ranks, clusters)),
+        }
+        for name, ranks in by_method.items()
+    ]
+
+
 def retrieval_rows(store: TokenStore, firsts: np.ndarray, methods: Mapping[str, Features]) -> list[dict[str, Any]]:
-    """A row for each method. `lead` is the encoder's MRR less this method's, with its interval."""
+    """A row for each method, or none if there are no pairs."""
     if len(firsts) == 0:
         return []
     texts = store.as_written(np.concatenate([firsts, firsts + 1]))
@@ -33,13 +49,4 @@ def retrieval_rows(store: TokenStore, firsts: np.ndarray, methods: Mapping[str, 
     for name, features in methods.items():
         vectors = features(texts)
         by_method[name] = reciprocal_ranks(vectors[: len(firsts)], vectors[len(firsts) :], firsts)
-    return [
-        {
-            "method": name,
-            "pairs": len(firsts),
-            "mrr": float(ranks.mean()),
-            "first": float((ranks == 1).mean()),
-            "lead": list(paired_difference(by_method[OURS], ranks, clusters=firsts // SENTENCES_A_CLUSTER)),
-        }
-        for name, ranks in by_method.items()
-    ]
+    return rank_rows(by_method, "pairs", clusters=firsts // SENTENCES_A_CLUSTER)

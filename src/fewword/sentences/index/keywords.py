@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from fewword.sentences.data.terms import stem_counts, stem_topics, terms_of
+from fewword.text.tokens import without_surrogates
 from fewword.vectors.word_vectors import unit
 
 logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets its own logger to say everything.
@@ -44,8 +45,8 @@ class Keywords:
     def stems_in(self, query: str) -> list[int]:
         """The numbers of those of its stems that the collection has."""
         numbers = self._ranker.vocab_dict
-        readable = query.encode(errors="replace").decode()  # polars refuses a lone surrogate
-        return [numbers[stem] for stem in terms_of(pl.Series([readable]))["stem"] if stem in numbers]
+        stems = terms_of(pl.Series([without_surrogates(query)]))["stem"]
+        return [numbers[stem] for stem in stems if stem in numbers]
 
     def bm25(self, stems: list[int]) -> np.ndarray:
         """A score for every passage."""

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 
 from fewword.errors import InputError
 from fewword.sentences.evaluate.baselines import OURS, UNADAPTED
+from fewword.sentences.evaluate.next_sentence import rank_rows
 from fewword.sentences.pretrained.held_out import Split
 from fewword.sentences.pretrained.lessons import Lessons, token_stems
 from fewword.sentences.pretrained.predictor import Pretrained, in_steps
@@ -114,7 +115,7 @@ def adapted(
         OURS: split.reciprocal_ranks(learned.model.encode(split.queries, "query"), learned.passage_vectors),
         UNADAPTED: split.reciprocal_ranks(original.encode(split.queries, "query"), vectors),
     }
-    kept.facts |= {"curve": learned.curve, "held_out": split.rows(ranks)}
+    kept.facts |= {"curve": learned.curve, "held_out": rank_rows(ranks, "queries")}
     _, lowest_lead, _ = kept.facts["held_out"][1]["lead"]
     if lowest_lead <= 0:
         return kept

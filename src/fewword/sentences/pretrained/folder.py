@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fewword.formats.output import read_json, write_json
 from fewword.sentences.pretrained.predictor import Pretrained, encoder_files
-from fewword.storage.digests import CARD, DIGESTS, MANIFEST, check_digests, record_digests
+from fewword.storage.digests import CARD, MANIFEST, check_digests, record_digests
 from fewword.storage.model_folder import kind_of, reporting_damage
 from fewword.training.statistics import Interval
 
@@ -15,11 +15,6 @@ FORMAT = 2
 def is_pretrained_folder(folder: Path) -> bool:
     is_ours = (folder / MANIFEST).is_file() and kind_of(folder) == "sentences"
     return is_ours and read_json(folder / MANIFEST).get("format") == FORMAT
-
-
-def own_parts(folder: Path) -> set[str]:
-    """The names in such a folder that are the model's, besides the manifest."""
-    return {CARD, *(Path(name).parts[0] for name in read_json(folder / MANIFEST).get(DIGESTS, {}))} - {MANIFEST}
 
 
 def verdict(model: Pretrained) -> str:

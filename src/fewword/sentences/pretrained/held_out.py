@@ -5,15 +5,13 @@ So it is as in a search: the model has learned from the passages, and has never 
 
 import logging
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from fewword.sentences.data.passages import WHOLE
-from fewword.sentences.evaluate.baselines import OURS
 from fewword.text.store import chance, text_hashes
-from fewword.training.statistics import paired_difference
 
 log = logging.getLogger(__name__)
 
@@ -74,15 +72,3 @@ class Split:
         cosines = queries @ passages.T
         true = cosines[np.arange(len(queries)), self.answers]
         return 1 / (cosines >= true[:, None]).sum(axis=1)
-
-    def rows(self, by_method: dict[str, np.ndarray]) -> list[dict[str, Any]]:
-        return [
-            {
-                "method": name,
-                "queries": len(ranks),
-                "mrr": float(ranks.mean()),
-                "first": float((ranks == 1).mean()),
-                "lead": list(paired_difference(by_method[OURS], ranks)),
-            }
-            for name, ranks in by_method.items()
-        ]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import polars as pl
@@ -16,14 +16,13 @@ from fewword.storage.digests import MANIFEST
 from fewword.storage.model_folder import require_finite
 
 if TYPE_CHECKING:  # A registered model without a pretrained encoder is loaded where its libraries are not installed.
-    from fewword.pretrained.sentence_model import SentenceModel
+    from fewword.pretrained.sentence_model import Role, SentenceModel
 
 PASSAGES_A_STEP = 1_000
-Role = Literal["query", "document"] | None  # An encoder may have a prompt for each.
 
 
 def in_steps(
-    encode: Callable[[list[str], Role], np.ndarray], passages: pl.Series
+    encode: Callable[[list[str], "Role"], np.ndarray], passages: pl.Series
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The places of some passages after another, with their vectors. It shows its progress."""
     steps = np.array_split(np.arange(len(passages)), max(len(passages) // PASSAGES_A_STEP, 1))
@@ -78,7 +77,7 @@ class Pretrained:
         added = self.facts["added_modules"]
         return type(self)(self.folder, self.facts | {"added_modules": 0}, added, self.kept_alive) if added else None
 
-    def encode(self, texts: Sequence[str], role: Role = None) -> np.ndarray:
+    def encode(self, texts: Sequence[str], role: "Role" = None) -> np.ndarray:
         vectors = self.model.encode(texts, role)
         require_finite(vectors)
         return vectors

@@ -60,6 +60,11 @@ def timed(stage: str) -> Iterator[None]:
     log.info("The work of %s took %.1f s.", stage, time.perf_counter() - started)
 
 
+def written_sentences(workspace: Workspace) -> pl.LazyFrame:
+    """The token store's sentences, with their punctuation."""
+    return pl.scan_parquet(workspace.output("ingest") / "text.parquet", glob=False)
+
+
 def write_curve(out: Path, curve: Sequence[dict[str, float]]) -> None:
     pl.DataFrame(curve or {"step": [], "loss": []}).write_csv(out / "curve.csv")
 

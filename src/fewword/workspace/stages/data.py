@@ -20,7 +20,7 @@ from fewword.words.data.episodes import Targets, choose_targets, freeze_contexts
 from fewword.words.data.training_data import TrainingData, read_through
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.stages.common import timed
+from fewword.workspace.stages.common import timed, written_sentences
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ def episodes(workspace: Workspace, params: Params, out: Path) -> None:
 def open_text(workspace: Workspace) -> Text:
     base = BaseVectors.load(workspace.output("vectors")).vectors
     store = TokenStore.open(workspace.output("corpus"))
-    store.written = pl.scan_parquet(workspace.output("ingest") / "text.parquet", glob=False)
+    store.written = written_sentences(workspace)
     return Text(join_phrases(store, base), base)
 
 

@@ -15,22 +15,17 @@ from fewword.text.store import TokenStore
 from fewword.training.loop import OnMetrics
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.stages.common import lookup_for, skip_evaluation, skip_training, write_curve
-
-
-def _written(workspace: Workspace) -> pl.LazyFrame:
-    """The token store's sentences, with their punctuation."""
-    return pl.scan_parquet(workspace.output("ingest") / "text.parquet", glob=False)
+from fewword.workspace.stages.common import lookup_for, skip_evaluation, skip_training, write_curve, written_sentences
 
 
 def _training_sentences(workspace: Workspace, pairs: Pairs) -> pl.DataFrame:
-    return _written(workspace).select(pl.all().gather(np.union1d(pairs.train, pairs.train + 1))).collect()
+    return written_sentences(workspace).select(pl.all().gather(np.union1d(pairs.train, pairs.train + 1))).collect()
 
 
 def store_for(workspace: Workspace, params: Params) -> TokenStore:
     """A pretrained encoder reads the sentences as they were written."""
     store = TokenStore.open(workspace.output("corpus"))
-    store.written = _written(workspace) if params.train_sentences.encoder else None
+    store.written = written_sentences(workspace) if params.train_sentences.encoder else None
     return store
 
 
