@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from fewword.formats.output import atomic_write
+from fewword.formats.atomic_output import atomic_write
 from fewword.workspace.layout import Workspace
 
 RESULTS = Path(__file__).parent / "results"
@@ -67,4 +67,4 @@ def page_text(page: str, workspace: Workspace) -> str:
 if __name__ == "__main__":
     page = sys.argv[1]
     with atomic_write(RESULTS / f"{page}.md") as draft:
-        draft.write_text(page_text(page, Workspace.here()), "utf-8")
+        draft.write_text(page_text(page, Workspace.at(Path.cwd())), "utf-8")

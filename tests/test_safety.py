@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fewword
-from fewword.formats.output import folder_digest
+from fewword.formats.atomic_output import folder_digest
 
 KINDS = ("words", "tagger", "sentences")
 

@@ -4,16 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import markdown
 from benchmarks.tagger.pretrained import ROWS, measured, trained
-from fewword.pretrained.downloads import MULTILINGUAL
-from fewword.report.tables import markdown
+from fewword.metrics import average_precisions, paired_difference
+from fewword.pretrained.load import MULTILINGUAL
+from fewword.tagger import baselines
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.evaluate import baselines
-from fewword.tagger.evaluate.metrics import average_precisions
 from fewword.tagger.predictor import Scores
 from fewword.tagger.settings import Columns
-from fewword.training.statistics import paired_difference
 from fewword.workspace.layout import Workspace
 
 

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import polars as pl
 
+from benchmarks.common import markdown
 from fewword.errors import Tally
 from fewword.formats.opening import open_source
-from fewword.report.tables import markdown
 from fewword.text.languages import NAMES, chosen_language
-from fewword.text.spans import places_in
-from fewword.text.tokens import Rules, Tokeniser
+from fewword.text.token_offsets import places_in
+from fewword.text.tokeniser import Rules, Tokeniser
 from fewword.workspace.layout import Workspace
 
 

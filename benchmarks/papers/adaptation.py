@@ -6,21 +6,21 @@ from pathlib import Path
 
 import torch
 
+from benchmarks.common import trained_model
 from benchmarks.papers.common import write_tables
-from fewword.text.reading import read_corpus
-from fewword.text.sentences import IngestSettings
+from fewword.metrics import Interval
+from fewword.text.corpus import read_corpus
+from fewword.text.sentence_splitting import IngestSettings
 from fewword.training.maml import authors_meta_loss
-from fewword.training.statistics import Interval
-from fewword.words.data.training_data import TrainingData
-from fewword.words.fit.adapting import adapted_network, compare_on, training_data_for
+from fewword.words.data.episodes import TrainingData
+from fewword.words.fit.adaptation import adapted_network, compare_on, training_data_for
 from fewword.words.fit.batches import EpisodeSampler
 from fewword.words.fit.losses import EpisodeLoss
 from fewword.words.folder import open_model
-from fewword.words.predictor import HICE, Predictor
+from fewword.words.predictor import HICE, WordsPredictor
 from fewword.words.settings import AdaptSettings
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.data import open_training_data
-from fewword.workspace.stages.words import trained_model
 
 DOMAINS = ("pubmedqa", "biomedical")
 METHODS = ("fine-tune", "maml")
@@ -28,7 +28,7 @@ RATES = (0.0003, 0.001, 0.003)
 STEPS = 160
 
 
-def _gradient_cosine(model: Predictor, new: TrainingData, source: TrainingData) -> float:
+def _gradient_cosine(model: WordsPredictor, new: TrainingData, source: TrainingData) -> float:
     """Of the two methods' first gradients, on one batch of the new corpus."""
     assert model.network is not None
     defaults = AdaptSettings()
@@ -43,7 +43,9 @@ def _gradient_cosine(model: Predictor, new: TrainingData, source: TrainingData) 
     return torch.cosine_similarity(gradients[0], gradients[1], dim=0).item()
 
 
-def _tuned(model: Predictor, new: TrainingData, source: TrainingData, method: str) -> tuple[Predictor, dict[str, str]]:
+def _tuned(
+    model: WordsPredictor, new: TrainingData, source: TrainingData, method: str
+) -> tuple[WordsPredictor, dict[str, str]]:
     started = time.perf_counter()
     tried = {}
     for rate in RATES:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from benchmarks.common import markdown
 from fewword.errors import InputError
-from fewword.report.tables import Table, markdown
+from fewword.report.tables import Table
 from fewword.vectors.files import read_vectors
 from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace

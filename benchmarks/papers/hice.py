@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.common import trained_model
 from benchmarks.papers.common import write_tables
+from fewword.metrics import Interval
 from fewword.report.tables import Table, pivot
-from fewword.training.statistics import Interval
 from fewword.vectors.neighbours import nearest_words
+from fewword.words import evaluate
+from fewword.words.benchmarks import chimera
 from fewword.words.data.contexts import Episodes
 from fewword.words.data.episodes import HeldOut
-from fewword.words.evaluate import held_out as evaluation
-from fewword.words.evaluate.public_sets import chimera
 from fewword.words.folder import open_model
-from fewword.words.predictor import ADDITIVE, HICE, TUNED, Method, Predictor
+from fewword.words.predictor import ADDITIVE, HICE, TUNED, Method, WordsPredictor
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.data import open_training_data
-from fewword.workspace.stages.words import trained_model
 
 PAPER = "the paper's HiCE"
 SHOTS = (2, 4, 6)
@@ -35,7 +35,7 @@ PUBLISHED = {  # on Chimera, from WikiText-103 and other base vectors
 }
 
 
-def _paper_methods(paper: Predictor) -> dict[str, Method]:
+def _paper_methods(paper: WordsPredictor) -> dict[str, Method]:
     """The slow pass over the contexts is shared."""
     raw = replace(paper, removes_mean=False)
     last: list[tuple[Episodes, np.ndarray]] = []
@@ -78,11 +78,11 @@ def run(workspace: Workspace, out: Path) -> None:
     data = open_training_data(workspace)
     every = data.held_out("test")
     test = replace(every, positions=every.positions[:, : max(SHOTS)])
-    baselines = evaluation.baseline_methods(default, data)
+    baselines = evaluate.baseline_methods(default, data)
     methods = baselines | _paper_methods(paper)
     methods["default"] = lambda episodes: default.predict(episodes, spelling=False, method=HICE)
     methods["default, spelling"] = lambda episodes: default.predict(episodes, spelling=True, method=HICE)
-    scores = evaluation.summarise(evaluation.score_words(methods, test, default.window), ADDITIVE)
+    scores = evaluate.summarise(evaluate.score_words(methods, test, default.window), ADDITIVE)
     on_chimera = chimera(workspace.data / "benchmarks", methods, list(baselines), default.vectors, default.window)
     published = [
         {"method": name, "k": k, "score": score}

@@ -6,14 +6,14 @@ from pathlib import Path
 from benchmarks.papers.common import large_vectors, write_tables
 from benchmarks.papers.hice import PAPER, chimera_table
 from fewword.datasets.word_benchmarks import benchmark_words
-from fewword.text.store import TokenStore
-from fewword.vectors.base_vectors import BaseVectors
-from fewword.words.data.training_data import TrainingData, read_through
-from fewword.words.evaluate.held_out import baseline_methods
-from fewword.words.evaluate.public_sets import chimera
-from fewword.words.fit.fitting import train_network
-from fewword.words.model.linear import fit_tuned_a_la_carte
-from fewword.words.predictor import Predictor
+from fewword.text.token_store import TokenStore
+from fewword.vectors.skipgram import BaseVectors
+from fewword.words.benchmarks import chimera
+from fewword.words.data.episodes import TrainingData, read_through
+from fewword.words.evaluate import baseline_methods
+from fewword.words.fit.fit_model import train_network
+from fewword.words.model.a_la_carte import fit_tuned_a_la_carte
+from fewword.words.predictor import WordsPredictor
 from fewword.words.settings import TrainSettings
 from fewword.workspace.layout import Workspace
 
@@ -27,7 +27,7 @@ def run(workspace: Workspace, out: Path) -> None:
     text = read_through(store, base.vectors, "the corpus")
     data = TrainingData.of(text, reserved=benchmark_words(sets))
     settings = TrainSettings(preset="paper", minutes=MINUTES).with_preset()
-    paper = Predictor(settings, fit_tuned_a_la_carte(data), None, removes_mean=True)
+    paper = WordsPredictor(settings, fit_tuned_a_la_carte(data), None, removes_mean=True)
     progress = train_network(paper, data, on_metrics=None)
     baselines = baseline_methods(paper, data)
     methods = baselines | {PAPER: partial(paper.predict, spelling=False)}

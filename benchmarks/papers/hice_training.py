@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from fewword.formats.output import read_json
-from fewword.words.fit.fitting import fit_model
+from fewword.formats.atomic_output import read_json
+from fewword.words.fit.fit_model import fit_model
 from fewword.words.folder import save_model
 from fewword.words.settings import TrainSettings
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.data import open_training_data
 
 MINUTES = 60.0
 

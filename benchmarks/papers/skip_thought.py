@@ -10,19 +10,18 @@ import torch
 
 from benchmarks.papers.common import large_vectors, write_tables
 from benchmarks.papers.language_model import unconditioned
-from fewword.lookup import Lookup
 from fewword.report.tables import Table
-from fewword.sentences.data.pairs import Pairs
-from fewword.sentences.fit.fitting import fit, perplexity
-from fewword.sentences.generating import continuation
-from fewword.sentences.model.inputs import Inputs
-from fewword.sentences.predictor import Predictor
 from fewword.sentences.settings import EncoderSettings
-from fewword.text.store import TokenStore
+from fewword.sentences.skip_thought.fit import fit, perplexity
+from fewword.sentences.skip_thought.inputs import SentenceInputs
+from fewword.sentences.skip_thought.pairs import Pairs
+from fewword.sentences.skip_thought.predictor import GRUPredictor, continuation
+from fewword.text.token_store import TokenStore
 from fewword.vectors.neighbours import nearest_words
 from fewword.vectors.word_vectors import Vectors
+from fewword.words.lookup import Lookup
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.common import written_sentences
+from fewword.workspace.stage_outputs import written_sentences
 
 MINUTES = 25.0  # for it, and again for the language model
 NARROW: dict[str, Any] = {
@@ -42,7 +41,7 @@ RARE_WORDS = ("choreograph", "modulation", "vindicate", "neuronal", "screwy", "M
 OPENINGS = ("She opened the door and looked at him.", "The city was founded in the twelfth century.")
 
 
-def _nearest_sentences(model: Predictor, inputs: Inputs, store: TokenStore, pairs: Pairs) -> Table:
+def _nearest_sentences(model: GRUPredictor, inputs: SentenceInputs, store: TokenStore, pairs: Pairs) -> Table:
     """Held-out sentences of ordinary length, drawn at random, are sought among training sentences."""
     rng = np.random.default_rng(0)
     lengths = inputs.lengths(pairs.held_out)
@@ -54,7 +53,7 @@ def _nearest_sentences(model: Predictor, inputs: Inputs, store: TokenStore, pair
 
 
 @torch.no_grad()
-def _nearest_words(model: Predictor) -> Table:
+def _nearest_words(model: GRUPredictor) -> Table:
     """In the encoder's own space of words, which those outside its vocabulary enter through the linear map."""
     common = pl.Series(model.reader.lookup.vectors.words[:SEARCHED_WORDS])
     spellings = pl.concat([pl.Series(RARE_WORDS), common.filter(common.str.contains("^[A-Za-z]+$"))])

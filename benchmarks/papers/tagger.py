@@ -6,14 +6,13 @@ import numpy as np
 
 from benchmarks.papers.common import large_vectors, write_tables
 from benchmarks.tagger.sets import read_set
-from fewword.lookup import Lookup
+from fewword.metrics import best_threshold, f1, token_metrics
+from fewword.tagger import baselines
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.evaluate import baselines
-from fewword.tagger.evaluate.metrics import best_threshold, f1, token_metrics
-from fewword.tagger.fit.fitting import fit
-from fewword.tagger.fit.stopping import SCORE
+from fewword.tagger.fit import SCORE, fit
 from fewword.tagger.predictor import THRESHOLD, Scores
 from fewword.tagger.settings import TaggerSettings
+from fewword.words.lookup import Lookup
 from fewword.workspace.layout import Workspace
 
 MINUTES = {"hedges": 10.0, "FCE": 15.0}  # at most; the default takes under seven on these rows
@@ -39,7 +38,7 @@ def run(workspace: Workspace, out: Path) -> None:
         learned = train.select(~is_unseen)
         settings = TaggerSettings(preset="paper", minutes=minutes).with_preset()
         model = fit(
-            learned.text, learned.lessons(), learned.labels, train.select(is_unseen).text, settings, lookup
+            learned.text, learned.training_targets(), learned.labels, train.select(is_unseen).text, settings, lookup
         ).model
         rows.append(_line(name, baselines.EVERY_TOKEN, baselines.every_token(1)(test.text), test))
         rows.append(_line(name, baselines.FREQUENCY, baselines.relative_frequency(learned)(test.text), test))

@@ -8,18 +8,16 @@ from pathlib import Path
 import numpy as np
 
 import fewword
+from benchmarks.common import Collection, markdown
 from benchmarks.tokens.common import in_chosen_half, original
-from fewword.datasets.search_benchmarks import Collection
-from fewword.pretrained.downloads import FOR_ENGLISH
-from fewword.pretrained.hub import sentence_transformer
-from fewword.report.tables import markdown
+from fewword.metrics import NDCG, Interval, resampled, search_scores
+from fewword.pretrained.load import FOR_ENGLISH, sentence_transformer
+from fewword.search import evaluate
+from fewword.search.bm25 import KeywordIndex, write_keywords
+from fewword.search.index import build_index
+from fewword.search.query import Index
 from fewword.sentences.api import SentenceEncoder
-from fewword.sentences.index import judging
-from fewword.sentences.index.building import build_index
-from fewword.sentences.index.keywords import Keywords, write_keywords
-from fewword.sentences.index.searching import Index
-from fewword.text.sentences import IngestSettings
-from fewword.training.statistics import RESAMPLES, Interval
+from fewword.text.sentence_splitting import IngestSettings
 from fewword.workspace.layout import Workspace
 
 SETS = {"SciFact": "scifact", "Cranfield": "cranfield"}
@@ -32,15 +30,14 @@ ADAPTED = "adapted encoder, alone"
 DEFAULT = "default search"
 ADAPTED_SEARCH = "search with the adapted encoder"
 LEADS = [(DEFAULT, BETTER), (DEFAULT, FUSION), (ADAPTED, MINILM), (ADAPTED, UNADAPTED), (ADAPTED_SEARCH, DEFAULT)]
-Judged = dict[str, tuple[str, judging.Grades]]
+Judged = dict[str, tuple[str, evaluate.Grades]]
 Scores = dict[str, np.ndarray]  # For each method it has each query's nDCG@10.
 
 
 def ndcg_of(scores: np.ndarray, ids: np.ndarray, judged: Judged) -> np.ndarray:
     """`scores` has a row for each query and a column for each document."""
     found = ids[np.argsort(-scores, axis=1, kind="stable")[:, :10]].tolist()
-    all_grades = (grades for _, grades in judged.values())
-    return np.array([measures[judging.NDCG] for measures in map(judging.measures, found, all_grades)])
+    return search_scores(found, [grades for _, grades in judged.values()])[NDCG].to_numpy()
 
 
 def judged_half(collection: Collection, workspace: Workspace) -> Judged:
@@ -53,7 +50,7 @@ def _baselines(collection: Collection, judged: Judged, scratch: Path) -> Scores:
     """Both are given whole documents, as their users give them."""
     queries = [text for text, _ in judged.values()]
     write_keywords(collection.documents["text"], "en", scratch)
-    keywords = Keywords(scratch, "en")
+    keywords = KeywordIndex(scratch, "en")
     bm25 = np.stack([keywords.bm25(keywords.stems_in(query)) for query in queries])
     encode = partial(sentence_transformer(original()).encode, batch_size=4, normalize_embeddings=True)
     cosines = encode(queries) @ encode(collection.documents["text"].to_list()).T
@@ -68,15 +65,15 @@ def _indexed(corpus: Path, encoder: SentenceEncoder, judged: Judged, out: Path) 
     build_index([corpus], out, encoder, IngestSettings(), None)
     index = Index(out)
     methods = (index.vector_ranking, index.ranking)
-    return [judging.by_query(index, method, judged)[judging.NDCG].to_numpy() for method in methods]
+    return [evaluate.by_query(index, method, judged)[NDCG].to_numpy() for method in methods]
 
 
 def _mean_lead(by_set: dict[str, Scores], ours: str, theirs: str) -> Interval:
-    """Each set counts alike, and its queries are resampled by themselves."""
-    rng = np.random.default_rng(0)
+    """Each set counts alike, whatever its number of queries."""
     leads = [scores[ours] - scores[theirs] for scores in by_set.values()]
-    means = np.mean([rng.choice(each, (RESAMPLES, len(each))).mean(axis=1) for each in leads], axis=0)
-    return Interval(float(np.mean([each.mean() for each in leads])), *np.percentile(means, [2.5, 97.5]))
+    member = np.repeat(np.eye(len(leads)), [len(each) for each in leads], axis=0)  # (queries, sets)
+    values = member * np.concatenate(leads)[:, None]
+    return resampled(lambda drawn: (drawn @ values / (drawn @ member)).mean(axis=1), len(member))
 
 
 def run(workspace: Workspace, out: Path) -> None:

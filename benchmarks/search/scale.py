@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 import psutil
 
-from fewword.report.tables import markdown
+from benchmarks.common import markdown
+from fewword.search.dense import DenseIndex
+from fewword.search.index import write_index
+from fewword.search.query import Index
 from fewword.sentences.api import SentenceEncoder
-from fewword.sentences.index.building import write_index
-from fewword.sentences.index.dense import Dense
-from fewword.sentences.index.searching import Index
 from fewword.vectors.word_vectors import unit
 from fewword.workspace.layout import Workspace
 from fewword.workspace.processes import child_process
@@ -62,7 +62,7 @@ def _recall(folder: Path, queries: list[str]) -> dict[str, str]:
         return [index.best_passages(methods[name](query), 10).rows for query in queries]
 
     rough = {name: found(name) for name in methods}
-    index.dense = Dense(index.dense.vectors)
+    index.dense = DenseIndex(index.dense.vectors)
     return {name: f"{np.mean(list(map(np.isin, found(name), rough[name]))):.3f}" for name in methods}
 
 

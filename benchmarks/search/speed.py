@@ -11,11 +11,10 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import sync_playwright
 
+from benchmarks.common import Collection, markdown
 from benchmarks.search.quality import judged_half, ndcg_of
 from benchmarks.tokens.common import original
-from fewword.datasets.search_benchmarks import Collection
-from fewword.pretrained.hub import sentence_transformer
-from fewword.report.tables import markdown
+from fewword.pretrained.load import sentence_transformer
 from fewword.sentences.api import SentenceEncoder
 from fewword.workspace.layout import Workspace
 

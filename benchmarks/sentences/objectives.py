@@ -3,14 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from fewword.lookup import Lookup
-from fewword.report.tables import markdown, suite_table
-from fewword.sentences.data.pairs import Pairs
-from fewword.sentences.evaluate.suite import run_suite
-from fewword.sentences.fit.fitting import fit
+from benchmarks.common import markdown
+from fewword.report.tables import suite_table
+from fewword.sentences.evaluate.senteval import run_suite
 from fewword.sentences.settings import EncoderSettings
-from fewword.text.store import TokenStore
+from fewword.sentences.skip_thought.fit import fit
+from fewword.sentences.skip_thought.pairs import Pairs
+from fewword.text.token_store import TokenStore
 from fewword.vectors.word_vectors import Vectors
+from fewword.words.lookup import Lookup
 from fewword.workspace.layout import Workspace
 
 MINUTES = 1.0

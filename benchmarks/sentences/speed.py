@@ -8,9 +8,9 @@ import torch
 from sentence_transformers import SentenceTransformer
 
 import fewword
+from benchmarks.common import markdown
 from benchmarks.sentences.comparison import REFERENCE
-from fewword.report.tables import markdown
-from fewword.text.sentences import stored_sentences
+from fewword.text.sentence_splitting import stored_sentences
 from fewword.workspace.layout import Workspace
 
 SENTENCES = 1_000

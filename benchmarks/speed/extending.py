@@ -7,12 +7,12 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from benchmarks.common import trained_model
 from benchmarks.speed.measuring import fewword, job, race, versus, write_tables
 from fewword.formats.opening import sources
-from fewword.pretrained.downloads import FOR_ENGLISH, pretrained_folder
+from fewword.pretrained.load import FOR_ENGLISH, pretrained_folder
 from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.words import trained_model
 
 
 def run(workspace: Workspace, out: Path) -> None:

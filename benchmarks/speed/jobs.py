@@ -6,9 +6,9 @@ from pathlib import Path
 
 
 def our_store(text: str) -> None:
-    from fewword.text.reading import read_corpus
-    from fewword.text.sentences import IngestSettings
-    from fewword.text.tokens import Tokeniser
+    from fewword.text.corpus import read_corpus
+    from fewword.text.sentence_splitting import IngestSettings
+    from fewword.text.tokeniser import Tokeniser
 
     with read_corpus([Path(text)], IngestSettings(), Tokeniser.new()):
         pass

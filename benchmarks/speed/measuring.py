@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
-from fewword.report.tables import markdown
+from benchmarks.common import markdown
 
 THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS")
 CORES = os.cpu_count() or 1

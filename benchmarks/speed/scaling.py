@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.common import trained_model
 from benchmarks.speed.measuring import Cost, fewword, measure, write_tables
-from fewword.text.store import TokenStore
+from fewword.text.token_store import TokenStore
 from fewword.vectors.files import write_vectors
 from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.words import trained_model
 
 SIZES, BLOCK = (10_000_000, 100_000_000), 2_000_000
 STAGES = ("ingest", "corpus", "episodes", "contexts")

@@ -10,9 +10,9 @@ import httpx
 import numpy as np
 
 from benchmarks.speed.measuring import fewword, write_tables
-from fewword.formats.output import read_json, write_json
+from fewword.formats.atomic_output import read_json, write_json
 from fewword.kinds import KINDS
-from fewword.registry.requests import EXAMPLES
+from fewword.registry.predict import example_for
 from fewword.storage.digests import MANIFEST, check_digests, record_digests
 from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace
@@ -33,7 +33,7 @@ def request_times(kind: str, model: Path) -> dict[str, str]:
             url = server.stdout.readline().split()[-1]
             for _ in range(REQUESTS):
                 started = time.perf_counter()
-                client.post(url, json={"inputs": EXAMPLES[kind]}).raise_for_status()
+                client.post(url, json={"inputs": example_for(kind)}).raise_for_status()
                 seconds.append(time.perf_counter() - started)
         finally:
             server.terminate()

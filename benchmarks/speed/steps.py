@@ -15,24 +15,24 @@ import numpy as np
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks.common import trained_model
 from benchmarks.speed.measuring import write_tables
-from fewword.lookup import Lookup
-from fewword.sentences.data.pairs import Pairs
-from fewword.sentences.fit import fitting as sentences
+from fewword.devices import has_bfloat16
 from fewword.sentences.settings import EncoderSettings
+from fewword.sentences.skip_thought import fit as sentences
+from fewword.sentences.skip_thought.pairs import Pairs
+from fewword.tagger import fit as tagger
 from fewword.tagger.data.labelled import read_labelled
-from fewword.tagger.fit import fitting as tagger
 from fewword.tagger.settings import Columns, TaggerSettings
-from fewword.text.store import TokenStore
+from fewword.text.token_store import TokenStore
 from fewword.training.checkpoints import Trained
 from fewword.training.loop import Budget, run_training
-from fewword.vectors.precision import has_bfloat16
-from fewword.words.fit import fitting as words
+from fewword.words.fit import fit_model
 from fewword.words.folder import open_model
+from fewword.words.lookup import Lookup
 from fewword.words.settings import TrainSettings
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.data import open_training_data
-from fewword.workspace.stages.words import trained_model
 
 PAPER_SIZE = TrainSettings(preset="paper", architecture="paper").with_preset()  # the lighter form of the network
 ROUNDS = 7
@@ -93,7 +93,7 @@ def _loops(workspace: Workspace) -> list[Loop]:
     store = TokenStore.open(workspace.output("corpus"))
     fce = read_labelled(next((workspace.data / "benchmarks/fce").glob("*train*")), Columns())
     paper, default = (
-        partial(words.train_network, replace(model, settings=settings), data, None)
+        partial(fit_model.train_network, replace(model, settings=settings), data, None)
         for settings in (PAPER_SIZE, TrainSettings())
     )
     tagging = partial(
@@ -101,8 +101,8 @@ def _loops(workspace: Workspace) -> list[Loop]:
     )
     encoding = partial(sentences.fit, store, Pairs.of(store, ""), lookup, EncoderSettings(), None)
     return [
-        Loop("paper-size HiCE", PAPER_SIZE.batch_size, 10, words, paper),
-        Loop("words", TrainSettings().batch_size, 44, words, default),
+        Loop("paper-size HiCE", PAPER_SIZE.batch_size, 10, fit_model, paper),
+        Loop("words", TrainSettings().batch_size, 44, fit_model, default),
         Loop("tagger, on FCE", 64, 60, tagger, tagging),
         Loop("sentences", EncoderSettings().batch_size, 8, sentences, encoding),
     ]

@@ -13,16 +13,16 @@ import numpy as np
 import torch
 
 from benchmarks.tagger.sets import NAMES, read_set
-from fewword.formats.output import atomic_write, read_json, write_json
-from fewword.lookup import Lookup
-from fewword.tagger.evaluate import baselines
-from fewword.tagger.evaluate.metrics import average_precisions, f1, token_metrics
-from fewword.tagger.fit.fitting import fit
-from fewword.tagger.predictor import THRESHOLD, Predictor, Scores
+from fewword.devices import choose_device
+from fewword.formats.atomic_output import atomic_write, read_json, write_json
+from fewword.metrics import average_precisions, f1, token_metrics
+from fewword.tagger import baselines
+from fewword.tagger.fit import fit
+from fewword.tagger.predictor import THRESHOLD, Scores, TaggerPredictor
 from fewword.tagger.settings import TaggerSettings
-from fewword.text.spans import Tokenised
-from fewword.training.devices import choose_device
+from fewword.text.token_offsets import Tokenised
 from fewword.vectors.word_vectors import Vectors
+from fewword.words.lookup import Lookup
 from fewword.workspace.layout import Workspace
 
 log = logging.getLogger("fewword.benchmarks")
@@ -58,7 +58,7 @@ def _waiting(workspace: Workspace) -> Path:
     return workspace.state / "tagger-comparison"
 
 
-def _score_with_states(model: Predictor, kept: Path, text: Tokenised) -> Scores:
+def _score_with_states(model: TaggerPredictor, kept: Path, text: Tokenised) -> Scores:
     """The frozen encoder gives every model the same states, so it reads each test split once."""
     inputs = model.reader.read(text)
     if not kept.exists():

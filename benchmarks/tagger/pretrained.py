@@ -12,16 +12,15 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegressionCV
 from sklearn.pipeline import make_pipeline
 
+from benchmarks.common import markdown
 from benchmarks.tagger.sets import NAMES, Splits, read_set
-from fewword.pretrained.downloads import FOR_ENGLISH
-from fewword.report.tables import markdown
+from fewword.metrics import average_precision, token_metrics
+from fewword.pretrained.load import FOR_ENGLISH
+from fewword.tagger import baselines
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.evaluate import baselines
-from fewword.tagger.evaluate.metrics import average_precision, token_metrics
-from fewword.tagger.predictor import Scores
-from fewword.tagger.review.order import worth_of_rows
-from fewword.tagger.review.states import KeptStates
+from fewword.tagger.predictor import Scores, StateCache
+from fewword.tagger.review.active_learning import uncertainty_of_rows
 from fewword.tagger.settings import TaggerSettings
 from fewword.tagger.training import train_on_rows
 from fewword.workspace.layout import Workspace
@@ -57,17 +56,17 @@ def trained(rows: LabelledRows, **settings: Any) -> tuple[Tagger, Result]:
     return tagger, {"seconds": time.perf_counter() - started}
 
 
-def _with_corrections(tagger: Tagger, pool: LabelledRows, seed: int, kept: KeptStates) -> Iterator[tuple[str, Tagger]]:
+def _with_corrections(tagger: Tagger, pool: LabelledRows, seed: int, kept: StateCache) -> Iterator[tuple[str, Tagger]]:
     """The gold of the pool's rows stands in for a person."""
     orders = {
         "random": np.random.default_rng(seed).permutation(len(pool)),
-        "the page's": np.argsort(-worth_of_rows(pool.text, tagger.score(pool.text, kept).tokens), kind="stable"),
+        "the page's": np.argsort(-uncertainty_of_rows(pool.text, tagger.score(pool.text, kept).tokens), kind="stable"),
     }
     for name, order in orders.items():
         yield f"{CORRECTED} corrected, in {name} order", tagger.retrained(pool.select(order[:CORRECTED]), kept)
 
 
-def _on_few_rows(splits: Splits, seed: int, kept: KeptStates) -> Iterator[tuple[str, Result]]:
+def _on_few_rows(splits: Splits, seed: int, kept: StateCache) -> Iterator[tuple[str, Result]]:
     test = splits.test
     rows = splits.train.select(np.sort(np.random.default_rng(seed).permutation(len(splits.train))[:ROWS]))
     yield "character TF-IDF", _character_tfidf(rows.split()[0], test)
@@ -98,7 +97,7 @@ def run(workspace: Workspace, out: Path) -> None:
     every = []
     for name in NAMES:
         splits = read_set(workspace.data / "benchmarks", name)
-        kept = KeptStates()  # The encoder is frozen, so it reads the test split once.
+        kept = StateCache()  # The encoder is frozen, so it reads the test split once.
         for seed in SEEDS:
             few += [{"set": name, "method": method, **result} for method, result in _on_few_rows(splits, seed, kept)]
             log.info("%s, seed %d is done.", name, seed)

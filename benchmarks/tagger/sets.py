@@ -12,7 +12,7 @@ from fewword.formats.opening import open_source
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.settings import Columns
-from fewword.text.spans import Tokenised
+from fewword.text.token_offsets import Tokenised
 
 FILES = {
     "FCE": ("fce", "fce-public.train.original.tsv.gz", "en_fce_dev.tsv", "fce-public.test.original.tsv"),

@@ -9,17 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import markdown
 from benchmarks.tagger.pretrained import CORRECTED, ROWS, trained
 from benchmarks.tagger.sets import read_set
 from fewword.formats.jsonl import json_line
-from fewword.pretrained.downloads import FOR_ENGLISH, pretrained_folder
-from fewword.pretrained.hub import hub_library
-from fewword.report.tables import markdown
+from fewword.pretrained.load import FOR_ENGLISH, hub_library, pretrained_folder
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.results import spans_above
-from fewword.tagger.review.queue import ScoredRows
+from fewword.tagger.review.active_learning import ScoredRows
 from fewword.tagger.review.retraining import Retraining
+from fewword.tagger.spans import spans_above
 from fewword.workspace.layout import Workspace
 
 TEXTS = 300

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from benchmarks.common import markdown
 from benchmarks.tagger.comparison import LSTM
-from fewword.formats.output import read_json
-from fewword.report.tables import markdown
-from fewword.training.statistics import paired_difference
+from fewword.formats.atomic_output import read_json
+from fewword.metrics import paired_difference
 from fewword.workspace.layout import Workspace
 
 MEASURES = {"sentence_f1": "sentence F1", "precision": "precision", "recall": "recall", "f1": "F1", "map": "MAP"}

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import markdown
 from benchmarks.tagger.pretrained import ROWS, measured, trained
 from benchmarks.tagger.sets import NAMES, read_set
-from fewword.pretrained.downloads import FOR_ENGLISH
-from fewword.report.tables import markdown
+from fewword.pretrained.load import FOR_ENGLISH
 from fewword.workspace.layout import Workspace
 
 DEV_ROWS = 700

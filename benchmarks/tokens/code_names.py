@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import Collection, markdown
 from benchmarks.tokens.common import extended, original, with_mean_rows
 from benchmarks.tokens.searching import ndcg, row_of
-from fewword.datasets.search_benchmarks import Collection
-from fewword.pretrained.encoders import open_encoder
-from fewword.report.tables import markdown
-from fewword.training.statistics import bootstrap
+from fewword.metrics import bootstrap
+from fewword.pretrained.encoder import open_encoder
 from fewword.workspace.layout import Workspace
 
 WORD = re.compile(r"[a-z]+")

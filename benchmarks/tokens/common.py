@@ -8,15 +8,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fewword.new_tokens.extending import extend_encoder
-from fewword.new_tokens.settings import TokenSettings
-from fewword.pretrained.downloads import FOR_ENGLISH, pretrained_folder
-from fewword.pretrained.encoders import open_encoder
-from fewword.pretrained.growing import write_grown
-from fewword.pretrained.hub import sentence_transformer
+from fewword.devices import half_precision
+from fewword.pretrained.add_tokens import write_with_tokens
+from fewword.pretrained.encoder import open_encoder
+from fewword.pretrained.load import FOR_ENGLISH, pretrained_folder, sentence_transformer
 from fewword.pretrained.vocabulary import pieces_of
-from fewword.text.sentences import IngestSettings
-from fewword.vectors.precision import quickly
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.tokens.extend import extend_encoder
+from fewword.words.settings import TokenSettings
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
 
@@ -47,12 +46,12 @@ def with_mean_rows(words: Sequence[str], folder: Path, of_pieces: bool) -> Path:
     encoder = open_encoder(original())
     table = encoder.table
     rows = [table[ids if of_pieces else slice(None)].mean(dim=0) for ids in pieces_of(words, encoder.tokeniser)]
-    write_grown(encoder, words, torch.stack(rows), folder)
+    write_with_tokens(encoder, words, torch.stack(rows), folder)
     return folder
 
 
 def encode(folder: Path, texts: Sequence[str]) -> np.ndarray:
     """By sentence-transformers, as a user of the folder would."""
     model = sentence_transformer(folder)
-    with quickly(model.device):
+    with half_precision(model.device):
         return model.encode(list(texts), normalize_embeddings=True, show_progress_bar=False)

@@ -3,10 +3,9 @@
 import tempfile
 from pathlib import Path
 
+from benchmarks.common import Collection, markdown
 from benchmarks.tokens.common import extended, original
 from benchmarks.tokens.searching import ndcg, row_of
-from fewword.datasets.search_benchmarks import Collection
-from fewword.report.tables import markdown
 from fewword.workspace.layout import Workspace
 
 

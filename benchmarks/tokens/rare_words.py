@@ -1,17 +1,17 @@
 """Contextual Rare Words: whether a rare word's vector agrees with people's ratings of how like a common word it is."""
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import spearmanr
 
+from benchmarks.common import markdown
 from benchmarks.tokens.common import encode, extended, in_chosen_half, original, with_mean_rows
 from fewword.datasets.word_benchmarks import read_crw_pairs, read_crw_sentences
-from fewword.new_tokens.corpus import in_pieces
-from fewword.pretrained.encoders import open_encoder
-from fewword.report.tables import markdown
-from fewword.training.statistics import RESAMPLES, Interval
+from fewword.metrics import resampled, resampled_spearman, spearman
+from fewword.pretrained.encoder import open_encoder
+from fewword.tokens.candidates import in_pieces
 from fewword.workspace.layout import Workspace
 
 IN_PIECES = "left in pieces"
@@ -33,14 +33,10 @@ def run(workspace: Workspace, out: Path) -> None:
             "the mean of its pieces": with_mean_rows(words, Path(scratch, "pieces"), of_pieces=True),
         }
         cosines = {name: (encode(model, common) * encode(model, rare)).sum(axis=1) for name, model in models.items()}
-    draws = np.vstack([np.arange(len(rare)), np.random.default_rng(0).integers(len(rare), size=(RESAMPLES, len(rare)))])
-    rated = np.array(ratings)
-    scores = {
-        name: np.array([spearmanr(each[draw], rated[draw])[0] for draw in draws]) for name, each in cosines.items()
-    }
+    scores = {name: partial(resampled_spearman, each, np.array(ratings)) for name, each in cosines.items()}
     rows = []
     for name, score in scores.items():
-        gap = score - scores[IN_PIECES]
-        difference = "" if name == IN_PIECES else str(Interval(gap[0], *np.percentile(gap[1:], [2.5, 97.5])))
-        rows.append({"the rare word is": name, "Spearman": f"{score[0]:.3f}", "against pieces": difference})
+        lead = resampled(lambda drawn, score=score: score(drawn) - scores[IN_PIECES](drawn), len(rare))  # type: ignore[misc]
+        row = {"the rare word is": name, "Spearman": f"{spearman(cosines[name], np.array(ratings)):.3f}"}
+        rows.append(row | {"against pieces": "" if name == IN_PIECES else str(lead)})
     (out / "tables.md").write_text(f"{len(rare)} pairs, with {len(words)} rare words.\n\n{markdown(rows)}\n", "utf-8")

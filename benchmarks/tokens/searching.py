@@ -3,14 +3,11 @@
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
+from benchmarks.common import Collection
 from benchmarks.tokens.common import encode, in_chosen_half
-from fewword.datasets.search_benchmarks import Collection
-from fewword.training.statistics import paired_difference
+from fewword.metrics import NDCG, paired_difference, search_scores
 from fewword.workspace.layout import Workspace
-
-DISCOUNTS = 1 / np.log2(np.arange(2, 12))
 
 
 def ndcg(model: Path, collection: Collection, documents: list[str], workspace: Workspace) -> np.ndarray:
@@ -18,11 +15,9 @@ def ndcg(model: Path, collection: Collection, documents: list[str], workspace: W
     queries = collection.queries.filter(in_chosen_half(collection.queries["id"].to_list(), workspace))
     cosines = encode(model, queries["text"].to_list()) @ encode(model, documents).T
     ids = collection.documents["id"].to_numpy()
-    scores = []
-    for query, best in zip(queries["id"], np.argsort(-cosines, axis=1)[:, :10], strict=True):
-        relevant = collection.relevant.filter(pl.col("query") == query)["document"].to_list()
-        scores.append(np.isin(ids[best], relevant) @ DISCOUNTS / DISCOUNTS[: len(relevant)].sum())
-    return np.array(scores)
+    relevant = dict(collection.relevant.group_by("query").agg("document").rows())
+    found = ids[np.argsort(-cosines, axis=1)[:, :10]].tolist()
+    return search_scores(found, [dict.fromkeys(relevant[query], 1.0) for query in queries["id"]])[NDCG].to_numpy()
 
 
 def row_of(scores: np.ndarray, baseline: np.ndarray) -> dict[str, str]:

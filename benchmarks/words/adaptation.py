@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
+from benchmarks.common import trained_model
 from fewword.datasets.word_benchmarks import benchmark_words
-from fewword.text.reading import read_corpus
-from fewword.text.sentences import IngestSettings
-from fewword.words.fit.adapting import adapt_model, training_data_for
+from fewword.text.corpus import read_corpus
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.words.fit.adaptation import adapt_model, training_data_for
 from fewword.words.folder import open_model, save_model
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
-from fewword.workspace.stages.data import open_training_data
-from fewword.workspace.stages.words import trained_model
 
 DOMAINS = ("biomedical", "tweets")
 

@@ -5,20 +5,19 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.common import trained_model
 from benchmarks.words import fasttext
 from benchmarks.words.skipgram_updates import SkipGramUpdates
-from fewword.formats.output import write_json
-from fewword.vectors.base_vectors import BaseVectors
-from fewword.words.data.training_data import TrainingData
-from fewword.words.evaluate import held_out as evaluation
-from fewword.words.evaluate import public_sets
-from fewword.words.evaluate.held_out import CONTEXTS_ALONE, WITH_SPELLING
+from fewword.formats.atomic_output import write_json
+from fewword.vectors.skipgram import BaseVectors
+from fewword.words import benchmarks, evaluate
+from fewword.words.data.episodes import TrainingData
+from fewword.words.evaluate import CONTEXTS_ALONE, WITH_SPELLING
 from fewword.words.folder import open_model
-from fewword.words.model.linear import fit_tuned_a_la_carte
-from fewword.words.predictor import Method, Predictor
+from fewword.words.model.a_la_carte import fit_tuned_a_la_carte
+from fewword.words.predictor import Method, WordsPredictor
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.data import open_training_data
-from fewword.workspace.stages.words import trained_model
 
 FIXED_WEIGHTS = "tuned à la carte, fixed weights"
 RIVALS = (
@@ -28,7 +27,7 @@ RIVALS = (
 )
 
 
-def _older_methods(workspace: Workspace, model: Predictor, data: TrainingData) -> dict[str, Method]:
+def _older_methods(workspace: Workspace, model: WordsPredictor, data: TrainingData) -> dict[str, Method]:
     base = BaseVectors.load(workspace.output("vectors"))
     dev = data.held_out("dev")
     word2vec = SkipGramUpdates(np.array(base.vectors.matrix), np.array(base.output_matrix), model.linear.counts)
@@ -46,22 +45,22 @@ def run(workspace: Workspace, out: Path) -> None:
     data = open_training_data(workspace)
     folder = workspace.data / "benchmarks"
     test = data.held_out("test")
-    baselines = _older_methods(workspace, model, data) | evaluation.baseline_methods(model, data)
-    ours = evaluation.model_methods(model)
+    baselines = _older_methods(workspace, model, data) | evaluate.baseline_methods(model, data)
+    ours = evaluate.model_methods(model)
     methods = baselines | ours
-    oracle: dict[str, Method] = {public_sets.ORACLE: lambda episodes: model.vectors.matrix[test.rows]}
-    results, scores = evaluation.evaluate_held_out(model, test, methods | oracle)
+    oracle: dict[str, Method] = {benchmarks.ORACLE: lambda episodes: model.vectors.matrix[test.rows]}
+    results, scores = evaluate.evaluate_held_out(model, test, methods | oracle)
     results["rivals"] = [
         row | {"method": f"{first} against {second}"}
         for first, second in RIVALS
-        for row in evaluation.summarise(scores.filter(scores["method"].is_in([first, second])), second)
+        for row in evaluate.summarise(scores.filter(scores["method"].is_in([first, second])), second)
         if row["method"] == first
     ]
     others = list(baselines)
     results["public_sets"] = [
-        *public_sets.chimera(folder, methods, others, model.vectors, model.window),
-        *public_sets.nonce(folder, methods, others, model.vectors, model.window),
-        *public_sets.rare_words(folder, methods, others, model.vectors, model.window),
+        *benchmarks.chimera(folder, methods, others, model.vectors, model.window),
+        *benchmarks.nonce(folder, methods, others, model.vectors, model.window),
+        *benchmarks.rare_words(folder, methods, others, model.vectors, model.window),
     ]
     scores.write_parquet(out / "scores.parquet")
     write_json(out / "results.json", results | {"words": len(test), "vocabulary": len(model.vectors)})

@@ -9,15 +9,16 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from benchmarks.common import trained_model
 from benchmarks.words import fasttext
-from benchmarks.words.tagging import Split, Task, f1
+from benchmarks.words.tagging import Split, TaggingTask
 from fewword.errors import Tally
+from fewword.formats.atomic_output import write_json
 from fewword.formats.conll import read_conll
 from fewword.formats.opening import open_source
-from fewword.formats.output import write_json
+from fewword.metrics import bootstrap, f1_of_counts
 from fewword.text.arrays import text_hashes
-from fewword.text.store import TokenStore
-from fewword.training.statistics import bootstrap
+from fewword.text.token_store import TokenStore
 from fewword.vectors.lexicon import own_row
 from fewword.vectors.word_vectors import Vectors, unit
 from fewword.words.data.contexts import Episodes
@@ -26,7 +27,6 @@ from fewword.words.folder import open_model
 from fewword.words.predictor import TUNED
 from fewword.words.settings import ExtendSettings
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.words import trained_model
 
 SEEDS = (0, 1, 2)
 OURS = "ours"
@@ -38,7 +38,7 @@ SETS = {  # the domain to adapt to, the folder, and the three splits
 }
 
 
-def read_task(name: str, folder: Path, files: Sequence[str]) -> Task:
+def read_task(name: str, folder: Path, files: Sequence[str]) -> TaggingTask:
     words: dict[str, int] = {}
     tags: dict[str, int] = {}
     splits = []
@@ -54,7 +54,7 @@ def read_task(name: str, folder: Path, files: Sequence[str]) -> Task:
                 ],
             )
         )
-    return Task(list(words), list(tags), splits[0], splits[1], splits[2], spans="POS" not in name)
+    return TaggingTask(list(words), list(tags), splits[0], splits[1], splits[2], spans="POS" not in name)
 
 
 def _symbol(word: str) -> str | None:
@@ -85,7 +85,7 @@ def _rows(name: str, counts: dict[str, np.ndarray]) -> list[dict[str, Any]]:
     """`counts` is (sentences, seeds, 2, 3). Scores are means over seeds, and intervals resample the test sentences."""
 
     def gap(means: np.ndarray) -> np.ndarray:
-        scores = f1(means.reshape(*means.shape[:-1], 2, len(SEEDS), 3)).mean(axis=-1)
+        scores = f1_of_counts(means.reshape(*means.shape[:-1], 2, len(SEEDS), 3)).mean(axis=-1)
         return scores[..., 0] - scores[..., 1]
 
     return [
@@ -93,7 +93,7 @@ def _rows(name: str, counts: dict[str, np.ndarray]) -> list[dict[str, Any]]:
             "set": name,
             "method": method,
             "scope": scope,
-            "score": float(f1(own[:, :, part].sum(axis=0)).mean()),
+            "score": float(f1_of_counts(own[:, :, part].sum(axis=0)).mean()),
             "against": {
                 rival: bootstrap(np.stack([own, counts[rival]], axis=1)[:, :, :, part], gap) for rival in counts
             },

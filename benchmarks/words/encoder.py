@@ -9,26 +9,25 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from fewword.pretrained.downloads import FOR_ENGLISH
-from fewword.pretrained.reader import Reader
-from fewword.report.tables import markdown, pivot
+from benchmarks.common import markdown, trained_model
+from fewword.pretrained.load import FOR_ENGLISH
+from fewword.pretrained.substitutes import ContextReader
+from fewword.report.tables import pivot
 from fewword.vectors.neighbours import Neighbourhoods
 from fewword.words.data.contexts import Episodes
 from fewword.words.data.episodes import HeldOut
-from fewword.words.evaluate.findable import AS_WRITTEN, FileWithout
-from fewword.words.evaluate.held_out import WITH_ENCODER, WITH_SPELLING, score_words, summarise
-from fewword.words.fit.fitting import choose_evidence
-from fewword.words.fit.mixing import fit_weights
+from fewword.words.evaluate import AS_WRITTEN, WITH_ENCODER, WITH_SPELLING, FileWithout, score_words, summarise
+from fewword.words.fit.fit_evidence import fit_weights
+from fewword.words.fit.fit_model import choose_evidence
 from fewword.words.folder import open_model
-from fewword.words.model.evidence import MOST_READ, Evidence, mixed
+from fewword.words.model.encoder_evidence import MOST_READ, EncoderEvidence, mixed
 from fewword.words.predictor import HICE, TUNED, Method
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
-from fewword.workspace.stages.data import open_training_data
-from fewword.workspace.stages.words import trained_model
 
 
-def _leaning_away(method: Method, evidence: Evidence, dev: HeldOut, window: int) -> Method:
+def _leaning_away(method: Method, evidence: EncoderEvidence, dev: HeldOut, window: int) -> Method:
     """The method with the one step of the mixture that needs no encoder: leaning away from the nearest known words."""
 
     def parts(episodes: Episodes) -> tuple[torch.Tensor, ...]:
@@ -53,7 +52,7 @@ def run(workspace: Workspace, out: Path) -> None:
     words = data.held_out(load_params(workspace).evaluate_words.split)
     words = replace(words, positions=words.positions[:, :MOST_READ])
     started = time.perf_counter()
-    choose_evidence(model, Reader.load(FOR_ENGLISH.reader), data, dev)
+    choose_evidence(model, ContextReader.load(FOR_ENGLISH.reader), data, dev)
     minutes = (time.perf_counter() - started) / 60
     assert model.evidence is not None
     alone = partial(model.predict, method=HICE)

@@ -9,12 +9,12 @@ from gensim.models import FastText
 from gensim.models.fasttext import ft_ngram_hashes
 
 from fewword.datasets.word_benchmarks import benchmark_words
-from fewword.formats.output import read_json
-from fewword.vectors.base_vectors import lines_for_gensim, set_aside
+from fewword.formats.atomic_output import read_json
+from fewword.vectors.skipgram import lines_for_gensim, set_aside
 from fewword.vectors.word_vectors import unit
 from fewword.words.data.episodes import splits_of
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.data import open_training_data
 
 SHORTEST = 3
 LONGEST = 6

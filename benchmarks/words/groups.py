@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from fewword.formats.output import write_json
-from fewword.words.compare.statistics import CompareSettings, Uses, compare_groups
+from benchmarks.common import trained_model
+from fewword.compare.permutation_test import CompareSettings, Uses, compare_groups
+from fewword.formats.atomic_output import write_json
 from fewword.words.data.contexts import Episodes
 from fewword.words.folder import open_model
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
-from fewword.workspace.stages.data import open_training_data
-from fewword.workspace.stages.words import trained_model
 
 TRIALS = 500
 SIZES = (100, 20)

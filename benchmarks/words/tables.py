@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
+from benchmarks.common import markdown
 from benchmarks.words.downstream import OURS
-from fewword.formats.output import read_json
-from fewword.report.tables import Table, markdown, pivot, word_tables
-from fewword.training.statistics import Interval
+from fewword.formats.atomic_output import read_json
+from fewword.metrics import Interval
+from fewword.report.tables import Table, pivot, word_tables
 from fewword.workspace.layout import Workspace
 
 

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fewword.metrics import f1_of_counts
+
 STEPS = 600
 CHECK_EVERY = 150
 BATCH = 32
@@ -48,12 +50,7 @@ def units(tags: Sequence[str], spans: bool) -> set[tuple[int, int, str]]:
     return set(found)
 
 
-def f1(counts: np.ndarray) -> np.ndarray:
-    """From (…, right, predicted, gold). With a tag on every token, this is the accuracy."""
-    return 2 * counts[..., 0] / (counts[..., 1] + counts[..., 2]).clip(1e-12)
-
-
-class Tagger(nn.Module):
+class DownstreamTagger(nn.Module):
     def __init__(self, features: Tensor, tags: int) -> None:
         super().__init__()
         self.features = features
@@ -65,7 +62,7 @@ class Tagger(nn.Module):
 
 
 @dataclass
-class Task:
+class TaggingTask:
     words: list[str]
     tags: list[str]
     train: Split
@@ -74,7 +71,7 @@ class Task:
     spans: bool
 
     @torch.no_grad()
-    def count(self, tagger: Tagger, split: Split, unknown: np.ndarray) -> np.ndarray:
+    def count(self, tagger: DownstreamTagger, split: Split, unknown: np.ndarray) -> np.ndarray:
         """(sentences, 2, 3): right, predicted and gold units; of all, and of those that hold an unknown word."""
         counts = np.zeros((len(split.words), 2, 3))
         for numbers, words, gold in split.batches(512):
@@ -90,7 +87,7 @@ class Task:
     def train_and_count(self, features: Tensor, unknown: np.ndarray, seed: int) -> np.ndarray:
         """The test counts of the tagger at its best check on the dev split."""
         torch.manual_seed(seed)
-        tagger = Tagger(features, len(self.tags))
+        tagger = DownstreamTagger(features, len(self.tags))
         batches = self.train.batches(BATCH)
         checks = []
         optimiser = torch.optim.Adam(tagger.parameters(), 0.005, fused=True)
@@ -103,6 +100,8 @@ class Task:
             optimiser.step()
             schedule.step()
             if step % CHECK_EVERY == 0:
-                checks.append((f1(self.count(tagger, self.dev, unknown).sum(axis=0))[0], deepcopy(tagger.state_dict())))
+                checks.append(
+                    (f1_of_counts(self.count(tagger, self.dev, unknown).sum(axis=0))[0], deepcopy(tagger.state_dict()))
+                )
         tagger.load_state_dict(max(checks, key=lambda check: check[0])[1])
         return self.count(tagger, self.test, unknown)

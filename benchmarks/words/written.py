@@ -6,18 +6,18 @@ from pathlib import Path
 
 import polars as pl
 
-from fewword.report.tables import findable_tables, markdown
+from benchmarks.common import markdown, trained_model
+from fewword.report.tables import findable_tables
 from fewword.words.api import WordModel
-from fewword.words.evaluate.findable import AS_WRITTEN, MEAN_ADDED, findability_rows
+from fewword.words.evaluate import AS_WRITTEN, MEAN_ADDED, findability_rows
 from fewword.words.folder import open_model
-from fewword.words.predictor import Predictor
+from fewword.words.predictor import WordsPredictor
+from fewword.workspace.data_stages import open_training_data
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
-from fewword.workspace.stages.data import open_training_data
-from fewword.workspace.stages.words import trained_model
 
 
-def _island(name: str, model: Predictor, corpus: Path) -> dict[str, str]:
+def _island(name: str, model: WordsPredictor, corpus: Path) -> dict[str, str]:
     """Enough words are added for a sixth of the file to be new."""
     with tempfile.TemporaryDirectory() as folder:
         table = WordModel(model).extend(corpus, Path(folder, "plus.bin"), max_words=len(model.vectors) // 5)

@@ -1,40 +1,47 @@
-"""The table of the kinds of model. Reading it imports none of them."""
+"""The table of the kinds of model. A kind is a row here, and a file of the same name in `workspace/kinds/`."""
 
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Literal
 
 from fewword.errors import InputError
-from fewword.storage.model_folder import kind_of, registered_version
 
 
 @dataclass(frozen=True)
 class Kind:
     public_class: str
-    learns_from: tuple[str, ...]  # The folders of data/ for which the sample stands in while they are empty.
+    predicts: Literal["infer", "tag", "encode"]  # The method that answers requests to a registered model.
+    learns_from: tuple[str, ...]  # While these folders of data/ are empty, it learns from the sample.
     sections: tuple[str, ...]  # The parts of params.yaml that shape the model.
     last_data_stage: str  # Its own stages can start after this one.
     stages: tuple[str, ...]  # Its own stages, in the order in which they run.
-    final_stage: str  # The one whose output holds the finished model.
-    gives_vectors: bool = False  # Consumers index what it gives, so they must hear of a new space.
-    is_published: bool = False  # Its champion writes the published vector file, so it must stay in its space.
+    final_stage: str  # The stage whose output holds the finished model.
+    publishes: str | None = None  # If retraining publishes its champion, this is the key in the run's summary.
+    pins_space: bool = False  # Consumers hold its vectors, so only a requested refresh may move them.
     has_training_loop: bool = True  # It keeps checkpoints, so other processes can train it ahead of its stage.
+    needs_encoder: bool = False  # It is switched off until params.yaml names an encoder for it.
+
+    @property
+    def gives_vectors(self) -> bool:
+        return self.predicts != "tag"
 
 
 KINDS = {
     "words": Kind(
         public_class="fewword.words.api:WordModel",
+        predicts="infer",
         learns_from=("text",),
         sections=("ingest", "vectors", "episodes", "contexts", "train_words", "adapt_words"),
         last_data_stage="contexts",
-        stages=("train-words", "adapt-words", "evaluate-words", "report-words", "register-words"),
+        stages=("train-words", "adapt-words", "evaluate-words", "report-words", "register-words", "extend"),
         final_stage="adapt-words",
-        gives_vectors=True,
-        is_published=True,
+        publishes="published",
+        pins_space=True,
     ),
     "tagger": Kind(
         public_class="fewword.tagger.api:Tagger",
+        predicts="tag",
         learns_from=("labelled",),
         sections=("ingest", "vectors", "train_tagger"),
         last_data_stage="vectors",
@@ -43,22 +50,24 @@ KINDS = {
     ),
     "sentences": Kind(
         public_class="fewword.sentences.api:SentenceEncoder",
+        predicts="encode",
         learns_from=("text",),
         sections=("ingest", "vectors", "train_sentences"),
         last_data_stage="vectors",
         stages=("train-sentences", "evaluate-sentences", "report-sentences", "register-sentences"),
         final_stage="train-sentences",
-        gives_vectors=True,
     ),
     "tokens": Kind(
-        public_class="fewword.new_tokens.api:ExtendedEncoder",
+        public_class="fewword.tokens.api:ExtendedEncoder",
+        predicts="encode",
         learns_from=("text", "domain"),
         sections=("ingest", "train_tokens"),
         last_data_stage="ingest",
         stages=("train-tokens", "evaluate-tokens", "report-tokens", "register-tokens"),
         final_stage="train-tokens",
-        gives_vectors=True,
+        publishes="published_encoder",
         has_training_loop=False,
+        needs_encoder=True,
     ),
 }
 KIND_OF_STAGE = {stage: name for name, kind in KINDS.items() for stage in kind.stages}
@@ -66,6 +75,8 @@ KIND_OF_STAGE = {stage: name for name, kind in KINDS.items() for stage in kind.s
 
 def open_any(folder: Path) -> Any:
     """The model in a folder, as an instance of its public class."""
+    from fewword.storage.model_folder import kind_of, registered_version  # `--help` must not wait for numpy.
+
     kind = kind_of(folder)
     if kind not in list(KINDS):
         raise InputError(f"{folder}: this fewword knows no model of the kind {kind!r}. Upgrade fewword.")

@@ -7,11 +7,12 @@ import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fewword.environment import bypass_for_loopback
 from fewword.errors import InputError
-from fewword.formats.output import read_json, replaced_copy
+from fewword.formats.atomic_output import read_json, replaced_copy
 from fewword.kinds import open_any
-from fewword.proxies import bypass_for_loopback
-from fewword.storage.model_folder import MANIFEST, registered_version
+from fewword.storage.digests import MANIFEST
+from fewword.storage.model_folder import registered_version
 
 if TYPE_CHECKING:
     from fewword.registry.downloads import Resolved

@@ -3,7 +3,7 @@
 import difflib
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fewword.errors import InputError
 
@@ -12,10 +12,10 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
     @classmethod
-    def parse(cls, values: Any, where: str) -> Self:
+    def parse(cls, values: Any, where: str, strict: bool = True) -> Self:
         """Validate `values`, or raise one line that names `where`, the key and the cause."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate(values, strict=None if strict else False)
         except ValidationError as error:
             problem = error.errors()[0]
             place = [str(part) for part in problem["loc"]]
@@ -27,7 +27,7 @@ class Settings(BaseModel):
                 cause = problem["msg"].removeprefix("Value error, ")
                 cause = cause[0].lower() + cause[1:]
                 if not isinstance(problem["input"], dict):
-                    cause += f", found {problem['input']!r}"
+                    cause += f", found {problem['input']!r:.80}"
             raise InputError(": ".join(filter(None, [where, ".".join(place), cause]))) from None
 
     @classmethod
@@ -36,7 +36,13 @@ class Settings(BaseModel):
         return fields[place[0]]._keys_under(place[1:]) if place else list(fields)
 
 
-class PresetSettings(Settings):
+class TrainingBudget(Settings):
+    steps: int | None = Field(default=None, ge=1)
+    minutes: float | None = Field(default=None, gt=0)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+
+
+class PresetSettings(TrainingBudget):
     """The settings of a model that a paper describes."""
 
     PAPER: ClassVar[dict[str, Any]]

@@ -6,8 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from fewword.datasets.catalogue import DataFile, DataSet, catalogue
-from fewword.datasets.fetching import fetch_set
+from fewword.datasets.fetch import DataFile, DataSet, catalogue, fetch_set
 from fewword.errors import InputError
 
 CONTENT = b"".join(b"Line %d of the text.\n" % number for number in range(20_000))

@@ -9,7 +9,7 @@ import xlsxwriter
 from fewword.errors import InputError, Tally
 from fewword.formats.limits import ALWAYS_UNPACKED, LONGEST_LINE
 from fewword.formats.opening import open_source
-from fewword.text.sentences import IngestSettings, read_sentences
+from fewword.text.sentence_splitting import IngestSettings, read_sentences
 from fewword.vectors.files import read_vectors
 
 MEGABYTE = b"So it is.\n" * 100_000

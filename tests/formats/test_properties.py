@@ -23,10 +23,10 @@ from hypothesis.extra.numpy import arrays
 from fewword.errors import InputError
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.settings import Columns
-from fewword.text.reading import read_corpus
-from fewword.text.sentences import IngestSettings
-from fewword.text.store import TokenStore
-from fewword.text.tokens import Tokeniser
+from fewword.text.corpus import read_corpus
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Tokeniser
 from fewword.vectors.files import append_vectors, read_vectors
 from fewword.vectors.word_vectors import Vectors
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import fewword
-from fewword.pretrained import downloads
+from fewword.pretrained import load
 
 MUSIC = [
     "She tuned her zorblat before the concert and played a slow sonata.",
@@ -56,11 +56,11 @@ def test_extend_teaches_the_default_encoder_a_word_that_it_cannot_read(cli, tmp_
     assert {row["word"]: row["added"] for row in json.loads(ran.out)} == {"zorblat": True, "violinists": False}
     word, *others = fewword.load(tmp_path / "out").encode(["zorblat", "violin", "wine", "city"])
     assert word @ others[0] > max(word @ others[1], word @ others[2]) + 0.3
-    assert downloads.REVISIONS[downloads.FOR_ENGLISH.encoder] in (tmp_path / "out/README.md").read_text()
+    assert load.REVISIONS[load.FOR_ENGLISH.encoder] in (tmp_path / "out/README.md").read_text()
 
 
 def test_a_model_that_cannot_be_had_is_named_with_what_to_do(monkeypatch, tmp_path):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(fewword.InputError, match="Run `hf download distilbert/distilbert-base-uncased --revision"):
-        downloads.pretrained_folder(downloads.FOR_ENGLISH.reader)
+        load.pretrained_folder(load.FOR_ENGLISH.reader)

@@ -10,8 +10,8 @@ import transformers
 from safetensors.torch import load_file
 
 import fewword
-from fewword.formats.output import folder_digest
-from fewword.new_tokens.neighbours import neighbours_in
+from fewword.formats.atomic_output import folder_digest
+from fewword.words.neighbours import neighbours_in
 from tests.tiny_encoders import MAKERS
 
 TRANSFORMERS = ["WordPiece", "byte-level BPE", "Unigram"]

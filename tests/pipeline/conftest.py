@@ -17,18 +17,18 @@ import numpy as np
 import pytest
 from ruamel.yaml import YAML
 
-from fewword.formats.output import folder_digest
+from fewword.formats.atomic_output import folder_digest
 from fewword.kinds import KINDS
-from fewword.tasks.evaluate import report
+from fewword.tasks.stages import report
+from fewword.workspace.data_stages import DATA_STAGES
+from fewword.workspace.kinds import code_of
+from fewword.workspace.kinds.words import adapt
 from fewword.workspace.layout import NO_TELEMETRY, Workspace
-from fewword.workspace.models import MODELS
 from fewword.workspace.params import load_params
 from fewword.workspace.processes import child_process
-from fewword.workspace.promotion.registering import register
-from fewword.workspace.services import free_port
-from fewword.workspace.stages.common import stage_output
-from fewword.workspace.stages.data import DATA_STAGES
-from fewword.workspace.stages.words import adapt_words
+from fewword.workspace.promotion.register import register_model
+from fewword.workspace.servers import free_port
+from fewword.workspace.stage_outputs import stage_output
 
 ENVIRONMENT = os.environ | NO_TELEMETRY | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
 ENVIRONMENT |= {f"GIT_{role}_{part}": "test" for role in ("AUTHOR", "COMMITTER") for part in ("NAME", "EMAIL")}
@@ -42,9 +42,8 @@ SMALL = {
     "retrain": {"settle_seconds": 0.5},
 }
 
-STAGES = DATA_STAGES | {"adapt-words": adapt_words}
-STAGES |= {f"train-{kind}": code.train for kind, code in MODELS.items()}
-STAGES |= {f"evaluate-{kind}": code.evaluate for kind, code in MODELS.items()}
+STAGES = DATA_STAGES | {"adapt-words": adapt}
+STAGES |= {f"{step}-{kind}": getattr(code_of(kind), step) for kind in KINDS for step in ("train", "evaluate")}
 
 
 class Place:
@@ -159,7 +158,7 @@ class Place:
         self.set({f"train-{kind}": settings})
         self.stages(*(stage for stage in KINDS[kind].stages if stage in STAGES))
         report.fn(self.root, kind)
-        return register(kind, Workspace(self.root), load_params(Workspace(self.root)))
+        return register_model(kind, Workspace(self.root), load_params(Workspace(self.root)))
 
 
 @pytest.fixture(scope="session")

@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import fewword
-from fewword.registry.requests import MOST_CHARACTERS, MOST_ROWS
+from fewword.registry.predict import MOST_CHARACTERS, MOST_ROWS
 from fewword.workspace.layout import Workspace
 
 KINDS = ("words", "tagger", "sentences")

@@ -12,26 +12,24 @@ from sklearn.metrics import average_precision_score
 
 import fewword
 from fewword.errors import InputError
-from fewword.formats.output import folder_digest
+from fewword.formats.atomic_output import folder_digest
 from fewword.loading import model_folder
-from fewword.registry import local_store, packing
+from fewword.metrics import Interval, average_precision_difference
+from fewword.registry import local_store, packaging
 from fewword.registry.versions import Versions
-from fewword.sentences.data.pairs import Pairs, gate_pairs
-from fewword.tagger.evaluate.metrics import average_precision_gain
+from fewword.sentences.skip_thought.pairs import Pairs, gate_pairs
 from fewword.tasks.ray import train_parcel_replica, train_replica
-from fewword.tasks.register import register as register_task
-from fewword.text.store import TokenStore
-from fewword.training.statistics import Interval
+from fewword.tasks.stages import register as register_task
+from fewword.text.token_store import TokenStore
 from fewword.workspace import dvc, mlflow_runs
+from fewword.workspace.kinds.base import GateResult
 from fewword.workspace.layout import Workspace
 from fewword.workspace.models import MODELS
 from fewword.workspace.params import dependencies, load_params
-from fewword.workspace.promotion import rules
-from fewword.workspace.promotion.gate import Gate
-from fewword.workspace.promotion.registering import register
-from fewword.workspace.promotion.replicas import replica_folder
-from fewword.workspace.stages.parcels import Parcel, for_training
-from fewword.workspace.trials.trial import Evidence
+from fewword.workspace.promotion import gate
+from fewword.workspace.promotion.gate import Gate, replica_folder
+from fewword.workspace.promotion.register import register
+from fewword.workspace.ray_cluster import Parcel, for_training
 
 NONE_SEEN = np.zeros(0, np.uint64)
 
@@ -62,15 +60,15 @@ def place(prepared, tmp_path, enter):
     ],
 )
 def test_the_rule(gain, noise, first, later):
-    evidence = Evidence("MRR", 100, "its rival", gain=gain)
-    assert (rules.judge_first(evidence).outcome, rules.judge(evidence, noise).outcome) == (first, later)
+    evidence = GateResult("MRR", 100, "its rival", gain=gain)
+    assert (gate.judge_first(evidence).outcome, gate.judge(evidence, noise).outcome) == (first, later)
 
 
 def test_the_gain_in_average_precision_is_scikit_learns():
     rng = np.random.default_rng(0)
     gold = rng.random((300, 2)) < 0.3
     ours, theirs = (np.round(gold * skill + rng.random(gold.shape), 1) for skill in (0.6, 0.2))
-    gain = average_precision_gain(ours, theirs, gold, np.arange(300))
+    gain = average_precision_difference(ours, theirs, gold, np.arange(300))
     assert gain.value == pytest.approx(average_precision_score(gold, ours) - average_precision_score(gold, theirs))
     assert 0 < gain.low < gain.value < gain.high
 
@@ -146,10 +144,10 @@ def test_corrections_are_learned_and_those_held_out_decide(place, language):
 
 def test_a_clear_loss_in_one_trial_outweighs_a_win_in_another():
     gains = {"win": Interval(0.2, 0.1, 0.3), "loss": Interval(-0.2, -0.3, -0.1), "level": Interval(0, -0.1, 0.1)}
-    win, loss, level = (Evidence(name, 100, "its rival", gain=gain) for name, gain in gains.items())
-    assert rules.deciding([win, loss]) == 1
-    assert rules.deciding([level, win]) == 1
-    assert rules.deciding([level, Evidence("too few", 3, "its rival")]) == 0
+    win, loss, level = (GateResult(name, 100, "its rival", gain=gain) for name, gain in gains.items())
+    assert gate.deciding([win, loss]) == 1
+    assert gate.deciding([level, win]) == 1
+    assert gate.deciding([level, GateResult("too few", 3, "its rival")]) == 0
 
 
 def test_a_tagger_with_other_labels_is_held(place):
@@ -217,7 +215,7 @@ def test_a_registry_from_before_the_gate_still_works(place, cli, tagger_at):
     mlflow_runs.connect(Workspace(place.root))
     with mlflow.start_run():
         for folder in tagger_at:
-            old = packing.add_version("tagger", folder, {"model_digest": folder_digest(folder), "sample": "false"})
+            old = packaging.add_version("tagger", folder, {"model_digest": folder_digest(folder), "sample": "false"})
     place.client.set_registered_model_alias("tagger", "champion", old.version)
     assert "Version 1" in cli("models", "rollback", "tagger").out
     assert place.train("tagger")["outcome"] == "promoted"

@@ -15,15 +15,14 @@ import mlflow
 import pytest
 import torch
 
-from fewword.datasets.catalogue import catalogue
+from fewword.datasets.fetch import catalogue
+from fewword.devices import choose_device
 from fewword.errors import InputError
-from fewword.flows.cron import first_run
-from fewword.tasks.retries import may_pass
-from fewword.training.devices import choose_device
+from fewword.tasks import may_pass
 from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
-from fewword.workspace.services import require_mlflow, require_prefect
+from fewword.workspace.servers import first_scheduled_run, require_mlflow, require_prefect
 
 
 @contextmanager
@@ -126,8 +125,8 @@ def test_a_failed_push_is_retried(workspace, tmp_path):
 
 def test_a_schedule_is_read_as_prefect_reads_it():
     with pytest.raises(InputError, match="no schedule"):
-        first_run("0 2 LW * *", "UTC")
-    first = first_run("0 2 */2 * 1", "UTC")  # This is every odd day, and every Monday as well.
+        first_scheduled_run("0 2 LW * *", "UTC")
+    first = first_scheduled_run("0 2 */2 * 1", "UTC")  # This is every odd day, and every Monday as well.
     assert first.hour == 2
     assert (first.date() - date.today()).days <= 3
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack, suppress
 import psutil
 import pytest
 
-from fewword.formats.output import folder_digest
-from fewword.workspace.services import free_port
+from fewword.formats.atomic_output import folder_digest
+from fewword.workspace.servers import free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(os.geteuid() != 0, reason="only root can hide a folder")]
 
@@ -39,13 +39,13 @@ def test_a_run_outlives_a_node_that_is_killed_in_training(new_place, until, tmp_
     spread.variables |= {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
     port = free_port()
     address = f"{HOST}:{port}"
-    spread.set(
-        {"compute": {"engine": "ray", "ray_address": address, "ray_shares_folder": False, "checkpoint_seconds": 1.0}}
-    )
+    spread.set({"compute": {"engine": "ray", "ray_address": address, "checkpoint_seconds": 1.0}})
     folders = [tmp_path / "first", tmp_path / "second"]
 
     def training_nodes():
-        return [at for at, folder in enumerate(folders) if any(folder.glob("fewword-*/.fewword/checkpoints/*/*/*.pt"))]
+        return [
+            at for at, folder in enumerate(folders) if any(folder.glob("fewword-*/**/.fewword/checkpoints/*/*/*.pt"))
+        ]
 
     with ExitStack() as stack:
         head = ["--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false"]

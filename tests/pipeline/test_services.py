@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from fewword.formats.output import folder_digest, read_json
+from fewword.formats.atomic_output import folder_digest, read_json
 from fewword.vectors.files import read_vectors
 
 pytestmark = pytest.mark.slow

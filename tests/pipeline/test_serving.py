@@ -18,12 +18,12 @@ from starlette.testclient import TestClient
 
 import fewword
 from fewword.loading import model_folder
-from fewword.registry import packing, tracking
+from fewword.registry import packaging, tracking
 from fewword.registry.loader import Pyfunc
-from fewword.registry.requests import MOST_CHARACTERS, MOST_ROWS
+from fewword.registry.predict import MOST_CHARACTERS, MOST_ROWS
 from fewword.registry.versions import Versions
 from fewword.serving.live_model import LiveModel
-from fewword.serving.server import make_app
+from fewword.serving.server import model_app
 from tests.pipeline.conftest import Place
 
 TEXTS = ["It may rain", "maybe so"]
@@ -38,8 +38,8 @@ def registry(unpacked, tmp_path_factory):
     tracking.connect(place.uri, place.root / ".fewword")
     with mlflow.start_run():
         for name in TAGGERS:
-            version = packing.add_version("tagger", unpacked / "models" / name, {"space_id": "any"})
-            packing.stamp(version)
+            version = packaging.add_version("tagger", unpacked / "models" / name, {"space_id": "any"})
+            packaging.stamp(version)
     (weights,) = place.root.glob(f".fewword/artifacts/models/{version.tags['logged_model']}/*/data/*/weights.*")
     weights.write_bytes(weights.read_bytes()[:-100])
     mlflow.set_tracking_uri(None)
@@ -58,7 +58,7 @@ def place(registry, tmp_path, enter):
 @pytest.fixture(scope="module")
 def clients(unpacked):
     return {
-        kind: TestClient(make_app(LiveModel(str(unpacked / "models" / kind))))
+        kind: TestClient(model_app(LiveModel(str(unpacked / "models" / kind))))
         for kind in ("words", "tagger", "sentences")
     }
 

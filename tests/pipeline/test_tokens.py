@@ -6,9 +6,9 @@ import mlflow
 import numpy as np
 from model2vec import StaticModel
 
+from fewword.workspace.kinds.tokens import publish
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
-from fewword.workspace.retraining.publishing_encoder import publish_encoder
 
 
 def test_the_extended_encoder_is_gated_registered_and_published(new_place, tiny_encoder, language, enter):
@@ -27,8 +27,8 @@ def test_the_extended_encoder_is_gated_registered_and_published(new_place, tiny_
     assert place.train("tokens", exclude="quux")["outcome"] == "refused"
 
     workspace = Workspace(place.root)
-    assert publish_encoder(workspace, load_params(workspace))["changed"]
-    assert not publish_encoder(workspace, load_params(workspace))["changed"]
+    assert publish(workspace, load_params(workspace))["changed"]
+    assert not publish(workspace, load_params(workspace))["changed"]
     published = StaticModel.from_pretrained(place.root / "published/encoder")
     assert len(published.tokenize(["quux"])[0]) == 1
     (served,) = mlflow.pyfunc.load_model("models:/tokens@champion").predict(["quux"])["vector"]

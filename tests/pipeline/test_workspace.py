@@ -14,13 +14,13 @@ import pytest
 from gensim.models import KeyedVectors
 
 import fewword
-from fewword.formats.output import atomic_folder
-from fewword.tasks.evaluate import report
+from fewword.formats.atomic_output import atomic_folder
+from fewword.tasks.stages import report
 from fewword.workspace.init import FILES, catch_up
 from fewword.workspace.layout import Workspace
 from fewword.workspace.models import MODELS
 from fewword.workspace.params import TEMPLATE, Params, read_yaml
-from fewword.workspace.promotion.registering import register
+from fewword.workspace.promotion.register import register
 from tests.release.matching import lost_fields, recorded
 
 CHECKOUT = Path(__file__).parents[2]

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 import fewword
-from fewword.lookup import Lookup
-from fewword.sentences.data.pairs import Pairs
 from fewword.sentences.settings import EncoderSettings
+from fewword.sentences.skip_thought.pairs import Pairs
 from fewword.sentences.training import train_on_store
-from fewword.text.reading import read_corpus
-from fewword.text.sentences import IngestSettings
-from fewword.text.tokens import Tokeniser
+from fewword.text.corpus import read_corpus
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.text.tokeniser import Tokeniser
+from fewword.words.lookup import Lookup
 
 
 @pytest.fixture(scope="session")

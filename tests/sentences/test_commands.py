@@ -14,8 +14,8 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import fewword
-from fewword.sentences.images.ranking import margin_loss, recalls
-from fewword.sentences.search import vector_files
+from fewword.sentences import encode_file
+from fewword.sentences.image_ranking import margin_loss, recalls
 
 
 @pytest.fixture
@@ -57,7 +57,7 @@ def test_rows_of_a_table_are_not_neighbours(cli, language, tmp_path):
 
 
 def test_encode_keeps_ids_and_order_across_batches(sentences, encoder, table, tmp_path, monkeypatch):
-    monkeypatch.setattr(vector_files, "TEXTS_A_BATCH", 7)
+    monkeypatch.setattr(encode_file, "TEXTS_A_BATCH", 7)
     for name in ("v.npy", "v.parquet"):
         assert sentences("encode", tmp_path / "rows.parquet", "--out", tmp_path / name).code == 0
     written = pl.read_parquet(tmp_path / "v.parquet")
@@ -108,7 +108,7 @@ def test_a_blank_line_keeps_its_row_and_is_counted(sentences, tmp_path):
 
 
 def test_memory_does_not_grow_with_the_file(sentences, language, tmp_path, monkeypatch):
-    monkeypatch.setattr(vector_files, "TEXTS_A_BATCH", 500)
+    monkeypatch.setattr(encode_file, "TEXTS_A_BATCH", 500)
     peaks = []
     for lines in (2_000, 20_000):
         (tmp_path / "a.txt").write_text("\n".join(language.sentences(0, lines)))

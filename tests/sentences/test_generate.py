@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from fewword.lookup import Lookup
-from fewword.sentences.fit.fitting import perplexity
 from fewword.sentences.folder import open_model
 from fewword.sentences.settings import EncoderSettings
+from fewword.sentences.skip_thought.fit import perplexity
 from fewword.sentences.training import train_on_store
+from fewword.words.lookup import Lookup
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ import polars as pl
 import pytest
 from starlette.testclient import TestClient
 
-from fewword.sentences.index import dense
-from fewword.sentences.index.judging import measures
-from fewword.sentences.index.searching import Index
+from fewword.search import dense
+from fewword.search.evaluate import measures
+from fewword.search.query import Index
 from fewword.serving.server import index_app
 from fewword.vectors.word_vectors import unit
 
@@ -43,9 +43,9 @@ def write_table(path, rows=DOCUMENTS):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     """With the default encoder."""
+    from fewword.search.index import build_index
     from fewword.sentences.api import SentenceEncoder
-    from fewword.sentences.index.building import build_index
-    from fewword.text.sentences import IngestSettings
+    from fewword.text.sentence_splitting import IngestSettings
 
     folder = tmp_path_factory.mktemp("index")
     build_index([write_table(folder / "a.csv")], folder / "index", SentenceEncoder.of_any(None), IngestSettings(), None)
@@ -108,8 +108,8 @@ QUERIES = {
 
 @pytest.mark.parametrize("name", QUERIES)
 def test_queries_are_read_as_people_keep_them(tmp_path, name):
-    from fewword.sentences.index.trec import read_queries
-    from fewword.text.sentences import IngestSettings
+    from fewword.search.trec import read_queries
+    from fewword.text.sentence_splitting import IngestSettings
 
     (tmp_path / name).write_text(QUERIES[name])
     assert read_queries(tmp_path / name, IngestSettings()) == {"q1": "a cat", "q2": "an airship"}
@@ -224,7 +224,7 @@ def test_short_codes_find_what_exact_search_does(tmp_path, monkeypatch):
     np.save(tmp_path / dense.VECTORS, vectors)
     dense.write_codes(vectors, tmp_path)
     assert (tmp_path / dense.CODES).exists()
-    rough = dense.Dense.open(tmp_path)
+    rough = dense.DenseIndex.open(tmp_path)
     for query in unit(rng.normal(size=(5, 63))).astype(np.float32):
         cosines = vectors.astype(np.float32) @ query
         for allowed in (np.ones(10_000, bool), rng.random(10_000) < 0.3, cosines < -0.1):

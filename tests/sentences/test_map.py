@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from fewword.sentences.mapping import colouring_of, map_of
+from fewword.search.map import colouring_of, map_of
 
 MARKUP = '</script><img src=x onerror="document.title=1"> needle'
 

@@ -2,15 +2,14 @@ import numpy as np
 import pytest
 import torch
 
-from fewword.lookup import Lookup
-from fewword.sentences.data.pairs import Pairs
-from fewword.sentences.evaluate.next_sentence import reciprocal_ranks
-from fewword.sentences.fit import fitting
 from fewword.sentences.folder import open_model
-from fewword.sentences.model.decoders import ConditionalGRU, Decoders
-from fewword.sentences.model.inputs import Reader
 from fewword.sentences.settings import EncoderSettings
-from fewword.text.store import TokenStore
+from fewword.sentences.skip_thought import fit
+from fewword.sentences.skip_thought.decoders import ConditionalGRU, Decoders
+from fewword.sentences.skip_thought.inputs import SentenceReader
+from fewword.sentences.skip_thought.pairs import Pairs, reciprocal_ranks
+from fewword.text.token_store import TokenStore
+from fewword.words.lookup import Lookup
 
 
 def by_the_paper(gru, inputs, condition=None, vector=None):
@@ -63,7 +62,7 @@ def test_the_decoders_write_the_next_and_the_previous_sentence(language):
     torch.manual_seed(0)
     settings = EncoderSettings(width=4, softmax="full")
     texts = ["a", "b a c", "c b"]
-    reader = Reader(["a", "b", "c"], Lookup(language.vectors))
+    reader = SentenceReader(["a", "b", "c"], Lookup(language.vectors))
     decoders = Decoders(settings, 3, 5, 6)
     batch = reader.read(TokenStore.of_texts(texts)).batch(np.arange(3), "cpu")
     table = torch.randn(4, 5)
@@ -84,7 +83,7 @@ def test_the_decoders_write_the_next_and_the_previous_sentence(language):
 def test_combine_joins_the_last_states_of_uni_and_bi(language):
     words = language.topics[0, :4].tolist()
     settings = EncoderSettings(directions="combine", pooling="last", join_words=False, width=6, word_width=5)
-    model = fitting.new_model(settings, Reader(words, Lookup(language.vectors)))
+    model = fit.new_model(settings, SentenceReader(words, Lookup(language.vectors)))
     model.network.eval()
     uni, bi = model.encoders
     parts = [
@@ -107,21 +106,21 @@ def test_training_lowers_the_loss_and_repeats(objective, corpus, language):
     )
     store, pairs = corpus
     first, second = (
-        fitting.fit(store, Pairs(pairs.train, pairs.train[:0]), Lookup(language.vectors), settings) for _ in range(2)
+        fit.fit(store, Pairs(pairs.train, pairs.train[:0]), Lookup(language.vectors), settings) for _ in range(2)
     )
     assert first.facts["curve"][-1]["loss"] < first.facts["curve"][0]["loss"] - 0.2
     assert np.array_equal(*(model.encode(language.sentences(0, 3)) for model in (first, second)))
 
 
 def test_the_expansion_recovers_a_linear_map(language):
-    model = fitting.new_model(
-        EncoderSettings(width=4, word_width=7), Reader(language.vectors.words[:900], Lookup(language.vectors))
+    model = fit.new_model(
+        EncoderSettings(width=4, word_width=7), SentenceReader(language.vectors.words[:900], Lookup(language.vectors))
     )
     (encoder,) = model.encoders
     true = torch.randn(16, 7)
     directions = torch.from_numpy(model.reader.lookup.directions(np.arange(1200)))
     encoder.words.weight.data[1:].copy_(directions[:900] @ true)
-    fitting.expand_vocabulary(model)
+    fit.expand_vocabulary(model)
     assert torch.allclose(directions[900:] @ encoder.expansion.cpu(), directions[900:] @ true, atol=0.05)
 
 

@@ -9,8 +9,8 @@ import pytest
 from sentence_transformers import SentenceTransformer
 
 import fewword
-from fewword.pretrained.downloads import FOR_ENGLISH, pretrained_folder
-from fewword.pretrained.sentence_model import BULK
+from fewword.pretrained.encoder import BULK
+from fewword.pretrained.load import FOR_ENGLISH, pretrained_folder
 from fewword.sentences.api import SentenceEncoder
 
 

@@ -6,21 +6,21 @@ from pathlib import Path
 import pytest
 
 import fewword
-from fewword.sentences.index import folder as index_folder
-from fewword.sentences.index.searching import Index
-from fewword.sentences.pretrained.folder import FORMAT
+from fewword.search import index
+from fewword.search.query import Index
+from fewword.sentences.folder import PRETRAINED_FORMAT
 
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+@pytest.mark.parametrize("number", range(1, PRETRAINED_FORMAT + 1))
 def test_an_old_encoder_gives_its_old_vectors(number):
     encoder = fewword.load(STORED / f"format-{number}")
     for text, vector in json.loads((STORED / f"format-{number}.json").read_text()).items():
         assert encoder.encode(text) == pytest.approx(vector, abs=1e-4)
 
 
-@pytest.mark.parametrize("number", range(1, index_folder.FORMAT + 1))
+@pytest.mark.parametrize("number", range(1, index.FORMAT + 1))
 def test_an_old_index_gives_its_old_results(number):
     then = json.loads((STORED / f"index-{number}.json").read_text())
     found = Index(STORED / f"index-{number}").search(then["query"])

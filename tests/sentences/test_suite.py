@@ -4,9 +4,9 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 
-from fewword.lookup import Lookup
 from fewword.sentences.evaluate import baselines
-from fewword.sentences.evaluate.logistic_regression import (
+from fewword.sentences.evaluate.senteval import run_suite
+from fewword.training.linear_models import (
     PENALTIES,
     FeatureMatrix,
     as_targets,
@@ -14,7 +14,7 @@ from fewword.sentences.evaluate.logistic_regression import (
     folds_of,
     nested_cross_validation,
 )
-from fewword.sentences.evaluate.suite import run_suite
+from fewword.words.lookup import Lookup
 
 
 def problem(classes):

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save_file
 
 import fewword
 from fewword.errors import InputError
-from fewword.formats.output import atomic_folder, replaced_copy
+from fewword.formats.atomic_output import atomic_folder, replaced_copy
 from tests.release.python_names import MODEL_FOLDERS, as_plain
 
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"

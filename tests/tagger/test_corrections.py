@@ -8,10 +8,10 @@ import pytest
 
 import fewword
 from fewword.tagger.data.corrections import read_corrections
-from fewword.tagger.review.order import worth_of_rows
-from fewword.tagger.review.states import KeptStates
-from fewword.text.spans import Tokenised
-from fewword.text.tokens import Tokeniser
+from fewword.tagger.predictor import StateCache
+from fewword.tagger.review.active_learning import uncertainty_of_rows
+from fewword.text.token_offsets import Tokenised
+from fewword.text.tokeniser import Tokeniser
 
 TEXT = "😀 it maybe rains"
 MAYBE = {"start": 5, "end": 10}
@@ -65,8 +65,8 @@ def test_corrections_change_the_highlights_of_new_text(cli, sheet, corrections, 
 
 def test_the_same_corrections_are_not_learned_twice(tagger, corrections):
     rows = read_corrections([corrections], tagger.labels, Tokeniser())
-    once = tagger.retrained(rows, KeptStates())
-    twice = once.retrained(rows, KeptStates())
+    once = tagger.retrained(rows, StateCache())
+    twice = once.retrained(rows, StateCache())
     assert twice.corrections_score == once.corrections_score
     assert twice.tag(rows.text.texts[:5]) == once.tag(rows.text.texts[:5])
     assert tagger.corrections_score is None
@@ -74,9 +74,9 @@ def test_the_same_corrections_are_not_learned_twice(tagger, corrections):
 
 def test_other_corrections_add_to_the_earlier_ones(tagger, corrections, rows, tmp_path):
     plain = [{"text": row["text"], "spans": []} for row in rows[120:150] if not row["labels"]]
-    first = tagger.retrained(read_corrections([corrections], tagger.labels, Tokeniser()), KeptStates())
+    first = tagger.retrained(read_corrections([corrections], tagger.labels, Tokeniser()), StateCache())
     second = first.retrained(
-        read_corrections([write_lines(tmp_path / "a.jsonl", plain)], tagger.labels, Tokeniser()), KeptStates()
+        read_corrections([write_lines(tmp_path / "a.jsonl", plain)], tagger.labels, Tokeniser()), StateCache()
     )
     second.save(tmp_path / "m")
     assert words_of(fewword.load(tmp_path / "m").tag("perhaps it is maybe so ."), "hedge") == ["maybe"]
@@ -155,7 +155,7 @@ def test_bad_corrections_are_refused_before_training(cli, sheet, tmp_path, recor
 def test_a_doubtful_row_teaches_more_than_a_sure_or_a_long_one():
     text = Tokenised.of(["a b", "c d", "e " * 30])
     scores = np.array([0.01, 0.99, 0.01, 0.55, *[0.02] * 30])[:, None]
-    assert worth_of_rows(text, scores).argmax() == 1
+    assert uncertainty_of_rows(text, scores).argmax() == 1
 
 
 def test_gold_in_the_table_is_not_learned_without_the_flag(corrections, tmp_path):

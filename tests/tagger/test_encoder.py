@@ -8,10 +8,10 @@ import torch
 import transformers
 
 import fewword
-from fewword.pretrained.downloads import FOR_ENGLISH, REVISIONS
+from fewword.pretrained.load import FOR_ENGLISH, REVISIONS
 from fewword.pretrained.token_features import TokenEncoder
 from fewword.tagger.data.labelled import read_labelled
-from fewword.tagger.fit.fitting import fit
+from fewword.tagger.fit import fit
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.tagger.training import train_on_rows
 

@@ -6,14 +6,14 @@ import polars as pl
 import pytest
 
 from fewword.errors import InputError
+from fewword.tagger import baselines, evaluate
 from fewword.tagger.data.labelled import read_labelled
-from fewword.tagger.evaluate import baselines, scoring
 from fewword.tagger.predictor import Scores
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.tagger.training import train_on_rows
-from fewword.text.reading import read_corpus
-from fewword.text.sentences import IngestSettings
-from fewword.text.tokens import Tokeniser
+from fewword.text.corpus import read_corpus
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.text.tokeniser import Tokeniser
 
 TOKENS = ["The", "ferry", "left", "Bergen", "Harbour"]
 TAGS = ["O", "O", "O", "B-LOC", "I-LOC"]
@@ -128,7 +128,7 @@ def test_a_file_without_spans_costs_the_others_no_gold_and_no_precision(tmp_path
     data = read_labelled(tmp_path, Columns())
     assert marked_words(data) == ["oaf"]
     perfect = Scores(data.targets * 1.0, (data.text.words == "oaf").to_numpy()[:, None] * 1.0)
-    (row,) = scoring.method_rows(data, {baselines.OURS: perfect})
+    (row,) = evaluate.method_rows(data, {baselines.OURS: perfect})
     assert row["precision"] == 1
     assert row["recall"] == 1
 

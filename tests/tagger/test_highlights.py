@@ -13,8 +13,8 @@ from playwright.sync_api import expect
 from fewword.report.pages import ROWS_A_PAGE, heat_map
 from fewword.tagger.exports import heat_row
 from fewword.tagger.predictor import Scores
-from fewword.tagger.results import tagged_texts
-from fewword.text.spans import Tokenised
+from fewword.tagger.spans import tagged_texts
+from fewword.text.token_offsets import Tokenised
 
 MARKUP = '</script></tr><!-- <img src=x onerror="document.title=1"> & more'
 

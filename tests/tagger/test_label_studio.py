@@ -12,11 +12,11 @@ import pytest
 from starlette.testclient import TestClient
 
 from fewword.serving.live_model import LiveModel
-from fewword.serving.server import make_app
+from fewword.serving.server import model_app
 from fewword.tagger.data.corrections import read_corrections
-from fewword.text.tokens import Tokeniser
+from fewword.text.tokeniser import Tokeniser
 from fewword.workspace.processes import child_process
-from fewword.workspace.services import free_port
+from fewword.workspace.servers import free_port
 
 CONFIG = """<View>
   <Labels name="cues" toName="post"><Label value="Hedge"/><Label value="Rage" predicted_values="anger"/></Labels>
@@ -29,7 +29,7 @@ STUDIO = "label-studio>=1.20,<2"
 
 @pytest.fixture(scope="module")
 def client(tagger_folder):
-    return TestClient(make_app(LiveModel(str(tagger_folder))))
+    return TestClient(model_app(LiveModel(str(tagger_folder))))
 
 
 def spans_of(prediction):

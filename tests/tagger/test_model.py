@@ -6,17 +6,17 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import fewword
+from fewword.metrics import average_precisions, best_threshold, token_metrics
+from fewword.tagger import baselines
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.evaluate import baselines
-from fewword.tagger.evaluate.metrics import average_precisions, best_threshold, token_metrics
 from fewword.tagger.folder import open_model
+from fewword.tagger.model.bilstm import sum_by_text
 from fewword.tagger.model.inputs import PIECE, InputReader
-from fewword.tagger.model.network import sum_by_text
-from fewword.tagger.predictor import Predictor, Scores
+from fewword.tagger.predictor import Scores, TaggerPredictor
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.text.characters import INVISIBLE
-from fewword.text.spans import Tokenised
+from fewword.text.token_offsets import Tokenised
 
 
 def marked(result):
@@ -87,7 +87,7 @@ def test_token_labels_never_reach_training(conll, tmp_path):
 @pytest.mark.parametrize("objective", ["attention", "noisy-or"])
 def test_the_loss_is_its_equation_for_each_sentence_alone(objective):
     torch.manual_seed(0)
-    model = Predictor(TaggerSettings(objective=objective, token_loss_weight=0.3), ["x"], InputReader(["a", "b"]))
+    model = TaggerPredictor(TaggerSettings(objective=objective, token_loss_weight=0.3), ["x"], InputReader(["a", "b"]))
     network = model.networks[0].eval()
     texts = ["a b", "b a c d a b"]
     targets = torch.tensor([[1.0], [0.0]])
@@ -115,7 +115,7 @@ def test_the_loss_is_its_equation_for_each_sentence_alone(objective):
 
 
 def test_a_neighbour_that_a_cue_needs_is_marked_with_it():
-    class Rule(Predictor):
+    class Rule(TaggerPredictor):
         """`may` is a cue anywhere, and `show` only before `that`."""
 
         def chances(self, inputs, owners, texts):

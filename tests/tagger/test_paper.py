@@ -3,7 +3,7 @@
 import pytest
 
 import fewword
-from fewword.formats.output import read_json
+from fewword.formats.atomic_output import read_json
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.tagger.training import train_on_rows

@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 import fewword
 from fewword.workspace.processes import child_process
-from fewword.workspace.services import free_port
+from fewword.workspace.servers import free_port
 
 MARKUP = '😀 <img src=x onerror="document.title=1"> maybe needle'
 expect.set_options(timeout=30_000)

@@ -12,9 +12,9 @@ import polars as pl
 import pytest
 
 from fewword.errors import InputError, Tally
-from fewword.formats import prose
-from fewword.text.sentences import IngestSettings, read_sentences
-from fewword.text.tokens import Rules, Tokeniser
+from fewword.formats import paragraphs
+from fewword.text.sentence_splitting import IngestSettings, read_sentences
+from fewword.text.tokeniser import Rules, Tokeniser
 
 SENTENCES = ["The café didn’t open on Monday.", "Nobody knew why it was closed.", "We walked home in the rain."]
 TEXT = " ".join(SENTENCES) + "\n"
@@ -110,7 +110,7 @@ def test_a_tokenised_sentence_a_line(tmp_path):
 
 
 def test_a_whole_corpus_on_one_line(tmp_path, monkeypatch):
-    monkeypatch.setattr(prose, "PIECE", 7_000)
+    monkeypatch.setattr(paragraphs, "PIECE", 7_000)
     assert read(tmp_path / "a.txt", " ".join(SENTENCES * 300))[0] == [SENTENCES * 300]
 
 

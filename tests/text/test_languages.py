@@ -9,14 +9,13 @@ import polars as pl
 import pytest
 
 import fewword
-from fewword.formats.output import read_json
-from fewword.pretrained import downloads
-from fewword.sentences.index.searching import Index
-from fewword.sentences.search.excerpts import for_a_terminal
-from fewword.sentences.search.vector_files import TextFile
+from fewword.compare.csv_and_plot import families_for
+from fewword.formats.atomic_output import read_json
+from fewword.pretrained import load
+from fewword.search.query import Index, for_a_terminal
+from fewword.sentences.encode_file import TextFile
 from fewword.vectors.files import read_vectors, write_vectors
 from fewword.vectors.word_vectors import Vectors
-from fewword.words.compare.fonts import families_for
 
 FOODS = ["米饭", "面条", "饺子", "豆腐"]
 PLACES = ["北京", "上海", "学校", "医院"]
@@ -94,9 +93,7 @@ def chinese_sheet(tmp_path_factory):
 def test_the_tagger_marks_chinese_words_and_starts_from_a_multilingual_encoder(
     cli, chinese_sheet, tiny_encoder, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(
-        downloads, "MULTILINGUAL", downloads.MULTILINGUAL._replace(tagging=str(tiny_encoder("WordPiece")))
-    )
+    monkeypatch.setattr(load, "MULTILINGUAL", load.MULTILINGUAL._replace(tagging=str(tiny_encoder("WordPiece"))))
     ran = cli("tagger", "train", chinese_sheet, "--positive", "是", "--steps", 1, "--out", tmp_path / "default")
     assert f"Starting from the encoder {tiny_encoder('WordPiece')}" in ran.err
 
@@ -124,7 +121,7 @@ def test_the_default_encoder_follows_the_text_column_and_then_the_encoded_file(
 ):
     encoders = {"FOR_ENGLISH": tiny_encoder("WordPiece"), "MULTILINGUAL": tiny_encoder("Unigram")}
     for name, folder in encoders.items():
-        monkeypatch.setattr(downloads, name, getattr(downloads, name)._replace(encoder=str(folder)))
+        monkeypatch.setattr(load, name, getattr(load, name)._replace(encoder=str(folder)))
     rows = {"english": ["The dog sleeps in the garden."], "german": ["Der alte Hund schläft heute in unserem Garten."]}
     pl.DataFrame(rows).write_csv(tmp_path / "both.csv")
     out = tmp_path / "vectors.parquet"

@@ -1,11 +1,10 @@
 import numpy as np
 import polars as pl
 
-from fewword.text import store as store_module
-from fewword.text.occurrences import find_occurrences
-from fewword.text.store import TokenStore
-from fewword.vectors.base_vectors import set_aside
+from fewword.text import token_store
+from fewword.text.token_store import TokenStore, find_occurrences
 from fewword.vectors.lexicon import UNKNOWN, Lexicon
+from fewword.vectors.skipgram import set_aside
 from fewword.vectors.word_vectors import Vectors
 
 
@@ -22,7 +21,7 @@ def test_batches_make_one_store(tmp_path):
 
 
 def test_a_word_is_indexed_once_a_sentence_across_chunks(monkeypatch):
-    monkeypatch.setattr(store_module, "CHUNK_TOKENS", 3)
+    monkeypatch.setattr(token_store, "CHUNK_TOKENS", 3)
     store = TokenStore.of_texts(["a b a", "b", "c a b b"])
     found = find_occurrences(store, np.array([0, 1, -1]), 2)
     assert found.positions.tolist() == [0, 5, 1, 3, 6]

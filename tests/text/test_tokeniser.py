@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 from fewword.errors import InputError
 from fewword.text.languages import chosen_language
-from fewword.text.store import TokenStore
-from fewword.text.tokens import Rules, Tokeniser
-from fewword.vectors.base_vectors import BaseVectors
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Rules, Tokeniser
 from fewword.vectors.lexicon import Lexicon
 from fewword.vectors.phrases import join_phrases
+from fewword.vectors.skipgram import BaseVectors
 from fewword.vectors.word_vectors import Vectors
 
 

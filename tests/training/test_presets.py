@@ -4,12 +4,11 @@ import pytest
 import torch
 from torch import nn
 
+from fewword.devices import Dropout, choose_device, on_device
 from fewword.errors import InputError
 from fewword.sentences.settings import EncoderSettings
-from fewword.training.devices import choose_device, on_device
-from fewword.training.dropout import Dropout
 from fewword.training.loop import Budget, Stopping, run_training
-from fewword.words.fit.fitting import PAPER_STOPPING
+from fewword.words.fit.fit_model import PAPER_STOPPING
 
 
 def test_a_preset_fills_in_what_the_user_has_not_changed():

@@ -8,21 +8,21 @@ import torch
 from safetensors.torch import save_file
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from fewword.lookup import Lookup
-from fewword.sentences.data.pairs import Pairs
-from fewword.sentences.fit import fitting as sentences
+from fewword import devices
 from fewword.sentences.settings import EncoderSettings
-from fewword.tagger.fit import fitting as tagger
-from fewword.tagger.model import network as tagger_model
+from fewword.sentences.skip_thought import fit
+from fewword.sentences.skip_thought.pairs import Pairs
+from fewword.tagger import fit as tagger_fit
+from fewword.tagger.model import bilstm
 from fewword.tagger.settings import TaggerSettings
-from fewword.text.spans import Tokenised
-from fewword.text.store import TokenStore
-from fewword.training import peers
-from fewword.vectors import precision
+from fewword.text.token_offsets import Tokenised
+from fewword.text.token_store import TokenStore
+from fewword.training import data_parallel
 from fewword.vectors.files import read_vectors
 from fewword.words.data.contexts import Text
-from fewword.words.data.training_data import TrainingData
-from fewword.words.fit import fitting as words
+from fewword.words.data.episodes import TrainingData
+from fewword.words.fit import fit_model
+from fewword.words.lookup import Lookup
 from fewword.words.settings import TrainSettings
 
 KINDS = ("words", "tagger", "sentences")
@@ -35,23 +35,25 @@ def train(kind, files, steps, on_metrics=None, dropout=0.5):
     store = TokenStore.of_texts(lines)
     if kind == "words":
         settings = TrainSettings(steps=steps, batch_size=33, negatives=64, hidden=32)
-        return words.fit_model(TrainingData.of(Text(store, vectors)), settings, {}, on_metrics)[0].network.state_dict()
+        return fit_model.fit_model(TrainingData.of(Text(store, vectors)), settings, {}, on_metrics)[
+            0
+        ].network.state_dict()
     if kind == "tagger":
         text = Tokenised.of(lines[:99])
         settings = TaggerSettings(steps=steps, batch_size=33, dropout=dropout)
-        return tagger.fit(
+        return tagger_fit.fit(
             text, np.arange(99)[:, None] % 3 == 0, ["x"], text, settings, None, on_metrics
         ).model.members.state_dict()
     settings = EncoderSettings(steps=steps, width=32, batch_size=51)
     pairs = Pairs(np.arange(3_000), np.arange(0))
-    return sentences.fit(store, pairs, Lookup(vectors), settings, on_metrics).network.state_dict()
+    return fit.fit(store, pairs, Lookup(vectors), settings, on_metrics).network.state_dict()
 
 
 def first_gradients(files):
     """In float32 and without dropout, so that nothing but the sharing of the batch could change them."""
     gradients = {}
-    precision.has_bfloat16 = lambda _: False
-    tagger_model.WORD_DROPOUT = 0.0
+    devices.has_bfloat16 = lambda _: False
+    bilstm.WORD_DROPOUT = 0.0
     for kind in KINDS:
 
         def note(optimiser, *_, kind=kind):
@@ -65,5 +67,5 @@ def first_gradients(files):
 
 if __name__ == "__main__":
     torch.backends.cudnn.allow_tf32 = False
-    with peers.joined():
-        save_file(first_gradients(Path(sys.argv[1])), f"{sys.argv[2]}-{peers.current().rank}")
+    with data_parallel.joined():
+        save_file(first_gradients(Path(sys.argv[1])), f"{sys.argv[2]}-{data_parallel.current().rank}")

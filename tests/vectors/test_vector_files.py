@@ -5,7 +5,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 from fewword.errors import InputError
-from fewword.formats.output import atomic_folder, atomic_write, check_output
+from fewword.formats.atomic_output import atomic_folder, atomic_write, check_output
 from fewword.vectors.files import append_vectors, read_vectors, write_vectors
 from fewword.vectors.word_vectors import Vectors
 

@@ -9,7 +9,7 @@ import torch
 from benchmarks.words.skipgram_updates import SkipGramUpdates
 from benchmarks.words.tagging import Split, Task, f1, units
 from fewword.vectors.neighbours import nearest_words
-from fewword.words.data.queries import locate
+from fewword.words.data.mentions import locate
 
 
 @pytest.mark.parametrize("changes", [{}, {"decay": 70, "epochs": 1, "rate": 0.1}], ids=["word2vec", "nonce2vec"])

@@ -9,7 +9,7 @@ import pytest
 from gensim.models import KeyedVectors
 
 import fewword
-from fewword.formats.output import folder_digest
+from fewword.formats.atomic_output import folder_digest
 from fewword.vectors.files import read_vectors, write_vectors
 from fewword.vectors.word_vectors import Vectors
 

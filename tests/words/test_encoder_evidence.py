@@ -8,15 +8,15 @@ import pytest
 import torch
 
 import fewword
-from fewword.pretrained.reader import Reader
-from fewword.text.tokens import Rules
-from fewword.words.data.hiding import hidden_in
+from fewword.pretrained.substitutes import ContextReader
+from fewword.text.tokeniser import Rules
+from fewword.words.data.mentions import hidden_in
 
 
 @pytest.fixture(scope="module")
 def knowing_encoder(language, tiny_encoder, tmp_path_factory):
     """A masked language model whose state is the mean of a sentence's rows, so it expects words of the same topic."""
-    reader = Reader.load(str(tiny_encoder("WordPiece")))
+    reader = ContextReader.load(str(tiny_encoder("WordPiece")))
     layer = reader.transformer.bert.encoder.layer[0]
     with torch.no_grad():
         layer.attention.self.query.weight.zero_()

@@ -2,17 +2,17 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fewword.text.store import TokenStore
-from fewword.text.tokens import Rules
-from fewword.training.statistics import paired_difference
+from fewword.metrics import paired_difference
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Rules
+from fewword.vectors.lexicon import UNKNOWN
 from fewword.vectors.neighbours import Neighbourhoods, ranks
 from fewword.vectors.word_vectors import Vectors
-from fewword.words.data.contexts import MASKED, PADDING, UNKNOWN, Episodes, Text
-from fewword.words.data.episodes import EpisodeSettings, splits_of
-from fewword.words.data.queries import locate
-from fewword.words.data.training_data import TrainingData
+from fewword.words.data.contexts import MASKED, PADDING, Episodes, Text
+from fewword.words.data.episodes import EpisodeSettings, TrainingData, splits_of
+from fewword.words.data.mentions import locate
 from fewword.words.fit.batches import EpisodeSampler
-from fewword.words.model.linear import Additive, Weighting, fit_a_la_carte, fit_tuned_a_la_carte
+from fewword.words.model.a_la_carte import Additive, Weighting, fit_a_la_carte, fit_tuned_a_la_carte
 from fewword.words.settings import TrainSettings
 
 ABC = Vectors(["a", "b", "c", "cello"], np.eye(4, dtype=np.float32))

@@ -8,13 +8,11 @@ import pytest
 import torch
 from gensim.models import KeyedVectors
 
-from fewword.vectors.findability import HiddenWords
-from fewword.vectors.neighbours import nearest
+from fewword.vectors.neighbours import HiddenWords, nearest
 from fewword.vectors.word_vectors import Vectors, unit
 from fewword.words.data.contexts import Episodes
-from fewword.words.fit.placing import train_placer
-from fewword.words.model.placement import Guesses, Placement, Surroundings, ends_of
-from fewword.words.model.spreading import ANCHORS, spread
+from fewword.words.fit.fit_placement import train_placer
+from fewword.words.model.placement import ANCHORS, Guesses, Placement, Surroundings, ends_of, spread
 
 HIDDEN = np.arange(0, 1200, 9)
 

@@ -4,20 +4,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fewword.text.store import TokenStore
-from fewword.training.devices import choose_device
+from fewword.devices import choose_device
+from fewword.text.token_store import TokenStore
 from fewword.training.loop import Budget, run_training
 from fewword.training.maml import meta_loss
 from fewword.training.optimisers import make_optimisers, orthogonalised
 from fewword.vectors.neighbours import nearest, ranks
 from fewword.vectors.word_vectors import Vectors
-from fewword.words.data.contexts import PADDING, Episodes, Text
-from fewword.words.data.spelling import spell
-from fewword.words.data.training_data import TrainingData
-from fewword.words.fit.batches import Batch, EpisodeSampler
+from fewword.words.data.contexts import PADDING, Episodes, Text, spell
+from fewword.words.data.episodes import TrainingData
+from fewword.words.fit.batches import EpisodeBatch, EpisodeSampler
 from fewword.words.fit.losses import EpisodeLoss
-from fewword.words.model.building import build_network
-from fewword.words.model.inference import run_network
+from fewword.words.model.inference import build_network, run_network
 from fewword.words.settings import TrainSettings
 
 TINY = Vectors([f"w{n}" for n in range(30)], np.random.default_rng(0).normal(size=(30, 6)).astype(np.float32))
@@ -90,7 +88,7 @@ def test_the_maml_update_matches_a_numerical_gradient(name):
     def batch():
         windows = random_contexts(rng, 8).reshape(4, 2, 6)
         arrays = windows, np.zeros((4, 2), bool), spell(["w"] * 4), rng.integers(30, size=4), np.arange(9)
-        return Batch(*map(torch.from_numpy, arrays))
+        return EpisodeBatch(*map(torch.from_numpy, arrays))
 
     source = [batch(), batch()]
     new = batch()

@@ -6,14 +6,14 @@ import torch
 from torch import nn
 
 import fewword
-from fewword.text.store import TokenStore
+from fewword.text.token_store import TokenStore
 from fewword.training.maml import authors_meta_loss
 from fewword.vectors.word_vectors import unit
 from fewword.words.data.contexts import Text
-from fewword.words.data.training_data import TrainingData
+from fewword.words.data.episodes import TrainingData
 from fewword.words.fit.batches import EpisodeSampler
 from fewword.words.fit.losses import EpisodeLoss
-from fewword.words.model.building import build_network
+from fewword.words.model.inference import build_network
 from fewword.words.settings import TrainSettings
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fewword
-from fewword.text.store import TokenStore
+from fewword.text.token_store import TokenStore
 from fewword.vectors.files import write_vectors
 from fewword.vectors.phrases import has_phrases, join_phrases
 from fewword.vectors.word_vectors import Vectors

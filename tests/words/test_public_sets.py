@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from fewword.datasets.word_benchmarks import benchmark_words
-from fewword.words.evaluate.public_sets import evaluate_public_sets
-from fewword.words.model.linear import Additive, Weighting
+from fewword.words.benchmarks import evaluate_public_sets
+from fewword.words.model.a_la_carte import Additive, Weighting
 
 TRIALS = 12
 

@@ -4,10 +4,9 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fewword import InputError
-from fewword.words.compare.regression import regress
-from fewword.words.compare.statistics import CompareSettings, Uses
-from fewword.words.compare.terms import as_numbers, in_order
+from fewword.compare.permutation_test import CompareSettings, Uses
+from fewword.compare.regression import as_numbers, in_order, regress
+from fewword.errors import InputError
 
 
 def first_term(vectors, terms, units, seed=0):

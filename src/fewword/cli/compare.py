@@ -49,7 +49,9 @@ def _print_result(result: dict[str, Any]) -> None:
     print()
 
 
+@options.reads_files
 def compare(
+    reading: options.Reading,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet or JSON Lines.")],
     word: Annotated[list[str], typer.Option(metavar="W...", help="One or more words or phrases.")],
     by: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds the groups.")],
@@ -64,10 +66,6 @@ def compare(
     ] = None,
     ordered: Annotated[bool, typer.Option("--ordered", help="The groups have an order: also give the trend.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.csv", help="Write a CSV, and a plot beside it.")] = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -84,14 +82,15 @@ def compare(
     budget = options.one_budget(steps, minutes, model)
     if budget and not vectors:
         raise InputError("--steps and --minutes are for fitting a model to --vectors; the default model needs none.")
-    from fewword.formats.output import check_output
+    from fewword.compare.csv_and_plot import plot_path, write_comparison
+    from fewword.compare.groups import compare_word
+    from fewword.compare.table import GroupedText, Question
+    from fewword.formats.atomic_output import check_output
     from fewword.loading import model_folder
-    from fewword.text.sentences import IngestSettings
-    from fewword.text.tokens import Tokeniser
+    from fewword.text.tokeniser import Tokeniser
     from fewword.vectors.files import read_vectors
     from fewword.words.api import WordModel
-    from fewword.words.compare.outputs import plot_path, write_comparison
-    from fewword.words.compare.table import GroupedText, Question
+    from fewword.words.default_model import default_predictor
     from fewword.words.settings import TrainSettings
     from fewword.words.training import fit_to_store
 
@@ -100,7 +99,6 @@ def compare(
         check_output(out, [table, vectors])
         check_output(plot_path(out), [table, vectors])
     words = list(dict.fromkeys([*word, *(more_words or [])]))
-    reading = IngestSettings.of(text_column, encoding, sheet, language)
     given = read_vectors(vectors) if vectors else None
     fitted = WordModel.open(model_folder(model)) if model else None
     if fitted:
@@ -110,8 +108,9 @@ def compare(
     text = GroupedText.read(table, Question(by, cluster, covariate or (), ordered), reading, tokeniser)
     if given:
         fitted = fit_to_store(text.store, text.name, given, training, reserved=words)
-    fitted = fitted or WordModel.pretrained(tokeniser.rules.language)
-    results = [fitted.compare(each, text, seed) for each in words]
+    predictor = fitted.predictor if fitted else default_predictor(tokeniser.rules.language)
+    with predictor.in_bulk():
+        results = [compare_word(each, text, predictor, seed) for each in words]
     if out:
         write_comparison(results, out)
     if as_json:

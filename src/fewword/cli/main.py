@@ -1,4 +1,4 @@
-"""The `fewword` command: its groups, its logging, and one line in place of a traceback for bad input."""
+"""The `fewword` command: its groups, `serve`, logging, and one line in place of a traceback for bad input."""
 
 import atexit
 import gc
@@ -7,12 +7,11 @@ import logging
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
-from fewword.cli import models, pipeline, sentences, tagger, words
-from fewword.cli import retraining as operations
-from fewword.cli.serve import serve
+from fewword.cli import options, registry, sentences, tagger, words, workspace
 from fewword.errors import InputError, passing_fault
 
 app = typer.Typer(
@@ -22,12 +21,37 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.add_typer(pipeline.app)
-app.add_typer(operations.app)
+
+
+def serve(
+    model: Annotated[str, typer.Argument(metavar="MODEL", help=f"{options.MODEL_HELP} Or an index.")],
+    port: options.Port = 5001,
+    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
+) -> None:
+    """Answer MLflow's /invocations and /ping, Label Studio for a tagger, /search for an index. An alias is followed."""
+    from fewword.serving import server
+
+    server.serve(model, host, port)
+
+
+app.add_typer(workspace.app)
+
+
+app.add_typer(workspace.app)
+
+
 app.command()(serve)
-app.add_typer(models.app, name="models")
+
+
+app.add_typer(registry.app, name="models")
+
+
 app.add_typer(words.app, name="words")
+
+
 app.add_typer(tagger.app, name="tagger")
+
+
 app.add_typer(sentences.app, name="sentences")
 
 

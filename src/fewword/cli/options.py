@@ -1,10 +1,15 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
+
+from fewword.kinds import KINDS
 
 Corpus = Annotated[list[Path], typer.Argument(metavar="CORPUS...", help="Files or folders of text.")]
 MODEL_HELP = "A model folder, or an MLflow URI such as models:/words@champion."
@@ -12,9 +17,7 @@ Model = Annotated[str, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)
 OptionalModel = Annotated[str | None, typer.Option("--model", metavar="MODEL", help=MODEL_HELP)]
 VectorFile = Annotated[Path | None, typer.Option("--vectors", metavar="FILE", help="word2vec, GloVe, fastText, spaCy.")]
 Encoder = Annotated[str | None, typer.Option(metavar="ENCODER", help="A pretrained model: a hub name or a folder.")]
-TextColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The column of a table that holds the text.")]
 Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp1251; by default it is detected.")]
-Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook; by default the longest visible one.")]
 Language = Annotated[str | None, typer.Option(metavar="CODE", help="Such as de or zh; by default it is detected.")]
 LabelColumns = Annotated[list[str] | None, typer.Option(metavar="NAME", help="A column of labels; may be repeated.")]
 ModelOut = Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")]
@@ -26,21 +29,31 @@ Minutes = Annotated[float | None, typer.Option(metavar="N", help="Train for this
 Device = Annotated[
     str | None, typer.Option(metavar="NAME", help="cpu, cuda or cuda:N; by default a GPU if there is one.")
 ]
+READING_OPTIONS = {
+    "text_column": Annotated[
+        str | None, typer.Option(metavar="NAME", help="The column of a table that holds the text.")
+    ],
+    "encoding": Encoding,
+    "sheet": Annotated[
+        str | None, typer.Option(metavar="NAME", help="Of a workbook; by default the longest visible one.")
+    ],
+    "language": Language,
+}
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
 
 
-class Kind(StrEnum):
-    words = "words"
-    tagger = "tagger"
-    sentences = "sentences"
-    tokens = "tokens"
+if TYPE_CHECKING:
+    from fewword.text.sentence_splitting import IngestSettings as Reading
+
+    KindName = str
+else:
+    Reading = object  # Importing the real class would slow `--help` down.
+    KindName = StrEnum("KindName", list(KINDS))
 
 
-class Presets(StrEnum):
-    paper = "paper"
-
-
-Preset = Annotated[Presets | None, typer.Option(help="Train the paper's own model, with its authors' settings.")]
+Preset = Annotated[
+    Literal["paper"] | None, typer.Option(help="Train the paper's own model, with its authors' settings.")
+]
 
 
 def one_budget(steps: int | None, minutes: float | None, fitted_model: str | None = None) -> dict[str, Any]:
@@ -49,3 +62,22 @@ def one_budget(steps: int | None, minutes: float | None, fitted_model: str | Non
     if steps is not None and minutes is not None:
         raise typer.BadParameter("give --steps or --minutes, not both.")
     return {name: value for name, value in (("steps", steps), ("minutes", minutes)) if value is not None}
+
+
+def reads_files(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options that say how files are read. It gets their values together, as `reading`."""
+
+    @wraps(command)
+    def with_reading(**given: Any) -> None:
+        from fewword.text.sentence_splitting import IngestSettings
+
+        reading = IngestSettings.parse({name: given.pop(name) for name in READING_OPTIONS}, "")
+        command(reading=reading, **given)
+
+    own = [each for each in signature(command).parameters.values() if each.name != "reading"]
+    shared = [
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in READING_OPTIONS.items()
+    ]
+    with_reading.__signature__ = Signature([*own, *shared])  # type: ignore[attr-defined]
+    with_reading.__annotations__ = {each.name: each.annotation for each in (*own, *shared)}
+    return with_reading

@@ -11,15 +11,13 @@ from fewword.cli.printing import print_scores, print_table
 from fewword.errors import InputError
 
 if TYPE_CHECKING:
+    from fewword.search.query import Index
     from fewword.sentences.api import SentenceEncoder
-    from fewword.sentences.index.searching import Index
-    from fewword.sentences.search.vector_files import TextFile
-    from fewword.text.sentences import IngestSettings
+    from fewword.sentences.encode_file import TextFile
 
 log = logging.getLogger(__name__)
 
 app = typer.Typer(help="Sentence vectors and search, with no labels.", no_args_is_help=True, rich_markup_mode=None)
-
 
 ENCODER_HELP = "A folder, an MLflow URI or a hub name. The default is a MiniLM that suits the language."
 AnyEncoder = Annotated[str | None, typer.Option("--model", metavar="MODEL", help=ENCODER_HELP)]
@@ -33,24 +31,16 @@ def _open(model: str | None, language: str = "en") -> "SentenceEncoder":
     return SentenceEncoder.of_any(model and encoder_place(model), language)
 
 
-def _reading(
-    text_column: str | None, encoding: str | None, sheet: str | None, language: str | None
-) -> "IngestSettings":
-    from fewword.text.sentences import IngestSettings
-
-    return IngestSettings.of(text_column, encoding, sheet, language)
-
-
-def _with_encoder(path: Path, reading: "IngestSettings", model: str | None) -> "tuple[TextFile, SentenceEncoder]":
+def _with_encoder(path: Path, reading: options.Reading, model: str | None) -> "tuple[TextFile, SentenceEncoder]":
     """A file of texts, and the encoder that is named or else the default one for their language."""
-    from fewword.sentences.search.vector_files import TextFile
+    from fewword.sentences.encode_file import TextFile
 
-    file = TextFile(path, reading.text_column, reading.encoding, reading.sheet)
+    file = TextFile(path, reading)
     return file, _open(model) if model else _open(None, file.take_language(reading.language))
 
 
 def _open_index(folder: Path, model: str | None, language: str | None) -> "Index":
-    from fewword.sentences.index.searching import Index
+    from fewword.search.query import Index
     from fewword.text.languages import warn_if_another
 
     opened = Index(folder)
@@ -61,16 +51,14 @@ def _open_index(folder: Path, model: str | None, language: str | None) -> "Index
 
 
 @app.command()
+@options.reads_files
 def train(
+    reading: options.Reading,
     corpus: options.Corpus,
     out: options.ModelOut,
     vectors: options.VectorFile = None,
     words_model: options.WordsModel = None,
     encoder: options.Encoder = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     preset: options.Preset = None,
     device: options.Device = None,
     steps: options.Steps = None,
@@ -90,34 +78,30 @@ def train(
         vectors=vectors,
         words_model=words,
         encoder=model_folder(encoder) if encoder and is_uri(encoder) else encoder,
-        text_column=text_column,
-        encoding=encoding,
-        sheet=sheet,
-        language=language,
         seed=seed,
-        preset=preset.value if preset else None,
+        preset=preset,
         device=device,
         **budget,
+        **dict(reading),
     )
     print_scores(trained.held_out, as_json)
 
 
 @app.command()
+@options.reads_files
 def encode(
+    reading: options.Reading,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, or a text on each line.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help=".npy, or .parquet with your columns.")],
     model: AnyEncoder = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
 ) -> None:
     """A vector for each row, in their order."""
-    from fewword.formats.output import check_output
+    from fewword.formats.atomic_output import check_output
+    from fewword.sentences.encode_file import write_vectors
 
     check_output(out, [file, Path(model) if model else None])
-    texts, encoder = _with_encoder(file, _reading(text_column, encoding, sheet, language), model)
-    encoder.encode_rows(texts, out)
+    texts, encoder = _with_encoder(file, reading, model)
+    write_vectors(encoder.predictor, texts, out)
 
 
 @app.command()
@@ -128,58 +112,56 @@ def generate(
     seed: options.Seed = 0,
 ) -> None:
     """Continue a text, a sentence on each line. The model must be the paper's, which has a decoder."""
-    print(*_open(model).generate(text, sentences, seed), sep="\n")
+    from fewword.sentences.skip_thought.predictor import continuation
+
+    print(*continuation(_open(model).predictor, text, sentences, seed), sep="\n")
 
 
 @app.command()
+@options.reads_files
 def index(
+    reading: options.Reading,
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Tables, text files or folders.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The index to write or bring up to date.")],
     model: AnyEncoder = None,
     id_column: Annotated[str | None, typer.Option(metavar="NAME", help="By default id, _id or the row.")] = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     as_json: options.AsJson = False,
 ) -> None:
     """Store passages, their vectors and their keywords, for search. A rerun embeds only what has changed."""
-    from fewword.sentences.index.building import build_index
+    from fewword.search.index import build_index
 
-    reading = _reading(text_column, encoding, sheet, language)
     print_table([build_index(files, out, _open(model) if model else None, reading, id_column)], as_json)
 
 
 @app.command()
+@options.reads_files
 def search(
+    reading: options.Reading,
     within: Annotated[Path, typer.Option("--in", metavar="DIR|FILE", help="An index, or a file that encode takes.")],
     query: Annotated[str | None, typer.Argument(metavar="QUERY")] = None,
     queries: Queries = None,
     model: AnyEncoder = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many results to show.")] = 10,
     where: Annotated[list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="May be repeated.")] = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     as_json: options.AsJson = False,
 ) -> None:
     """The best documents of an index, or the nearest rows of a file. --queries prints a TREC run."""
     if (query is None) == (queries is None):
         raise typer.BadParameter("give either a QUERY or --queries.")
-    from fewword.sentences.index.folder import standing_index
+    from fewword.search.index import standing_index
 
     if query is not None and not (where or within.is_dir() or standing_index(within)):
-        texts, encoder = _with_encoder(within, _reading(text_column, encoding, sheet, language), model)
-        return print_table(encoder.search_rows(query, texts, top), as_json)
-    from fewword.sentences.index import trec
-    from fewword.sentences.index.searching import parse_where
-    from fewword.sentences.search.excerpts import for_a_terminal
+        from fewword.sentences.encode_file import nearest_rows
+
+        texts, encoder = _with_encoder(within, reading, model)
+        return print_table(nearest_rows(encoder.predictor, query, texts, top), as_json)
+    from fewword.search import trec
+    from fewword.search.query import for_a_terminal, parse_where
 
     conditions = parse_where(where or [])
-    opened = _open_index(within, model, language)
+    opened = _open_index(within, model, reading.language)
     if queries:
-        asked = trec.read_queries(queries, _reading(text_column, encoding, sheet, language))
+        asked = trec.read_queries(queries, reading)
         return print(*trec.run_lines(opened, asked, top, conditions), sep="\n")
     rows = opened.search(query or "", top, conditions)
     if not rows:
@@ -187,80 +169,70 @@ def search(
     return print_table(rows if as_json else for_a_terminal(rows, query or "", opened.language), as_json)
 
 
-def _judge(
-    within: Path, queries: Path, qrels: Path, model: str | None, reading: "IngestSettings", as_json: bool
-) -> None:
-    from fewword.report.tables import search_table
-    from fewword.sentences.index.judging import judge
-
-    rows = judge(_open_index(within, model, reading.language), queries, qrels, reading)
-    print_table(rows if as_json else search_table(rows), as_json)
-
-
 @app.command()
+@options.reads_files
 def evaluate(
+    reading: options.Reading,
     table: Annotated[Path | None, typer.Argument(metavar="TABLE", help="Texts with a label each.")] = None,
     model: AnyEncoder = None,
-    within: Annotated[Path | None, typer.Option("--in", metavar="DIR", help="An index to judge instead.")] = None,
+    within: Annotated[
+        Path | None, typer.Option("--in", metavar="DIR", help="An index to evaluate_search instead.")
+    ] = None,
     queries: Queries = None,
     qrels: Annotated[Path | None, typer.Option(metavar="FILE", help="Judgements, as BEIR or TREC has them.")] = None,
     label_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of labels.")] = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
     """Judge an index's searches, or cross-validate a classifier on a table's vectors. Both beside baselines."""
     if within and queries and qrels and not table:
-        return _judge(within, queries, qrels, model, _reading(text_column, encoding, sheet, language), as_json)
+        from fewword.report.tables import search_table
+        from fewword.search.evaluate import evaluate_search
+
+        rows = evaluate_search(_open_index(within, model, reading.language), queries, qrels, reading)
+        return print_table(rows if as_json else search_table(rows), as_json)
     if within or queries or qrels or not table:
         raise typer.BadParameter("give either a TABLE, or all of --in, --queries and --qrels.")
+    from fewword.sentences.evaluate.baselines import with_baselines
     from fewword.sentences.evaluate.classification import compare, read_classes
-    from fewword.sentences.evaluation import methods_of
     from fewword.text.languages import chosen_language
 
-    texts, classes = read_classes(table, text_column, label_column, encoding, sheet)
-    methods = methods_of(_open(model) if model else _open(None, chosen_language(language, texts)))
-    return print_scores(compare(texts, classes, methods, seed), as_json)
+    texts, classes = read_classes(table, reading, label_column)
+    encoder = _open(model) if model else _open(None, chosen_language(reading.language, texts))
+    return print_scores(compare(texts, classes, with_baselines(encoder.predictor), seed), as_json)
 
 
 @app.command("map")
+@options.reads_files
 def draw_map(
+    reading: options.Reading,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, a text on each line, or a folder.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The HTML page to write.")],
     model: AnyEncoder = None,
     colour: Annotated[str | None, typer.Option("--colour", "--color", metavar="COLUMN", help="To colour by.")] = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     seed: options.Seed = 0,
 ) -> None:
     """An offline page on which texts that are alike lie together."""
-    from fewword.formats.output import check_output
+    from fewword.formats.atomic_output import check_output
     from fewword.report.pages import write_page
-    from fewword.sentences.mapping import map_of_file
+    from fewword.search.map import map_of_file
 
     check_output(out, [file, Path(model) if model else None])
-    reading = _reading(text_column, encoding, sheet, language)
     drawn = map_of_file(file, reading, _open(model) if model else None, colour, seed)
     write_page("map.html", out, name=file.name, map=drawn)
     log.info("The map is in %s.", out)
 
 
 @app.command()
+@options.reads_files
 def images(
+    reading: options.Reading,
     captions: Annotated[Path, typer.Argument(metavar="CAPTIONS", help="A table of images and captions, or COCO JSON.")],
     model: options.Model,
     features: Annotated[Path | None, typer.Option(metavar="FILE", help="Ready image features, as .npy.")] = None,
     folder: Annotated[Path | None, typer.Option("--images", metavar="DIR", help="The image files.")] = None,
     vision_model: Annotated[str, typer.Option(metavar="NAME", help="Hub name or folder.")] = "microsoft/resnet-50",
     image_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column that names the image.")] = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -272,11 +244,10 @@ def images(
         raise InputError("Give either --features or --images.")
     if minutes is not None and not minutes > 0:
         raise InputError("Give --minutes above zero.")
-    from fewword.sentences.images.captions import Captions
-    from fewword.sentences.images.ranking import rank_images
+    from fewword.sentences.image_ranking import Captions, rank_images
 
     encoder = _open(model)
-    table = Captions.read(captions, text_column, image_column, encoding, sheet)
+    table = Captions.read(captions, reading, image_column)
     if folder:
         vectors = table.compute_features(folder, vision_model)
     elif features:

@@ -1,9 +1,8 @@
 """The `fewword tagger` commands. They call the library directly: no server, and no file but those asked for."""
 
 import logging
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
@@ -28,25 +27,15 @@ Corrections = Annotated[
 ]
 Tune = Annotated[int | None, typer.Option(min=1, metavar="N", help="Also tune the threshold on N sentences.")]
 
+Format = Literal["jsonl", "csv", "xlsx", "conll", "label-studio", "html"]
 
-class Format(StrEnum):
-    jsonl = "jsonl"
-    csv = "csv"
-    xlsx = "xlsx"
-    conll = "conll"
-    label_studio = "label-studio"
-    html = "html"
-
-
-FORMAT_OF_SUFFIX = {f".{name}": name for name in Format} | {
-    ".tsv": Format.csv,
-    ".htm": Format.html,
-    ".xlsm": Format.xlsx,
-}
+FORMAT_OF_SUFFIX = {f".{name}": name for name in get_args(Format)} | {".tsv": "csv", ".htm": "html", ".xlsm": "xlsx"}
 
 
 @app.command()
+@options.reads_files
 def train(
+    reading: options.Reading,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet, JSON Lines or CoNLL.")],
     out: options.ModelOut,
     label_column: options.LabelColumns = None,
@@ -56,10 +45,6 @@ def train(
     encoder: Encoder = None,
     tune_encoder: TuneEncoder = False,
     corrections: Corrections = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     preset: options.Preset = None,
     device: options.Device = None,
     steps: options.Steps = None,
@@ -74,21 +59,18 @@ def train(
     tagger = fewword.tagger.train(
         table,
         out,
-        text_column=text_column,
         label_column=label_column or [],
         positive=positive or [],
-        encoding=encoding,
-        sheet=sheet,
-        language=language,
         vectors=vectors,
         words_model=model_folder(words_model) if words_model else None,
         encoder=encoder,
         tune_encoder=tune_encoder,
         corrections=corrections or [],
         seed=seed,
-        preset=preset.value if preset else None,
+        preset=preset,
         device=device,
         **budget,
+        **dict(reading),
     )
     if as_json:
         print_json(
@@ -110,53 +92,49 @@ def _write_heat_map(tagged: "TaggedFile", out: Path | None) -> None:
 
 
 @app.command()
+@options.reads_files
 def tag(
+    reading: options.Reading,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, JSON Lines, CoNLL, or a text on each line.")],
     model: options.Model,
     kind: Annotated[Format | None, typer.Option("--format", help="By default, as --out ends, or jsonl.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of standard output.")] = None,
     threshold: Annotated[float, typer.Option(min=0, max=1, metavar="T", help="Highlight tokens above this.")] = 0.5,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
 ) -> None:
     """Score each text and each of its tokens, for every label."""
     suffix = out.suffix.lower() if out else ""
     if not kind and suffix in (".parquet", ".xls", ".ods"):
-        raise InputError(f"{out}: cannot write this format. Choose from {', '.join(Format)}.")
-    if kind == Format.xlsx and out is None:
+        raise InputError(f"{out}: cannot write this format. Choose from {', '.join(get_args(Format))}.")
+    if kind == "xlsx" and out is None:
         raise InputError("--format xlsx needs --out FILE.xlsx.")
-    from fewword.formats.output import check_output
+    from fewword.formats.atomic_output import check_output
     from fewword.loading import model_folder
     from fewword.tagger.exports import WRITERS, TaggedFile
     from fewword.text.languages import warn_if_another
 
     writers = WRITERS | {"html": _write_heat_map}
-    write = writers[kind or FORMAT_OF_SUFFIX.get(suffix, Format.jsonl)]
+    write = writers[kind or FORMAT_OF_SUFFIX.get(suffix, "jsonl")]
     folder = model_folder(model)
     if out:
         check_output(out, [file, folder])
     tagger = fewword.Tagger.open(folder)
-    warn_if_another(language, tagger.language)
-    tagged = TaggedFile(tagger, file, text_column, encoding, sheet, threshold)
+    warn_if_another(reading.language, tagger.language)
+    tagged = TaggedFile(tagger, file, reading, threshold)
     write(tagged, out)
     log.info("Tagged %s: %s.", file, tagged.tally)
 
 
 @app.command()
+@options.reads_files
 def review(
+    reading: options.Reading,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, JSON Lines, CoNLL, or a text on each line.")],
     model: options.Model,
     corrections: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file that keeps your changes.")],
     port: options.Port = 5002,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
 ) -> None:
     """Correct the highlights on a local page, and retrain from there."""
-    from fewword.formats.output import check_output
+    from fewword.formats.atomic_output import check_output
     from fewword.serving.live_model import LiveModel
     from fewword.serving.review import serve_review, tagger_of
     from fewword.tagger.review.sheet import ReviewedSheet
@@ -165,32 +143,36 @@ def review(
     check_output(corrections, [file, Path(model) if Path(model).is_dir() else None])
     live = LiveModel(model)
     tokeniser = tagger_of(live).tokeniser
-    warn_if_another(language, tokeniser.rules.language)
-    serve_review(ReviewedSheet.read(file, text_column, encoding, sheet, tokeniser), live, corrections, port)
+    warn_if_another(reading.language, tokeniser.rules.language)
+    serve_review(ReviewedSheet.read(file, reading, tokeniser), live, corrections, port)
 
 
 @app.command()
+@options.reads_files
 def evaluate(
+    reading: options.Reading,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="With gold tokens, spans or sentence labels.")],
     model: options.Model,
     tune: Tune = None,
     label_column: options.LabelColumns = None,
     positive: Positive = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
     """Score a tagger against gold labels."""
     from fewword.loading import model_folder
+    from fewword.tagger.data.labelled import read_labelled
+    from fewword.tagger.evaluate import evaluate
     from fewword.tagger.settings import Columns
+    from fewword.text.languages import warn_if_another
 
     tagger = fewword.Tagger.open(model_folder(model))
-    reading = {"text_column": text_column, "encoding": encoding, "sheet": sheet, "language": language}
-    columns = Columns.parse(reading | {"label_columns": label_column or [], "positive": positive or []}, "evaluate")
-    results = tagger.evaluate(file, columns, tune, seed)
+    columns = Columns.parse(
+        dict(reading) | {"label_columns": label_column or [], "positive": positive or []}, "evaluate"
+    )
+    warn_if_another(reading.language, tagger.language)
+    labelled = read_labelled(file, columns, tagger.tokeniser, need_positive=False)
+    results = evaluate(tagger.predictor, labelled, tune, seed)
     if as_json:
         print_json(results)
         return

@@ -1,9 +1,8 @@
 """The `fewword words` commands. They call the library directly: no server, and no file but those asked for."""
 
 import re
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -22,14 +21,9 @@ VECTOR_FILE = re.compile(r"\.(txt|vec|bin)(\.(gz|bz2|xz))?$")
 QUERIES_A_BATCH = 2_000
 
 
-class Adaptation(StrEnum):
-    fine_tune = "fine-tune"
-    maml = "maml"
-
-
 def _open_model(model: str, out: Path | None = None) -> "WordModel":
     """Open the model, and refuse an output that would be written inside its folder."""
-    from fewword.formats.output import check_output
+    from fewword.formats.atomic_output import check_output
     from fewword.loading import model_folder
     from fewword.words.api import WordModel
 
@@ -43,36 +37,19 @@ def _model_for(sentences: list[str], language: str | None, model: str | None, ou
     """The model that is named, or else the default one for the sentences' language."""
     from fewword.text.languages import chosen_language, warn_if_another
     from fewword.words.api import WordModel
+    from fewword.words.default_model import default_predictor
 
     if model is None:
-        return WordModel.pretrained(chosen_language(language, sentences))
+        return WordModel(default_predictor(chosen_language(language, sentences)))
     opened = _open_model(model, out)
     warn_if_another(language, opened.vectors.rules.language)
     return opened
 
 
-def _extend_encoder(
-    corpus: list[Path], out: Path, words: Path | None, reading: dict[str, Any], chosen: dict[str, Any], as_json: bool
-) -> None:
-    if VECTOR_FILE.search(out.name):
-        raise InputError(
-            f"{out}: this names a vector file, so give --vectors or --model; or name a folder for an encoder."
-        )
-    from fewword.new_tokens.extending import extend_encoder
-    from fewword.new_tokens.settings import TokenSettings
-    from fewword.text.sentences import IngestSettings
-
-    table = extend_encoder(
-        corpus, out, words, IngestSettings.parse(reading, "extend"), TokenSettings.parse(chosen, "extend")
-    )
-    if as_json:
-        print_json(table.to_dicts())
-    else:
-        print_table(table.filter("added").head(SHOWN_WORDS).select("word", "count", "neighbours", "reason").to_dicts())
-
-
 @app.command()
+@options.reads_files
 def extend(
+    reading: options.Reading,
     corpus: options.Corpus,
     out: Annotated[Path, typer.Option(metavar="FILE|DIR", help="The vector file, or the encoder, to write.")],
     vectors: options.VectorFile = None,
@@ -87,10 +64,6 @@ def extend(
     max_words: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the most frequent.")] = None,
     new_only: Annotated[bool, typer.Option("--new-only", help="Write only the new words.")] = False,
     min_confidence: Annotated[float, typer.Option(min=0, max=1, metavar="P", help="Leave out less sure words.")] = 0.0,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -106,42 +79,45 @@ def extend(
     if reader and (model or vectors):
         raise InputError("--reader is for new tokens. With --vectors, --encoder reads the contexts.")
     filters = {"min_count": min_count, "exclude": exclude, "max_words": max_words, "min_confidence": min_confidence}
-    reading = {"text_column": text_column, "encoding": encoding, "sheet": sheet, "language": language}
     if model:
-        keywords: dict[str, Any] = {"words": words, "new_only": new_only, "seed": seed, **filters, **reading}
+        keywords: dict[str, Any] = {"words": words, "new_only": new_only, "seed": seed, **filters, **dict(reading)}
         table = _open_model(model, out).extend(corpus, out, vectors=vectors, **keywords)
     elif vectors:
-        from fewword.text.sentences import IngestSettings
         from fewword.words.settings import ExtendSettings, TrainSettings
         from fewword.words.training import train_and_extend
 
         settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
         training = TrainSettings.parse(budget | {"seed": seed, "encoder": encoder}, "extend")
-        ingest = IngestSettings.parse(reading, "extend")
-        table = train_and_extend(corpus, out, vectors, words, ingest, training, settings, new_only)
+        table = train_and_extend(corpus, out, vectors, words, reading, training, settings, new_only)
     else:
         if new_only or filters.pop("min_confidence"):
             raise InputError("--new-only and --min-confidence are for vector files. Give --vectors or --model.")
-        chosen = filters | budget | {"encoder": encoder, "reader": reader, "seed": seed}
-        _extend_encoder(corpus, out, words, reading, chosen, as_json)
-        return
+        if VECTOR_FILE.search(out.name):
+            raise InputError(
+                f"{out}: this names a vector file, so give --vectors or --model; or name a folder for an encoder."
+            )
+        from fewword.tokens.extend import extend_encoder
+        from fewword.words.settings import TokenSettings
+
+        chosen = TokenSettings.parse(filters | budget | {"encoder": encoder, "reader": reader, "seed": seed}, "extend")
+        table = extend_encoder(corpus, out, words, reading, chosen)
     if as_json:
         print_json(table.to_dicts())
-    else:
+    elif model or vectors:
         shown = table.filter(table["error"].is_null()).head(SHOWN_WORDS).drop("error", "contexts_used")
         print_table(shown.with_columns(shown["neighbours"].list.head(5)).to_dicts())
+    else:
+        print_table(table.filter("added").head(SHOWN_WORDS).select("word", "count", "neighbours", "reason").to_dicts())
 
 
 @app.command()
+@options.reads_files
 def train(
+    reading: options.Reading,
     corpus: options.Corpus,
     out: options.ModelOut,
     vectors: options.VectorFile = None,
     encoder: options.Encoder = None,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     preset: options.Preset = None,
     device: options.Device = None,
     steps: options.Steps = None,
@@ -153,9 +129,8 @@ def train(
     budget = options.one_budget(steps, minutes)
     from fewword.words.training import train
 
-    reading: dict[str, Any] = {"text_column": text_column, "encoding": encoding, "sheet": sheet, "language": language}
-    chosen: dict[str, Any] = {"preset": preset.value if preset else None, "device": device, "seed": seed}
-    trained = train(corpus, out, vectors=vectors, encoder=encoder, **chosen, **reading, **budget)
+    chosen: dict[str, Any] = {"preset": preset, "device": device, "seed": seed}
+    trained = train(corpus, out, vectors=vectors, encoder=encoder, **chosen, **budget, **dict(reading))
     print_table(trained.held_out, as_json)
 
 
@@ -200,8 +175,9 @@ def infer(
         raise InputError(f"{word}: {result.error}.")
     if html:
         from fewword.report.pages import write_page
+        from fewword.words.explain import explain
 
-        write_page("explanation.html", html, confidence=result.confidence, **loaded.explain(word, sentences))
+        write_page("explanation.html", html, confidence=result.confidence, **explain(loaded.predictor, word, sentences))
     if not as_json:
         used = f"{result.contexts_used} of {len(sentences)}"
         row = {"word": word, "sentences used": used, "confidence": result.confidence, "neighbours": result.neighbours}
@@ -209,17 +185,17 @@ def infer(
 
 
 @app.command()
+@options.reads_files
 def adapt(
+    reading: options.Reading,
     corpus: options.Corpus,
     model: options.Model,
     source: Annotated[list[Path], typer.Option(metavar="CORPUS", help="The text that the model was trained on.")],
     out: options.ModelOut,
-    method: Annotated[Adaptation | None, typer.Option(help="By default fine-tune, which did better.")] = None,
+    method: Annotated[
+        Literal["fine-tune", "maml"] | None, typer.Option(help="By default fine-tune, which did better.")
+    ] = None,
     second_order: Annotated[bool, typer.Option("--second-order", help="MAML with its exact gradient.")] = False,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-    language: options.Language = None,
     steps: options.Steps = None,
     minutes: options.Minutes = None,
     seed: options.Seed = 0,
@@ -228,18 +204,13 @@ def adapt(
     """Adapt a model to a new corpus. The original weights are kept if held-out words do not gain."""
     budget = options.one_budget(steps, minutes)
     from fewword.loading import model_folder
-    from fewword.text.sentences import IngestSettings
     from fewword.words.settings import AdaptSettings
     from fewword.words.training import adapt_files
 
-    if second_order and method == Adaptation.fine_tune:
+    if second_order and method == "fine-tune":
         raise InputError("--second-order is a kind of MAML. Leave it out, or else --method.")
-    chosen = {
-        "method": "maml" if second_order else (method or Adaptation.fine_tune).value,
-        "second_order": second_order,
-    }
+    chosen = {"method": "maml" if second_order else method or "fine-tune", "second_order": second_order}
     settings = AdaptSettings.parse(budget | chosen | {"seed": seed}, "adapt")
-    reading = IngestSettings.of(text_column, encoding, sheet, language)
     outcome = adapt_files(model_folder(model), corpus, source, out, settings, reading)
     if as_json:
         print_json(outcome)
@@ -260,7 +231,7 @@ def neighbours(
     if model and vectors:
         raise InputError("Give either --vectors or --model.")
     from fewword.loading import model_folder
-    from fewword.new_tokens.neighbours import neighbours_in
+    from fewword.words.neighbours import neighbours_in
 
     rows = neighbours_in(words, model_folder(model) if model else None, vectors, top, language)
     if as_json:

@@ -7,7 +7,7 @@ import json
 import re
 from pathlib import Path
 
-from fewword.formats.output import atomic_folder
+from fewword.formats.atomic_output import atomic_folder
 
 _ARTICLES = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 _NEWS = "lee_background.cor"
@@ -16,7 +16,7 @@ _PLAIN_FOR_EACH = 3  # sentences without a cue that are kept for each one with a
 RULE = f"rule-labelled: a sentence counts as hedged when it holds one of {', '.join(_CUES)}, in lower case."
 
 
-def write_labelled(sample: Path) -> None:
+def _write_labelled(sample: Path) -> None:
     """The sentences of the sample text that the rule marks, each with its spans, and some that it does not."""
     cue = re.compile(rf"(?<![\w-])({'|'.join(_CUES)})(?![\w-])")
     plain_wanted = 0
@@ -48,4 +48,4 @@ def write_sample(folder: Path) -> None:
             if paragraphs:
                 (draft / "text" / f"wikipedia-{int(page):05}.txt").write_bytes("\n\n".join([*paragraphs, ""]).encode())
         (draft / "domain" / "news.txt").write_bytes(Path(datapath(_NEWS)).read_bytes())
-        write_labelled(draft)
+        _write_labelled(draft)

@@ -1,4 +1,4 @@
-"""Readers for the nine tasks of the frozen-encoder suite, as `fetch` lays them out."""
+"""Readers for the nine SentEval tasks, as `fetch` lays them out."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -16,6 +16,10 @@ TRAIN = 0
 DEV = 1
 TEST = 2
 Item = tuple[int, list[str], str]  # the split, one text or two, and the answer
+
+_SICK = {TRAIN: "SICK_train.txt", DEV: "SICK_trial.txt", TEST: "SICK_test_annotated.txt"}
+_STS = {TRAIN: "sts-train.csv", DEV: "sts-dev.csv", TEST: "sts-test.csv"}
+_MRPC = {TRAIN: "msr_paraphrase_train.txt.gz", TEST: "msr_paraphrase_test.txt"}
 
 
 @dataclass
@@ -65,9 +69,6 @@ def _sst(folder: Path) -> Iterator[Item]:
                 yield split, [" ".join(words)], str(sentiment > "2")
 
 
-_SICK = {TRAIN: "SICK_train.txt", DEV: "SICK_trial.txt", TEST: "SICK_test_annotated.txt"}
-_STS = {TRAIN: "sts-train.csv", DEV: "sts-dev.csv", TEST: "sts-test.csv"}
-_MRPC = {TRAIN: "msr_paraphrase_train.txt.gz", TEST: "msr_paraphrase_test.txt"}
 _READERS: dict[str, Callable[[Path], Iterator[Item]]] = {
     "SICK": partial(_pairs, _SICK, header_lines=1, columns=(1, 2, 3)),
     "STS-B": partial(_pairs, _STS, header_lines=0, columns=(5, 6, 4)),

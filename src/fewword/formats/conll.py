@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Self
 
 from fewword.errors import InputError, Tally
-from fewword.formats.delimited import DELIMITED, names_the_text
+from fewword.formats.csv_files import DELIMITED, names_the_text
 from fewword.formats.opening import EXCEL, HEAD_BYTES, Source
 from fewword.formats.tables import is_parquet
 
@@ -46,7 +46,7 @@ def is_conll(source: Source) -> bool:
         return False
     if source.suffix in SUFFIXES:
         return True
-    lines = source.preview().strip().split("\n")[:-1]
+    lines = source.preview.strip().split("\n")[:-1]
     blank_lines = sum(not line.strip() for line in lines)
     rows = _token_rows(lines)
     if not blank_lines or len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
@@ -106,7 +106,7 @@ def _token_and_tag_columns(columns: Sequence[Sequence[str]]) -> tuple[int, int]:
 
 
 @dataclass
-class Layout:
+class ConllLayout:
     """Where a file has its tokens and its tags, as its first lines show."""
 
     token_column: int
@@ -117,7 +117,7 @@ class Layout:
 
     @classmethod
     def of(cls, source: Source) -> Self:
-        lines = source.preview().split("\n")
+        lines = source.preview.split("\n")
         is_cut_off = len(source.head) >= HEAD_BYTES
         rows = _token_rows(lines[:-1] if is_cut_off else lines)
         header = rows[0] if rows and _is_header(rows[0]) else None
@@ -150,7 +150,7 @@ class Layout:
 
 
 def read_conll(source: Source, tally: Tally, tagged: bool = True) -> Iterator[TaggedSentence]:
-    layout = Layout.of(source)
+    layout = ConllLayout.of(source)
     needs_last_column = tagged and layout.tag_column == -1
     fewest_columns = max(layout.token_column + (2 if needs_last_column else 1), layout.tag_column + 1)
     if tagged and layout.width > 2:

@@ -3,7 +3,7 @@
 import re
 import statistics
 
-from fewword.formats.delimited import filled, names_the_text
+from fewword.formats.csv_files import filled, names_the_text
 from fewword.formats.scripts import rough_word_count
 
 LONGEST_NAME = 12  # words

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from fewword.errors import InputError, Tally
-from fewword.formats.delimited import names_the_text
+from fewword.formats.csv_files import names_the_text
 from fewword.formats.opening import Source
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -16,7 +16,7 @@ _WHOLE_OBJECT = re.compile(r"\s*\{.*\}\s*\Z")
 
 
 def looks_like_jsonl(source: Source) -> bool:
-    return source.suffix in SUFFIXES or source.preview().lstrip().startswith('{"')
+    return source.suffix in SUFFIXES or source.preview.lstrip().startswith('{"')
 
 
 def json_line(value: Any) -> str:
@@ -55,7 +55,7 @@ def _items(whole: Any, tally: Tally) -> list[Any]:
 
 def read_records(source: Source, tally: Tally) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its line number, or its place in the list."""
-    start = source.preview().strip()
+    start = source.preview.strip()
     may_be_document = bool(_LIST.match(start) or (source.suffix == ".json" and _OBJECT.match(start)))
     stream = source.text(tally, long_lines=may_be_document)
     lines = stream.readlines() if may_be_document else []

@@ -1,4 +1,4 @@
-"""The shared opener: folders, archives, compression and encodings, so that a reader knows one format only."""
+"""Opens users' files: folders, archives, compression and text encodings. A reader then knows one format only."""
 
 import bz2
 import codecs
@@ -7,7 +7,9 @@ import io
 import logging
 import lzma
 import re
+import shutil
 import tarfile
+import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -18,10 +20,31 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from fewword.errors import InputError, Tally
-from fewword.formats.decoding import UNICODE, detect_encoding, is_plain
 from fewword.formats.limits import MOST_LAYERS, Expansion, short_lines
 
 log = logging.getLogger(__name__)
+
+# Each further candidate is one more way to misread a short file, so only encodings in wide use are guessed.
+UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+LATIN = ("cp1252", "cp1250", "cp1254", "mac-roman")
+OTHER_SCRIPTS = (
+    "cp1251",
+    "koi8-r",
+    "cp1253",
+    "cp1255",
+    "cp1256",
+    "cp874",
+    "cp932",
+    "euc-jp",
+    "iso2022_jp_2",
+    "gbk",
+    "big5",
+    "cp949",
+)
+
+# A few accents fit many code pages about equally well, and a lone one can pass for a word of another script.
+# Such close calls go to the Latin code pages, and among them to Windows-1252, which is by far the commonest.
+HEAD_START = dict.fromkeys(LATIN, 0.05) | {"cp1252": 0.1}
 
 HEAD_BYTES = 1 << 16
 # For each suffix: how such a file begins, and the function that opens it.
@@ -34,6 +57,31 @@ EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
 LFS_POINTER = b"version https://git-lfs"
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, OSError, UnicodeDecodeError)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
+
+
+def is_plain(sample: bytes) -> bool:
+    """ASCII, without the escape by which ISO-2022-JP turns to Japanese."""
+    return sample.isascii() and b"\x1b$B" not in sample
+
+
+def _is_mostly_utf8(sample: bytes) -> bool:
+    """A stray byte must not turn a whole file into a code page. It is refused at its line instead."""
+    text = sample.decode("utf-8", "replace")
+    invalid = text.count("\ufffd")
+    return 0 < 2 * invalid < len(re.findall(r"[^\x00-\x7f\ufffd]", text))
+
+
+def detect_encoding(sample: bytes) -> str:
+    """Python's name for the likeliest encoding. ASCII and binary data count as UTF-8."""
+    if is_plain(sample) or _is_mostly_utf8(sample):
+        return "utf-8"
+    import chardet
+
+    has_foreign_word = re.search(rb"[\x80-\xff]{2}|\x1b\$B", sample)  # A word of another script is several such bytes.
+    candidates = UNICODE + LATIN + OTHER_SCRIPTS if has_foreign_word else UNICODE + LATIN
+    guesses = chardet.detect_all(sample, ignore_threshold=True, compat_names=False, include_encodings=candidates)
+    best = max(guesses, key=lambda guess: guess["confidence"] + HEAD_START.get(guess["encoding"] or "", 0))
+    return codecs.lookup(best["encoding"] or "utf-8").name
 
 
 class _ChunkReader(io.RawIOBase):
@@ -82,6 +130,8 @@ class Source:
     expansion: Expansion
     given_encoding: str | None = None
     sheet: str | None = None  # This is the one to read, if the file is a workbook.
+    on_disk: IO[bytes] | None = None  # The open file itself, unless it is compressed, archived or a pipe.
+    separator: str | None = None  # This is set when the file is read as CSV or TSV.
 
     @property
     def suffix(self) -> str:
@@ -98,6 +148,7 @@ class Source:
         is_zip = self.head.startswith(b"PK\x03\x04") and self.suffix not in EXCEL
         return is_zip or self.head[257:262] == b"ustar"
 
+    @cached_property
     def preview(self) -> str:
         """The start of the file as text, for telling its format. Refuses a binary file."""
         text = self.head.decode(self.encoding, "replace").removeprefix("\ufeff")
@@ -105,13 +156,30 @@ class Source:
             raise InputError(f"{self.name}: this is a binary file, not text. Leave it out, or name its --encoding.")
         return text.replace("\r\n", "\n").replace("\r", "\n")
 
+    @cached_property
+    def content(self) -> bytes:
+        """The whole file. A workbook's is kept, because its tagged copy is made from it."""
+        return self.stream.read()
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes]]:
+        """The file for a reader that jumps about in it. A pipe or a compressed file goes through a scratch copy."""
+        if self.on_disk:
+            self.on_disk.seek(0)
+            yield self.on_disk
+            return
+        with tempfile.NamedTemporaryFile() as copy:
+            shutil.copyfileobj(self.stream, copy)
+            copy.seek(0)
+            yield copy
+
     def lines(self) -> IO[bytes]:
         """The rest of `stream`, under the limit on the length of a line."""
         return _stream_of(short_lines(self.name, _chunks_of(self.name, self.stream)))
 
     def text(self, tally: Tally, newline: str | None = None, long_lines: bool = False) -> IO[str]:
         """The file as text. Bytes that do not fit its encoding are refused."""
-        self.preview()
+        _ = self.preview  # It refuses a binary file.
         stream = self.stream if long_lines else self.lines()
         return io.TextIOWrapper(_stream_of(self._as_utf8(stream, tally)), "utf-8-sig", newline=newline)
 
@@ -155,12 +223,13 @@ def _decompressed(
 ) -> Source:
     """Take off each layer of compression. Its first bytes tell which it is, whatever the file is called."""
     stream = _stream_of(_chunks_of(name, packed))
-    for _ in range(MOST_LAYERS + 1):
+    for layers in range(MOST_LAYERS + 1):
         head = stream.peek(HEAD_BYTES)
         unpack = next((opener for start, opener in CODECS.values() if start.match(head)), None)
         if unpack is None:
             refuse_pointer(name, head)
-            return Source(name, head, stream, expansion, encoding, sheet)
+            is_plain_file = not layers and isinstance(packed, io.BufferedReader) and Path(name).is_file()
+            return Source(name, head, stream, expansion, encoding, sheet, packed if is_plain_file else None)
         stream = _stream_of(expansion.limited(_chunks_of(name, unpack(stream))))
     raise InputError(f"{name}: compressed over {MOST_LAYERS} times, which is the limit. Unpack it yourself.")
 
@@ -205,7 +274,7 @@ def list_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def _zip_members(path: Path, source: Source) -> Iterator[tuple[str, IO[bytes]]]:
-    with _reporting_damage(source.name), zipfile.ZipFile(path) as archive:
+    with _reporting_damage(source.name), source.seekable() as file, zipfile.ZipFile(file) as archive:
         if "[Content_Types].xml" in archive.namelist():
             raise InputError(f"{path}: an Office file. Export it as plain text.")
         source.expansion.add(sum(member.file_size for member in archive.infolist()))

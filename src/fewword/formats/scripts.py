@@ -18,3 +18,10 @@ def has_unspaced(text: str) -> bool:
 
 def rough_word_count(text: str) -> int:
     return len(re.sub(UNSPACED_WORD, " x ", text).split())
+
+
+def as_whole_word(pattern: str, word: str) -> str:
+    """The word's pattern, kept from matching inside a longer word. A script without spaces does not show that."""
+    before = "" if has_unspaced(word[:1]) else f"(?<!{SPACED_LETTER})"
+    after = "" if has_unspaced(word[-1:]) else f"(?!{SPACED_LETTER})"
+    return before + pattern + after

@@ -3,8 +3,6 @@
 import json
 import logging
 import re
-import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice, tee
 from pathlib import Path
@@ -13,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from fewword.errors import InputError, Tally
-from fewword.formats.delimited import (
+from fewword.formats.csv_files import (
     DELIMITED,
     TEXT_NAMES,
     Row,
@@ -48,7 +46,7 @@ def is_table(source: Source, text_column: str | None = None) -> bool:
     if not text_column:
         return names_the_text(header)
     names = header + _names([""] * len(header))
-    first_line = source.preview().lstrip().partition("\n")[0]
+    first_line = source.preview.lstrip().partition("\n")[0]
     if re.search(r"[,;]\S", first_line):
         names += re.split("[,;]", first_line)
     return names_the_text(header) or plain_name(text_column) in map(plain_name, names)
@@ -64,10 +62,9 @@ def _chosen_sheet(source: Source, tally: Tally) -> Any:
     """The sheet that the source names, or else the longest visible one. Afterwards the source names it."""
     import fastexcel
 
-    content = source.stream.read()
-    check_workbook(content, source.expansion)
+    check_workbook(source.content, source.expansion)
     try:
-        book = fastexcel.read_excel(content)
+        book = fastexcel.read_excel(source.content)
         sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names]
     except fastexcel.FastExcelError as error:
         raise InputError(f"{source.name}: not a readable Excel file ({str(error).splitlines()[0]}).") from None
@@ -150,20 +147,24 @@ def _as_text(column: pl.Series) -> pl.Series:
     return column.cast(pl.String, strict=False)
 
 
-def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
+def parquet_batches(source: Source, rows: int = BATCH_ROWS) -> Iterator[Any]:
+    """Arrow's record batches, with the file's own types."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with tempfile.TemporaryFile() as seekable:
-        shutil.copyfileobj(source.stream, seekable)
-        try:
-            line = 1
-            for batch in pq.ParquetFile(seekable).iter_batches(BATCH_ROWS):
-                frame = pl.DataFrame([_as_text(column) for column in pl.DataFrame(batch)])
-                yield frame.with_columns(pl.int_range(line, line + len(frame)).alias(LINE))
-                line += len(frame)
-        except pa.ArrowException as error:
-            raise InputError(f"{source.name}: not a readable Parquet file ({error}); copy it again.") from None
+    try:
+        with source.seekable() as file:
+            yield from pq.ParquetFile(file, pre_buffer=False).iter_batches(rows)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{source.name}: not a readable Parquet file ({error}); copy it again.") from None
+
+
+def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
+    line = 1
+    for batch in parquet_batches(source):
+        frame = pl.DataFrame([_as_text(column) for column in pl.DataFrame(batch)])
+        yield frame.with_columns(pl.int_range(line, line + len(frame)).alias(LINE))
+        line += len(frame)
 
 
 def _jsonl_frames(source: Source, tally: Tally, null: str | None) -> Iterator[pl.DataFrame]:
@@ -190,7 +191,7 @@ def numbered_frames(
         return _frames_of_rows(source.name, enumerate(map(list, sheet.iter_rows()), 1), tally, gaps)
     if source.suffix not in DELIMITED and looks_like_jsonl(source):
         return _jsonl_frames(source, tally, null)
-    separator = find_separator(source)
+    separator = source.separator = find_separator(source)
     return _frames_of_rows(source.name, delimited_rows(source, separator, tally), tally, gaps, tabs=separator == "\t")
 
 

@@ -11,9 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from fewword.errors import InputError
-from fewword.pretrained.downloads import FOR_ENGLISH, pretrained_folder
-from fewword.pretrained.hub import hub_library, load_from_hub, save_transformer
+from fewword.pretrained.load import (
+    load_tokeniser,
+    load_transformer,
+    pretrained_folder,
+    save_transformer,
+    text_encoder_config,
+)
+from fewword.pretrained.vocabulary import frame_of, plain_copy
 from fewword.text.arrays import offsets_of
 
 SUBWORDS = 5  # of one token: the first four and the last. So a piece of 96 tokens always fits in 512 positions
@@ -38,30 +43,22 @@ class TokenEncoder(nn.Module):
         self.embedding_width: int = transformer.get_input_embeddings().weight.shape[1]
         positions = getattr(transformer.config, "max_position_embeddings", 0)
         self.longest_piece = (positions - SPARE_POSITIONS) // SUBWORDS if positions > 0 else sys.maxsize
-        # Find the special tokens that this tokeniser puts before and after a text.
-        plain = tokeniser("a", add_special_tokens=False)["input_ids"]
-        framed = tokeniser("a", add_special_tokens=True)["input_ids"]
-        self.before = framed[: framed.index(plain[0])]
-        self.after = framed[len(self.before) + len(plain) :]
+        self.before, self.after = frame_of(plain_copy(tokeniser.backend_tokenizer))
         self.scale = float(transformer.get_input_embeddings().weight.detach().std())
 
     @classmethod
     def load(cls, name: str, averaged: int = 1, to_middle: bool = False) -> Self:
         """From a folder or the Hugging Face hub. With `to_middle`, it averages the middle layers and drops the rest."""
-        transformers = hub_library()
-        folder = str(pretrained_folder(name))
-        config = load_from_hub(transformers.AutoConfig, folder)
-        if config.is_encoder_decoder or not hasattr(config, "vocab_size"):
-            raise InputError(f"{name}: not a text encoder. Try {FOR_ENGLISH.tagging}.")
+        folder = pretrained_folder(name)
+        config = text_encoder_config(folder)
         if to_middle:
             layers = middle_layers(config.num_hidden_layers)
             averaged = len(layers)
             config.num_hidden_layers = layers[-1]
             if getattr(config, "layer_types", None):
                 config.layer_types = config.layer_types[: layers[-1]]
-        options = {"config": config, "use_safetensors": True, "dtype": torch.float32}
-        transformer = load_from_hub(transformers.AutoModel, folder, **options).requires_grad_(False)
-        return cls(transformer, load_from_hub(transformers.AutoTokenizer, folder), averaged).eval()
+        transformer = load_transformer(folder, config=config).requires_grad_(False)
+        return cls(transformer, load_tokeniser(folder), averaged).eval()
 
     def unfreeze(self, top_only: bool) -> list[nn.Parameter]:
         """Let it learn, apart from its table of subwords. Layers that share their weights have no top of their own."""

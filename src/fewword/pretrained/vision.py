@@ -8,9 +8,9 @@ import torch
 from PIL import Image, ImageOps
 from tqdm import tqdm
 
+from fewword.devices import choose_device
 from fewword.errors import InputError
-from fewword.pretrained.hub import hub_library, load_from_hub
-from fewword.training.devices import choose_device
+from fewword.pretrained.load import from_pretrained, hub_library, load_transformer, pretrained_folder
 
 IMAGES_A_BATCH = 16
 
@@ -26,11 +26,12 @@ def _read_image(path: Path) -> Any:
 @torch.no_grad()
 def image_features(paths: list[Path], vision_model: str) -> np.ndarray:
     """A row for each image: a transformer's first state, or the mean of a convolutional network's last layer."""
-    transformers = hub_library()
+    folder = pretrained_folder(vision_model)
+    hub_library()
     from transformers.models.auto.image_processing_auto import AutoImageProcessor  # this one needs no torchvision
 
-    processor = load_from_hub(AutoImageProcessor, vision_model, backend="pil")
-    model = load_from_hub(transformers.AutoModel, vision_model, use_safetensors=True).to(choose_device()).eval()
+    processor = from_pretrained(AutoImageProcessor, str(folder), backend="pil")
+    model = load_transformer(folder).to(choose_device()).eval()
     image_network = getattr(model, "vision_model", model)  # a model such as CLIP has a network for text as well
     parts = []
     for first in tqdm(range(0, len(paths), IMAGES_A_BATCH), desc="images", unit="batch"):

@@ -9,7 +9,7 @@ from mlflow.exceptions import MlflowException
 
 from fewword.errors import InputError
 from fewword.kinds import open_any
-from fewword.registry.requests import answer, check_size, rows_of
+from fewword.registry.predict import answer, check_size, rows_of
 
 SERVING = "MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT"  # `mlflow models serve` sets this variable.
 

@@ -14,7 +14,7 @@ from filelock import FileLock
 from mlflow.exceptions import MlflowException
 
 from fewword.errors import InputError
-from fewword.formats.output import atomic_write
+from fewword.formats.atomic_output import atomic_write
 
 log = logging.getLogger(__name__)
 

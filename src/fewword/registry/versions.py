@@ -29,9 +29,9 @@ def uri_of(version: ModelVersion) -> str:
     return f"models:/{version.name}/{version.version}"
 
 
-def _reigned_from(version: ModelVersion) -> float:
-    """Zero if it never did. A version with no space id is older than the gate, and became champion as it was added."""
-    return float(version.tags.get(SINCE, 0 if SPACE in version.tags else version.creation_timestamp / 1000))
+def _champion_since(version: ModelVersion) -> float:
+    """When it last became the champion, or zero if it never did."""
+    return float(version.tags.get(SINCE, 0))
 
 
 class Versions:
@@ -100,7 +100,7 @@ class Versions:
         current = self.aliases().get(CHAMPION)
         barred = self.rolled_back()
         former = [each for each in self.all() if number_of(each) != current and each.tags.get(DIGEST) not in barred]
-        return max(filter(_reigned_from, former), key=_reigned_from, default=None)
+        return max(filter(_champion_since, former), key=_champion_since, default=None)
 
     def roll_back(self, to: int | None = None) -> tuple[ModelVersion, ModelVersion]:
         """The old champion and the new."""
@@ -110,7 +110,7 @@ class Versions:
             raise InputError(f"{self.name} has no earlier champion to go back to. `fewword models list` shows all.")
         if number_of(target) == number_of(champion):
             raise InputError(f"Version {to} of {self.name} is the champion already.")
-        if not _reigned_from(target):
+        if not _champion_since(target):
             raise InputError(f"Version {to} of {self.name} was never the champion. Use `fewword models promote`.")
         self.bar(champion.tags.get(DIGEST, champion.version), number_of(champion))
         self.promote(target)

@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from fewword.formats.output import atomic_write
+from fewword.formats.atomic_output import atomic_write
 
 ROWS_A_PAGE = 500
 SAMPLE_NOTE = "This is the sample: it shows that the pipeline runs, and its scores mean little."

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from fewword.training.statistics import Interval
+from fewword.metrics import Interval
 
 Row = Mapping[str, Any]
 Table = list[dict[str, str]]
@@ -28,9 +28,6 @@ def with_difference(score: str) -> Callable[[Row], str]:
 
 
 def findable_tables(rows: Sequence[Row]) -> list[tuple[str, Table]]:
-    """Results that an earlier version stored lack these rows."""
-    if not rows:
-        return []
     pairs = (
         "Searches of the written file: F1 of the pairs (known word, held-out word among its ten nearest), "
         "and its difference from the baseline"
@@ -60,7 +57,7 @@ def word_tables(results: Row) -> list[tuple[str, Table]]:
             "and how often those ten find them",
             pivot(neighbours, with_difference("ours"), by="measure"),
         ),
-        *findable_tables(results.get("findable", [])),
+        *findable_tables(results["findable"]),
         (
             "Fifths by confidence, least sure first: mean confidence / share ranked in the top ten / MRR",
             pivot(
@@ -115,8 +112,3 @@ def suite_table(methods: Sequence[Row]) -> Table:
         | {task: f"{row['scores'][task]:.1f}" if task in row["scores"] else "" for task in tasks}
         for row in methods
     ]
-
-
-def markdown(table: Sequence[Mapping[str, str]]) -> str:
-    lines = [list(table[0]), ["---"] * len(table[0]), *(list(row.values()) for row in table)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

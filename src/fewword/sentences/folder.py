@@ -1,41 +1,79 @@
-"""The sentence encoder's folder, written and read here alone. It holds no code, no pickle and no training text."""
+"""Saves and opens a sentence encoder's folder, with its model card. It holds no code, pickle or training text."""
 
+import shutil
 from pathlib import Path
 
 import torch
 
-from fewword.formats.output import read_json, write_json
-from fewword.lookup import VECTORS, WORDS_MODEL, Lookup
-from fewword.sentences.card import model_card
-from fewword.sentences.model.inputs import Reader
-from fewword.sentences.predictor import Predictor
+from fewword.devices import choose_device
+from fewword.formats.atomic_output import read_json, write_json
+from fewword.metrics import Interval
+from fewword.sentences.pretrained import PretrainedPredictor, encoder_files
 from fewword.sentences.settings import EncoderSettings
-from fewword.storage.model_folder import (
-    CARD,
-    MANIFEST,
-    WEIGHTS,
-    checked_space,
-    read_parts,
-    reporting_damage,
-    write_parts,
-)
-from fewword.text.tokens import Rules
-from fewword.training.devices import choose_device
+from fewword.sentences.skip_thought.inputs import SentenceReader
+from fewword.sentences.skip_thought.predictor import GRUPredictor
+from fewword.storage.digests import MANIFEST
+from fewword.storage.migrations import Manifest, checked_space
+from fewword.storage.model_folder import WEIGHTS, read_weights, write_manifest, write_weights
+from fewword.text.languages import language_name
+from fewword.text.tokeniser_v1 import stored_rules
+from fewword.words.lookup import Lookup
 
-FORMAT = 1  # Format 2 is that of a pretrained encoder.
+ENOUGH_PAIRS = 100_000
+
 DECODER = "decoder."  # The names of its weights start so.
 VOCABULARY = "own-words.json"
-FILES = (MANIFEST, WEIGHTS, VOCABULARY, CARD)
-OPTIONAL = (VECTORS, WORDS_MODEL)
 
 
-def save_model(model: Predictor, folder: Path) -> None:
+def gru_verdict(model: GRUPredictor) -> str:
+    if not model.facts["held_out"]:
+        return "The corpus is too small to hold any text out, so the model is untested. Give it more running text."
+    ours, *others = model.facts["held_out"]
+    best = max(others, key=lambda row: row["mrr"])
+    text = (
+        f"Finding the next sentence among {ours['pairs']:,} held-out ones: MRR {ours['mrr']:.3f}, "
+        f"against {best['mrr']:.3f} for {best['method']}."
+    )
+    if Interval(*best["lead"]).low <= 0:
+        text += " That is no clear gain."
+    if model.decoder and (curve := model.facts["curve"]):
+        text += f" Its decoder writes them with a perplexity of {curve[-1]['perplexity']:,.0f}."
+    if model.facts["pairs"] < ENOUGH_PAIRS:
+        text += f" The corpus is small ({model.facts['pairs']:,} pairs): a pretrained encoder will probably do better."
+    return text
+
+
+def _gru_card(model: GRUPredictor) -> str:
+    lookup = model.reader.lookup
+    if not model.settings.expansion:
+        other_words = "Others are unknown."
+    elif lookup.model:
+        other_words = f"Other words enter from {len(lookup.vectors):,} base vectors, or from a words model."
+    else:
+        other_words = f"Other words enter from {len(lookup.vectors):,} base vectors."
+    if model.settings.minutes:
+        repeating = "It was trained for a time, not for a number of steps, so a second run would differ slightly."
+    else:
+        repeating = "The same data, base vectors, settings and seed give the same model on the same machine."
+    return (
+        "# fewword sentence encoder\n\n"
+        f"Gives a sentence a vector of {model.dimensions} numbers, at length one. Open it with `fewword.load`.\n\n"
+        f"- Language: {language_name(model.reader.rules.language)}.\n"
+        f"- Trained for {model.facts['steps']:,} steps on {model.facts['pairs']:,} pairs of neighbouring sentences, "
+        f"with the {model.settings.objective} objective.\n"
+        f"- It has vectors of its own for {len(model.reader.vocabulary):,} words. {other_words}\n"
+        f"- {gru_verdict(model)}\n"
+        f"- {repeating}\n"
+        "- Its vectors can be compared with each other only: every training makes a new space.\n"
+    )
+
+
+def _save_gru(model: GRUPredictor, folder: Path) -> None:
     tensors = {name: value.cpu().numpy() for name, value in model.network.state_dict().items()}
     if model.decoder:
         tensors |= {name: value.cpu().numpy() for name, value in model.decoder.state_dict(prefix=DECODER).items()}
     manifest = {
-        "kind": "sentences",
-        "format": FORMAT,
+        "architecture": "gru",
         "tokeniser": model.reader.rules.model_dump(),
         "space_id": model.space_id,
         "dimensions": model.dimensions,
@@ -45,21 +83,73 @@ def save_model(model: Predictor, folder: Path) -> None:
     }
     write_json(folder / VOCABULARY, model.reader.vocabulary)
     model.reader.lookup.save(folder)
-    write_parts(folder, manifest, tensors, model_card(model))
+    write_weights(folder, tensors)
+    write_manifest(folder, "sentences", manifest, _gru_card(model))
 
 
-def open_model(folder: Path) -> Predictor:
-    manifest, tensors = read_parts(folder, "sentences", FORMAT)
-    with reporting_damage(folder):
-        settings = EncoderSettings.parse(manifest["settings"], str(folder / MANIFEST))
-        rules = Rules.stored(manifest["tokeniser"])
-        reader = Reader(read_json(folder / VOCABULARY), Lookup.load(folder, manifest["lookup"]), rules)
-        model = Predictor(settings, reader, manifest["facts"])
-        weights = {name: torch.from_numpy(value) for name, value in tensors.items()}
-        if of_decoder := [name for name in weights if name.startswith(DECODER)]:
-            model.decoder = model.new_decoders(model.encoders[0], sides=1).to(choose_device()).eval()
-            model.decoder.load_state_dict({name.removeprefix(DECODER): weights.pop(name) for name in of_decoder})
-        model.network.load_state_dict(weights)
-        model.space_id = checked_space(folder, manifest, lambda: model.space_id, f"{WEIGHTS} or {reader.lookup.part}/")
+def _read_gru(folder: Path, manifest: Manifest) -> GRUPredictor:
+    tensors = read_weights(folder, manifest)
+    settings = EncoderSettings.parse(manifest["settings"], str(folder / MANIFEST))
+    rules = stored_rules(manifest["tokeniser"])
+    reader = SentenceReader(read_json(folder / VOCABULARY), Lookup.load(folder, manifest["lookup"]), rules)
+    model = GRUPredictor(settings, reader, manifest["facts"])
+    weights = {name: torch.from_numpy(value) for name, value in tensors.items()}
+    if of_decoder := [name for name in weights if name.startswith(DECODER)]:
+        model.decoder = model.new_decoders(model.encoders[0], sides=1).to(choose_device()).eval()
+        model.decoder.load_state_dict({name.removeprefix(DECODER): weights.pop(name) for name in of_decoder})
+    model.network.load_state_dict(weights)
+    model.space_id = checked_space(folder, manifest, lambda: model.space_id, f"{WEIGHTS} or {reader.lookup.part}/")
     model.network.to(choose_device()).eval()
+    return model
+
+
+def pretrained_verdict(model: PretrainedPredictor) -> str:
+    facts = model.facts
+    name = facts["encoder"]["name"]
+    if "passages" not in facts:
+        return f"This is {name} as it came."
+    if not facts["held_out"]:
+        return f"The corpus is too small to show a gain, so the original weights of {name} are kept."
+    ours, original = facts["held_out"]
+    lead = Interval(*original["lead"])
+    scores = (
+        f"Finding the passage of each of {ours['queries']:,} held-out sentences: MRR {ours['mrr']:.3f} when adapted, "
+        f"against {original['mrr']:.3f} for {name}; {lead}."
+    )
+    return scores if facts["added_modules"] else f"{scores} That is no clear gain, so the original weights are kept."
+
+
+def _pretrained_card(model: PretrainedPredictor) -> str:
+    origin = model.facts["encoder"]
+    revision = f" at revision {origin['revision']}" if origin["revision"] else ""
+    language = f"Language: {language_name(model.facts['language'])}. " if "language" in model.facts else ""
+    return (
+        "# fewword sentence encoder\n\n"
+        "Open it with `fewword.load`, or with sentence-transformers.\n\n"
+        f"- It comes from {origin['name']}{revision}, and keeps that model's licence.\n"
+        f"- {language}{pretrained_verdict(model)}\n"
+        "- Its vectors can be compared with those of a model with the same space id only.\n"
+    )
+
+
+def _save_pretrained(model: PretrainedPredictor, folder: Path) -> None:
+    for name in encoder_files(model.folder):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(model.folder / name, folder / name)
+    manifest = {"architecture": "pretrained", "space_id": model.space_id, "facts": model.facts}
+    write_manifest(folder, "sentences", manifest, _pretrained_card(model))
+
+
+def save_model(model: GRUPredictor | PretrainedPredictor, folder: Path) -> None:
+    if isinstance(model, GRUPredictor):
+        _save_gru(model, folder)
+    else:
+        _save_pretrained(model, folder)
+
+
+def read_model(folder: Path, manifest: Manifest) -> GRUPredictor | PretrainedPredictor:
+    if manifest["architecture"] == "gru":
+        return _read_gru(folder, manifest)
+    model = PretrainedPredictor(folder.resolve(), manifest["facts"])
+    model.space_id = manifest["space_id"]
     return model

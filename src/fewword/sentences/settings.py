@@ -43,9 +43,6 @@ class EncoderSettings(PresetSettings):
     optimiser: Literal["muon", "adam"] = "muon"
     learning_rate: float = Field(default=0.003, gt=0)
     learned_share: float = Field(default=0.6, gt=0, le=1)
-    steps: int | None = Field(default=None, ge=1)
-    minutes: float | None = Field(default=None, gt=0)
-    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
     def _two_directions_share_the_width(self) -> Self:
@@ -62,12 +59,6 @@ class EncoderSettings(PresetSettings):
         if self.preset:
             return self.steps or max(PAPER_PASSES * pairs // self.batch_size, FEWEST_STEPS)
         return self.steps or min(max(PASSES * pairs // self.batch_size, FEWEST_STEPS), MOST_STEPS)
-
-
-class AdaptingSettings(Settings):
-    steps: int | None = Field(default=None, ge=1)
-    minutes: float | None = Field(default=None, gt=0)
-    seed: int = Field(default=0, ge=0, lt=2**32)
 
 
 class EncoderParams(EncoderSettings):

@@ -6,25 +6,26 @@ from pathlib import Path
 
 import polars as pl
 
+from fewword.devices import on_device
 from fewword.errors import InputError
-from fewword.lookup import Lookup
 from fewword.sentences.api import SentenceEncoder
-from fewword.sentences.data.documents import titled_sentences
-from fewword.sentences.data.pairs import Pairs
+from fewword.sentences.domain_adaptation import adapted
 from fewword.sentences.evaluate.baselines import with_baselines
 from fewword.sentences.evaluate.next_sentence import retrieval_rows
-from fewword.sentences.fit.fitting import fit
-from fewword.sentences.pretrained.adapting import adapted
-from fewword.sentences.pretrained.predictor import Pretrained
-from fewword.sentences.settings import AdaptingSettings, EncoderSettings
-from fewword.text.reading import Corpus, corpus_paths, read_corpus
-from fewword.text.sentences import IngestSettings
-from fewword.text.store import TokenStore
-from fewword.text.tokens import Tokeniser
-from fewword.training.devices import on_device
+from fewword.sentences.pretrained import PretrainedPredictor
+from fewword.sentences.settings import EncoderSettings
+from fewword.sentences.skip_thought.fit import fit
+from fewword.sentences.skip_thought.pairs import Pairs
+from fewword.settings import TrainingBudget
+from fewword.text.corpus import Corpus, corpus_paths, read_corpus
+from fewword.text.documents import titled_sentences
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Tokeniser
 from fewword.training.loop import OnMetrics
-from fewword.vectors.base_vectors import VectorSettings, train_skipgram
 from fewword.vectors.files import read_vectors
+from fewword.vectors.skipgram import VectorSettings, train_skipgram
+from fewword.words.lookup import Lookup
 
 log = logging.getLogger(__name__)
 
@@ -43,17 +44,17 @@ def train_on_store(
 
 
 def adapt_to_sentences(
-    sentences: pl.DataFrame, language: str, name: str, settings: AdaptingSettings, on_metrics: OnMetrics | None = None
+    sentences: pl.DataFrame, language: str, name: str, settings: TrainingBudget, on_metrics: OnMetrics | None = None
 ) -> tuple[SentenceEncoder, list[dict[str, float]]]:
     """`sentences` has a `document` and a `text` for each. Returns the encoder, and its training curve."""
-    model = adapted(Pretrained.named(name), sentences, language, settings, on_metrics)
+    model = adapted(PretrainedPredictor.named(name), sentences, language, settings, on_metrics)
     encoder = SentenceEncoder(model)
     log.info("%s", encoder.verdict)
     return encoder, model.facts["curve"]
 
 
 def _adapt(
-    paths: list[Path], reading: IngestSettings, name: str, settings: AdaptingSettings, out: str | PathLike[str]
+    paths: list[Path], reading: IngestSettings, name: str, settings: TrainingBudget, out: str | PathLike[str]
 ) -> SentenceEncoder:
     SentenceEncoder.check_target(out, [*paths, Path(name) if Path(name).is_dir() else None])
     encoder, _ = adapt_to_sentences(*titled_sentences(paths, reading), name, settings)
@@ -93,7 +94,7 @@ def train(
         if preset:
             raise InputError("The paper's model starts from no pretrained encoder. Leave out --encoder or --preset.")
         with on_device(device):
-            return _adapt(paths, reading, str(encoder), AdaptingSettings.parse(budget, "train"), out)
+            return _adapt(paths, reading, str(encoder), TrainingBudget.parse(budget, "train"), out)
     settings = EncoderSettings.parse(budget | {"preset": preset}, "train").with_preset()
     vector_file = Path(vectors) if vectors else None
     words_folder = Path(words_model) if words_model else None

@@ -3,14 +3,26 @@
 import logging
 from typing import Any
 
+from pydantic import Field
 from starlette.routing import Route
 
 from fewword.errors import InputError
 from fewword.serving.live_model import LiveModel
-from fewword.serving.replies import json_route
+from fewword.serving.requests import OpenRequest, json_route
 from fewword.tagger.label_studio import Project
 
 log = logging.getLogger(__name__)
+
+
+class Setup(OpenRequest):
+    project: str | int | None = None
+    config: str = Field(alias="schema")
+
+
+class Tasks(OpenRequest):
+    tasks: list[Any]
+    project: str | int | None = None
+    label_config: str | None = None
 
 
 class Backend:
@@ -23,22 +35,16 @@ class Backend:
         """Label Studio asks again for a task's prediction only when this has changed."""
         return f"fewword-{self._live.model.version or self._live.model.fingerprint}"
 
-    def health(self, _: dict[str, Any]) -> dict[str, Any]:
-        return {"status": "UP", "model_class": "fewword"}
-
-    def setup(self, request: dict[str, Any]) -> dict[str, Any]:
+    def setup(self, request: Setup) -> dict[str, Any]:
         """A configuration that could show no prediction is refused here, where Label Studio shows the reason."""
-        Project.of_config(request.get("schema"), self._live.model.labels)
-        self._configs[str(request.get("project"))] = request["schema"]
+        Project.of_config(request.config, self._live.model.labels)
+        self._configs[str(request.project)] = request.config
         return {"model_version": self._version}
 
-    def predict(self, request: dict[str, Any]) -> dict[str, Any]:
-        tasks = request.get("tasks")
-        if not isinstance(tasks, list):
-            raise InputError("the request needs `tasks`, a list.")
-        config = request.get("label_config") or self._configs.get(str(request.get("project")))
+    def predict(self, request: Tasks) -> dict[str, Any]:
+        config = request.label_config or self._configs.get(str(request.project))
         project = Project.of_config(config, self._live.model.labels)
-        texts = list(map(project.text_of, tasks))
+        texts = list(map(project.text_of, request.tasks))
         if texts and all(text is None for text in texts):
             raise InputError(f"no task has a text in its field {project.field!r}.")
         if None in texts:
@@ -48,10 +54,11 @@ class Backend:
             version = self._version
         return {"results": [project.prediction(result, version) for result in results]}
 
-    def webhook(self, _: dict[str, Any]) -> dict[str, Any]:
-        """A served model never changes by itself. It learns from an export, through `tagger train --corrections`."""
-        return {"status": "ok"}
-
     def routes(self) -> list[Route]:
-        posts = [json_route(f"/{each.__name__}", each, "POST") for each in (self.setup, self.predict, self.webhook)]
-        return [json_route("/health", self.health, "GET"), *posts]
+        """The webhook does nothing: a served model learns only from an export, through `tagger train --corrections`."""
+        return [
+            json_route("GET", "/health", lambda: {"status": "UP", "model_class": "fewword"}),
+            json_route("POST", "/setup", self.setup, Setup),
+            json_route("POST", "/predict", self.predict, Tasks),
+            json_route("POST", "/webhook", lambda: {"status": "ok"}),
+        ]

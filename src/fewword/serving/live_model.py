@@ -14,7 +14,7 @@ import torch
 
 from fewword.errors import InputError
 from fewword.loading import is_uri, load, resolve_uri
-from fewword.registry.requests import EXAMPLES, Answers, Row, answer
+from fewword.registry.predict import Answers, Row, answer, example_for
 
 if TYPE_CHECKING:
     from fewword.registry.downloads import Resolved
@@ -34,7 +34,7 @@ PATIENCE = {
 def _tried_out(folder: str | Path) -> Any:
     """The model, after one answer: that proves it, and spares the first request the work that is done only once."""
     model = load(folder)
-    answer(model, EXAMPLES[model.kind], {})
+    answer(model, example_for(model.kind), {})
     return model
 
 
@@ -60,8 +60,6 @@ class LiveModel:
 
     def answer(self, rows: list[Row], params: Mapping[str, Any]) -> Answers:
         """Requests take turns: one keeps the cores busy, and an encoder's tokeniser cannot be shared by threads."""
-        if params.keys() - {"threshold"}:
-            raise InputError(f"params: only a tagger's `threshold` can be set; found {str(params)[:60]}.")
         with self.turn, torch.inference_mode():
             return answer(self.model, rows, params)
 

@@ -1,11 +1,10 @@
 """`fewword tagger review`: the page and its routes, on this machine's own address and for its own pages alone."""
 
-import logging
 import re
 import threading
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from starlette.applications import Starlette
@@ -17,16 +16,14 @@ from fewword.errors import InputError
 from fewword.report.pages import page_parts
 from fewword.serving import server
 from fewword.serving.live_model import LiveModel
-from fewword.serving.replies import json_route, refusal
+from fewword.serving.requests import OpenRequest, json_route, refusal
 from fewword.tagger.api import Tagger
+from fewword.tagger.data.corrections import CorrectionStore
 from fewword.tagger.exports import colours
-from fewword.tagger.review.queue import ScoredRows
+from fewword.tagger.review.active_learning import ScoredRows
 from fewword.tagger.review.retraining import Retraining
 from fewword.tagger.review.session import Change, Listing, Session
 from fewword.tagger.review.sheet import ReviewedSheet
-from fewword.tagger.review.store import CorrectionStore
-
-log = logging.getLogger(__name__)
 
 HOST = "127.0.0.1"
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
@@ -61,6 +58,10 @@ def tagger_of(live: LiveModel) -> Tagger:
     return live.model
 
 
+class Download(OpenRequest):
+    format: Literal["csv", "xlsx"] = "xlsx"
+
+
 class Review:
     def __init__(self, sheet: ReviewedSheet, live: LiveModel, corrections: Path) -> None:
         tagger = tagger_of(live)
@@ -81,7 +82,7 @@ class Review:
             if self.retraining.status["state"] == "running" or not self.scored.score_some():
                 time.sleep(0.05)
 
-    def page(self, _: dict[str, Any]) -> Response:
+    def page(self) -> Response:
         names = {"name": self.session.sheet.path.name, "corrections": self.session.store.path.name}
         html = "".join(
             page_parts(
@@ -90,34 +91,29 @@ class Review:
         )
         return HTMLResponse(html, headers={"content-security-policy": POLICY, "cache-control": "no-store"})
 
-    def status(self, _: dict[str, Any]) -> dict[str, Any]:
+    def status(self) -> dict[str, Any]:
         return self.session.progress() | {"retraining": self.retraining.status}
 
-    def rows(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return self.session.page(Listing.parse(fields, "the request"))
-
-    def change(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return self.session.change(Change.parse(fields, "the request"))
-
-    def retrain(self, fields: dict[str, Any]) -> dict[str, Any]:
+    def retrain(self) -> dict[str, Any]:
         self.retraining.start()
-        return self.status(fields)
+        return self.status()
 
-    def sheet(self, fields: dict[str, Any]) -> Response:
-        kind = fields.get("format", "xlsx")
-        if kind not in SHEET_TYPES:
-            raise InputError(f"format: expected csv or xlsx, found {kind[:20]!r}.")
+    def sheet(self, request: Download) -> Response:
+        kind = request.format
         name = quote(f"{self.session.sheet.path.stem}-reviewed.{kind}")
         headers = {"content-disposition": f"attachment; filename*=utf-8''{name}"}
         return Response(self.session.download(as_workbook=kind == "xlsx"), 200, headers, SHEET_TYPES[kind])
 
     def app(self) -> ASGIApp:
-        routes = [json_route("/", self.page, "GET"), *server.model_routes(self.live)]
-        routes += [json_route(f"/review/{each.__name__}", each, "GET") for each in (self.status, self.sheet)]
-        routes += [
-            json_route(f"/review/{each.__name__}", each, "POST") for each in (self.rows, self.change, self.retrain)
+        routes = [
+            json_route("GET", "/", self.page),
+            json_route("GET", "/review/status", self.status),
+            json_route("GET", "/review/sheet", self.sheet, Download),
+            json_route("POST", "/review/rows", self.session.page, Listing),
+            json_route("POST", "/review/change", self.session.change, Change),
+            json_route("POST", "/review/retrain", self.retrain),
         ]
-        return own_pages_only(Starlette(routes=routes))
+        return own_pages_only(Starlette(routes=[*routes, *server.model_routes(self.live)]))
 
 
 def serve_review(sheet: ReviewedSheet, live: LiveModel, corrections: Path, port: int) -> None:

@@ -10,10 +10,10 @@ from pydantic import Field
 from starlette.routing import Route
 
 from fewword.errors import InputError
-from fewword.registry.requests import check_size, texts_of
-from fewword.sentences.index.folder import MANIFEST, standing_index
-from fewword.sentences.index.searching import Index, parse_where
-from fewword.serving.replies import json_route
+from fewword.registry.predict import check_size, texts_of
+from fewword.search.index import MANIFEST, standing_index
+from fewword.search.query import Index, parse_where
+from fewword.serving.requests import json_route
 from fewword.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,16 @@ class Options(Settings):
     def conditions(self) -> dict[str, list[str]]:
         as_lists = {column: each if isinstance(each, list) else [each] for column, each in self.where.items()}
         return {column: list(map(str, values)) for column, values in as_lists.items()}
+
+
+class PostedQuery(Options):
+    query: str
+
+
+class UrlQuery(Settings):
+    query: str
+    top: int = Field(default=10, ge=1, le=MOST_RESULTS)
+    where: list[str] = Field(default_factory=list)
 
 
 class LiveIndex:
@@ -66,20 +76,15 @@ class LiveIndex:
             self._refresh()
             return [{"results": self._index.search(query, options.top, options.conditions)} for query in queries]
 
-    def _posted(self, fields: dict[str, Any]) -> dict[str, Any]:
-        query = fields.pop("query", None)
-        if not isinstance(query, str):
-            raise InputError("the request needs a `query`, which is a text.")
-        check_size([query])
-        return self.answer([query], fields)[0]
+    def _posted(self, request: PostedQuery) -> dict[str, Any]:
+        check_size([request.query])
+        return self.answer([request.query], request.model_dump(exclude={"query"}))[0]
 
-    def _got(self, fields: dict[str, Any]) -> dict[str, Any]:
-        """An address holds only text."""
-        if str(fields.get("top")).isdecimal():
-            fields["top"] = int(fields["top"])
-        if "where" in fields:
-            fields["where"] = parse_where([fields["where"]])
-        return self._posted(fields)
+    def _got(self, request: UrlQuery) -> dict[str, Any]:
+        return self.answer([request.query], {"top": request.top, "where": parse_where(request.where)})[0]
 
     def routes(self) -> list[Route]:
-        return [json_route("/search", self._got, "GET"), json_route("/search", self._posted, "POST")]
+        return [
+            json_route("GET", "/search", self._got, UrlQuery),
+            json_route("POST", "/search", self._posted, PostedQuery),
+        ]

@@ -15,12 +15,11 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from fewword.errors import InputError
-from fewword.registry.requests import Answers, Row, check_size
-from fewword.sentences.index.folder import standing_index
-from fewword.serving.bodies import PARSERS, Parsed
+from fewword.registry.predict import Answers, Row, check_size
+from fewword.search.index import standing_index
 from fewword.serving.label_studio import Backend
 from fewword.serving.live_model import LiveModel
-from fewword.serving.replies import json_reply, read_body, refusal
+from fewword.serving.requests import PARSERS, Parsed, json_reply, read_body, refusal
 
 
 async def _ping(_: Request) -> Response:
@@ -61,7 +60,9 @@ def index_app(folder: Path) -> Starlette:
     return Starlette(routes=[*_mlflow_routes(live.answer), Route("/health", _ping), *live.routes()])
 
 
-def make_app(live: LiveModel) -> Starlette:
+def model_app(live: LiveModel) -> Starlette:
+    if live.can_move:
+        threading.Thread(target=live.follow, daemon=True).start()
     return Starlette(routes=model_routes(live))
 
 
@@ -78,18 +79,11 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
     uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_keep_alive=75)).run([listener])
 
 
-def _following_app(model: str) -> Starlette:
-    live = LiveModel(model)
-    if live.can_move:
-        threading.Thread(target=live.follow, daemon=True).start()
-    return make_app(live)
-
-
 def serve(model: str, host: str, port: int) -> None:
     """Answer requests to a model or an index until the process is stopped."""
     with listen(host, port) as listener:
         is_index = standing_index(Path(model)) is not None
-        app = index_app(Path(model)) if is_index else _following_app(model)
+        app = index_app(Path(model)) if is_index else model_app(LiveModel(model))
         address = f"[{host}]" if ":" in host else host
         route = "search" if is_index else "invocations"
         print(f"Serving {model} at http://{address}:{listener.getsockname()[1]}/{route}", flush=True)

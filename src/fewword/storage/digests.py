@@ -8,7 +8,7 @@ from typing import Any
 import xxhash
 
 from fewword.errors import InputError
-from fewword.formats.output import read_json, write_json
+from fewword.formats.atomic_output import read_json, write_json
 
 MANIFEST = "model.json"
 CARD = "README.md"  # People may edit the card, so it has no digest.
@@ -52,10 +52,9 @@ def record_digests(folder: Path) -> None:
     write_json(folder / MANIFEST, manifest | {DIGESTS: digests})
 
 
-def own_parts(folder: Path) -> set[str]:
-    """The files and folders in a model's folder that are the model's, besides the manifest."""
-    recorded = read_json(folder / MANIFEST).get(DIGESTS, {})
-    return {CARD, *(Path(name).parts[0] for name in recorded)} - {MANIFEST}
+def own_parts(manifest: dict[str, Any]) -> set[str]:
+    """The names of the files and folders that a model's folder holds."""
+    return {CARD, *(Path(name).parts[0] for name in manifest.get(DIGESTS, ()))}
 
 
 def check_digests(folder: Path, manifest: dict[str, Any]) -> None:

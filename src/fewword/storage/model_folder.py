@@ -1,31 +1,38 @@
-"""What the folders of all three models share: a manifest in JSON, weights in safetensors, and a card."""
+"""What all model folders share (a JSON manifest, safetensors weights, a card), and the base of the public classes."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from fewword.errors import InputError
+from fewword.formats.atomic_output import atomic_folder, check_output, read_json, write_json
 from fewword.formats.opening import LFS_POINTER, refuse_pointer
-from fewword.formats.output import read_json, write_json
-from fewword.storage.digests import CARD, DIGESTS, MANIFEST, RESTORE, check_digests, record_digests
-from fewword.text.tokens import NEWEST_RULES
+from fewword.storage import migrations
+from fewword.storage.digests import CARD, MANIFEST, check_digests, own_parts, record_digests
+from fewword.storage.migrations import Manifest
 
 WEIGHTS = "weights.safetensors"
 STAMP = "fewword-version.json"  # in a registered model, beside its MLmodel file
 
+Predictor = TypeVar("Predictor")
 
-def write_parts(folder: Path, manifest: Mapping[str, Any], tensors: Mapping[str, Any], card: str) -> None:
-    """Call last, when the files that are particular to the model are in the folder."""
-    write_json(folder / MANIFEST, manifest)
-    save_file({name: np.array(value, order="C") for name, value in tensors.items()}, folder / WEIGHTS)
-    (folder / WEIGHTS).chmod((folder / MANIFEST).stat().st_mode)  # safetensors makes it private to its owner
+
+def write_manifest(folder: Path, kind: str, fields: Mapping[str, Any], card: str) -> None:
+    """Call last: it records the digests of the folder's other files."""
+    write_json(folder / MANIFEST, {"kind": kind, "format": migrations.FORMATS[kind], **fields})
     (folder / CARD).write_text(card, encoding="utf-8")
     record_digests(folder)
+
+
+def write_weights(folder: Path, tensors: Mapping[str, Any]) -> None:
+    (folder / WEIGHTS).write_bytes(save({name: np.array(value, order="C") for name, value in tensors.items()}))
 
 
 def _refuse_pointers(folder: Path) -> None:
@@ -49,48 +56,27 @@ def registered_version(folder: Path) -> str | None:
     return read_json(stamp)["version"] if stamp.is_file() and stamp.with_name("MLmodel").is_file() else None
 
 
-def _check_weights(path: Path, tensors: Mapping[str, np.ndarray]) -> None:
-    """Without digests, damage still shows in numbers that no training gives."""
-    for name, tensor in tensors.items():
-        if not np.isfinite(tensor).all():
-            raise InputError(f"{path}: damaged; {name} holds a value that is not a number. {RESTORE}")
-        # A table of words may have many rows of zeros, and a table of letters has one for padding.
-        is_matrix = tensor.ndim == 2 and "words.weight" not in name and ("weight" in name or name == "transform")
-        if is_matrix and (~tensor.any(axis=1)).sum() > ("characters" in name):
-            raise InputError(f"{path}: damaged; {name} is partly zeros. {RESTORE}")
-
-
-def read_parts(folder: Path, kind: str, newest: int) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The checked manifest and weights of a model of this kind, in a format up to `newest`."""
+def read_manifest(folder: Path, kind: str) -> Manifest:
+    """The manifest of a model of this kind, in today's format, once the folder is known to be whole."""
     path = folder / MANIFEST
     found = kind_of(folder)
     if found != kind:
         raise InputError(f"{path}: not a {kind} model" + (f", but a {found} model." if found else "."))
-    manifest = read_json(path)
-    if manifest.get("format") not in range(1, newest + 1):
-        raise InputError(
-            f"{path}: format {manifest.get('format')}, but this fewword reads up to {newest}. Upgrade fewword."
-        )
+    stored = read_json(path)
     with reporting_damage(path):
-        rules = manifest["tokeniser"]["rules"]
-    if rules not in range(1, NEWEST_RULES + 1):
-        raise InputError(f"{path}: tokeniser version {rules}, but this fewword has {NEWEST_RULES}. Upgrade fewword.")
-    if DIGESTS in manifest:
-        check_digests(folder, manifest)
+        manifest = migrations.current_manifest(stored, path)
+        if migrations.has_digests(stored):
+            check_digests(folder, stored)
+    return manifest
+
+
+def read_weights(folder: Path, manifest: Manifest) -> dict[str, np.ndarray]:
     try:
         tensors = load_file(folder / WEIGHTS)
     except (OSError, SafetensorError, TypeError) as error:
         raise InputError(f"{folder / WEIGHTS}: missing or damaged ({error}).") from None
-    if DIGESTS not in manifest:
-        _check_weights(folder / WEIGHTS, tensors)
-    return manifest, tensors
-
-
-def checked_space(folder: Path, manifest: Mapping[str, Any], work_out: Callable[[], str], parts: str) -> str:
-    """The recorded space id. Unless digests vouch for it, it is worked out again from the files named in `parts`."""
-    if DIGESTS not in manifest and work_out() != manifest["space_id"]:
-        raise InputError(f"{folder}: {parts} is damaged, or not of the space id in {MANIFEST}. {RESTORE}")
-    return manifest["space_id"]
+    migrations.check_weights(manifest, folder / WEIGHTS, tensors)
+    return tensors
 
 
 @contextmanager
@@ -108,3 +94,56 @@ def require_finite(*outputs: np.ndarray) -> None:
     """The last guard, for damage that no check could see and for vectors too large to compute with."""
     if not all(np.isfinite(output).all() for output in outputs):
         raise InputError("The model gave a value that is not a number: it is damaged, or its vectors are too large.")
+
+
+class Model(ABC, Generic[Predictor]):
+    """The base of the classes that `fewword.load` returns. `predictor` is for fewword's own code, and may change."""
+
+    kind: str  # This is its key in `fewword.kinds`.
+    version: str | None = None  # in the registry, if it came from there
+
+    def __init__(self, predictor: Predictor) -> None:
+        self.predictor = predictor
+
+    @classmethod
+    def open(cls, folder: Path) -> Self:
+        manifest = read_manifest(folder, cls.kind)
+        with reporting_damage(folder):
+            return cls(cls._read(folder, manifest))
+
+    @staticmethod
+    @abstractmethod
+    def _read(folder: Path, manifest: Manifest) -> Predictor:
+        """The predictor in a folder that is known to be whole."""
+
+    @abstractmethod
+    def _write(self, folder: Path) -> None:
+        """Fill an empty folder with the model's files."""
+
+    @classmethod
+    def check_target(cls, folder: str | PathLike[str], inputs: Iterable[Path | None] = ()) -> None:
+        """Refuse a place to save in that holds one of `inputs`, or anything but a model of this kind."""
+        out = Path(folder)
+        parts = set()
+        with suppress(InputError):
+            if kind_of(out) == cls.kind:
+                manifest = read_json(out / MANIFEST)
+                parts = own_parts(manifest) if migrations.has_digests(manifest) else migrations.FIRST_PARTS
+        check_output(out, inputs, replaceable=parts)
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write the model as the folder `folder`, which appears whole or not at all."""
+        self.check_target(folder)
+        with atomic_folder(Path(folder)) as draft:
+            self._write(draft)
+
+    @property
+    @abstractmethod
+    def space_id(self) -> str | None:
+        """Equal for two models whose vectors can be compared."""
+
+    @property
+    def requirements(self) -> list[str]:
+        """The packages that must be installed to open this model and use it."""
+        arithmetic = ["numpy", "polars", "scipy", "torch"]
+        return [*arithmetic, "icu4py", "pydantic", "pystemmer", "safetensors", "sentencex", "tqdm", "xxhash"]

@@ -13,30 +13,22 @@ from xml.etree import ElementTree
 import polars as pl
 
 from fewword.errors import InputError, Tally
-from fewword.formats import sheets
+from fewword.formats import write_sheets
+from fewword.formats.atomic_output import atomic_write, check_output
 from fewword.formats.jsonl import json_line
 from fewword.formats.opening import Source, open_source
-from fewword.formats.output import atomic_write, check_output
-from fewword.formats.sheets import Highlights
+from fewword.formats.write_sheets import Highlights
 from fewword.tagger import label_studio
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.unlabelled import read_rows
 from fewword.tagger.predictor import THRESHOLD
-from fewword.tagger.results import Tagged, shown_spans, tagged_texts
+from fewword.tagger.spans import Tagged, shown_spans, tagged_texts
+from fewword.text.sentence_splitting import IngestSettings
 
 log = logging.getLogger(__name__)
 
 COLOURS = ("#f5a623", "#3fa7f0", "#4cc38a", "#f0679e", "#a585f2", "#c9b400", "#2fc4c4", "#f2725a")
-INKS = (
-    "B45309",
-    "0369A1",
-    "15803D",
-    "BE185D",
-    "6D28D9",
-    "7A6F00",
-    "0F766E",
-    "C2410C",
-)  # the same, dark enough for text
+INKS = ("B45309", "0369A1", "15803D", "BE185D", "6D28D9", "7A6F00", "0F766E", "C2410C")  # the same, darker, for text
 FAINTEST = 0.1  # a heat map gives no colour to a token that scores less
 
 
@@ -46,17 +38,15 @@ class TaggedFile:
 
     tagger: Tagger
     path: Path
-    text_column: str | None
-    encoding: str | None
-    sheet: str | None
+    reading: IngestSettings
     threshold: float
     tally: Tally = field(default_factory=Tally)
     source: Source = field(init=False)  # Once the file has been read, this says how it was saved.
 
     def batches(self) -> Iterator[tuple[pl.DataFrame, Iterator[Tagged]]]:
         """Yield the user's own cells, and a result for each of their rows."""
-        with open_source(self.path, self.encoding, self.sheet) as self.source:
-            for cells, text in read_rows(self.source, self.text_column, self.tagger.tokeniser, self.tally):
+        with open_source(self.path, self.reading.encoding, self.reading.sheet) as self.source:
+            for cells, text in read_rows(self.source, self.reading.text_column, self.tagger.tokeniser, self.tally):
                 self.tally.kept["texts"] += len(text)
                 self.tally.kept["texts that are blank"] += int((text.lengths == 0).sum())
                 yield cells, tagged_texts(text, self.tagger.score(text), self.tagger.labels, self.threshold)
@@ -120,14 +110,14 @@ def _sheet_parts(tagged: TaggedFile) -> tuple[pl.DataFrame, pl.DataFrame, list[H
 def write_csv(tagged: TaggedFile, out: Path | None) -> None:
     own, added, _ = _sheet_parts(tagged)
     tabs = out is not None and out.suffix == ".tsv"
-    write_text([sheets.csv_text(tagged.source, own, added, tabs, tagged.tally)], out)
+    write_text([write_sheets.csv_text(tagged.source, own, added, tabs, tagged.tally)], out)
 
 
 def write_xlsx(tagged: TaggedFile, out: Path | None) -> None:
     assert out is not None
     own, added, highlights = _sheet_parts(tagged)
     with atomic_write(out) as draft:
-        sheets.write_workbook(tagged.source, own, added, draft, tagged.tally, highlights)
+        write_sheets.write_workbook(tagged.source, own, added, draft, tagged.tally, highlights)
 
 
 def _lone_words(spans: list[dict[str, Any]], threshold: float) -> dict[int, str]:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Self
 from xml.etree import ElementTree
 
 from fewword.errors import InputError
-from fewword.formats.labels import label_key, listed
+from fewword.formats.label_columns import label_key, listed
 from fewword.tagger.predictor import THRESHOLD
-from fewword.tagger.results import Tagged
+from fewword.tagger.spans import Tagged
 
 UNNAMED = "$undefined$"  # Label Studio's field for a plain text that was imported before the project was configured.
 

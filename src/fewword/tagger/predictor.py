@@ -1,5 +1,7 @@
 """A fitted tagger in memory: tokens in, a score for each text and token out."""
 
+import tempfile
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,21 +9,23 @@ import torch
 from scipy.special import expit
 from torch import nn
 
+from fewword.devices import half_precision
 from fewword.storage.model_folder import require_finite
+from fewword.tagger.model.bilstm import Network
 from fewword.tagger.model.correction import Correction, logits_of, strongest, word_keys
-from fewword.tagger.model.inputs import InputReader, Inputs
-from fewword.tagger.model.linear import LinearHeads
-from fewword.tagger.model.network import Network
-from fewword.tagger.model.objectives import NETWORKS
-from fewword.tagger.model.published import PublishedTagger
+from fewword.tagger.model.inputs import InputReader, TaggerInputs
+from fewword.tagger.model.linear_heads import LinearHeads
+from fewword.tagger.model.losses import NETWORKS
+from fewword.tagger.model.paper import PublishedTagger
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.arrays import ranges
-from fewword.text.spans import Tokenised
-from fewword.vectors.precision import quickly
+from fewword.text.token_offsets import Tokenised
 
 THRESHOLD = 0.5
 CUE = 0.5  # a token with this chance of the label has its neighbours tested
 REACH = 10  # tokens on each side of it that the test reads
+
+Key = tuple[str, bytes]  # a text, and where its tokens end
 
 
 class Scores(NamedTuple):
@@ -43,7 +47,7 @@ def _new_network(settings: TaggerSettings, reader: InputReader, labels: int) -> 
     return NETWORKS[settings.objective](settings, reader, labels)
 
 
-class Predictor:
+class TaggerPredictor:
     def __init__(self, settings: TaggerSettings, labels: list[str], reader: InputReader) -> None:
         self.settings = settings
         self.labels = labels
@@ -60,7 +64,7 @@ class Predictor:
         return next(self.members.parameters()).device
 
     @torch.no_grad()
-    def chances(self, inputs: Inputs, owners: np.ndarray, texts: int) -> tuple[Scores, np.ndarray]:
+    def chances(self, inputs: TaggerInputs, owners: np.ndarray, texts: int) -> tuple[Scores, np.ndarray]:
         """Average the networks. Also give each token's chance from its context, before its word alone has a say."""
         text_chances = np.zeros((texts, len(self.labels)), np.float32)
         token_chances = np.zeros((len(owners), len(self.labels)), np.float32)
@@ -80,7 +84,7 @@ class Predictor:
             text_chances[np.bincount(owners, minlength=texts) == 0] = 0  # a text with no tokens has no label
         return Scores(text_chances, token_chances), in_context
 
-    def _with_support(self, inputs: Inputs, chances: np.ndarray) -> np.ndarray:
+    def _with_support(self, inputs: TaggerInputs, chances: np.ndarray) -> np.ndarray:
         """A cue may be two words, as in "indicate that": a neighbour shares its score as far as the cue needs it.
 
         The need is the share of the cue's chance that is lost when the neighbour is left out.
@@ -113,7 +117,7 @@ class Predictor:
         return supported
 
     @torch.no_grad()
-    def features(self, inputs: Inputs, weights: np.ndarray | None = None) -> np.ndarray:
+    def features(self, inputs: TaggerInputs, weights: np.ndarray | None = None) -> np.ndarray:
         """(tokens, width). With `weights` it gives their product, and never holds all the features at once."""
         factor = None if weights is None else torch.from_numpy(weights).to(self.device)
         places = []
@@ -124,14 +128,14 @@ class Predictor:
             parts.append(features if factor is None else features @ factor)
         return torch.cat(parts).cpu().numpy()[np.argsort(np.concatenate(places))]
 
-    def _corrected(self, scores: Scores, correction: Correction, inputs: Inputs, text: Tokenised) -> Scores:
+    def _corrected(self, scores: Scores, correction: Correction, inputs: TaggerInputs, text: Tokenised) -> Scores:
         old = logits_of(scores.tokens)
         new = correction.token_logits(old, self.features(inputs, correction.weights), word_keys(text.lower))
         change = strongest(new, text.owners, len(text)) - strongest(old, text.owners, len(text))
         texts = expit(correction.text_logits(logits_of(scores.texts), change))
         return Scores(texts * (text.lengths > 0)[:, None], expit(new))
 
-    def score(self, text: Tokenised, inputs: Inputs | None = None) -> Scores:
+    def score(self, text: Tokenised, inputs: TaggerInputs | None = None) -> Scores:
         """Above one half means yes. A text's scores do not depend on the other texts."""
         inputs = inputs or self.reader.read(text)
         inputs.keep_states(self.device)
@@ -147,10 +151,49 @@ class Predictor:
     def score_roughly(self, text: Tokenised) -> Scores:
         """With the encoder in half precision, where that is faster. It serves for summaries."""
         inputs = self.reader.read(text)
-        with quickly(self.device):
+        with half_precision(self.device):
             inputs.keep_states(self.device)
         return self.score(text, inputs)
 
 
 def _mean(by_network: list[torch.Tensor]) -> np.ndarray:
     return torch.stack(by_network).mean(0).cpu().numpy()
+
+
+class StateCache:
+    """Serves every model that has the same frozen encoder. Half precision changes a score by about a thousandth."""
+
+    def __init__(self, roughly: bool = False) -> None:
+        """With `roughly`, the encoder itself runs in half precision where that is faster."""
+        self._roughly = roughly
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._places: dict[Key, tuple[int, int]] = {}
+
+    def _add(self, model: TaggerPredictor, text: Tokenised, keys: Sequence[Key]) -> None:
+        inputs = model.reader.read(text)
+        with half_precision(model.device, self._roughly):
+            inputs.keep_states(model.device, torch.float16)
+        for key, states in zip(keys, np.split(np.asarray(inputs.states), text.offsets[1:-1]), strict=True):
+            place = self._file.seek(0, 2)
+            self._file.write(states.tobytes())
+            self._places[key] = (place, states.nbytes)
+
+    def _bytes(self, key: Key) -> bytes:
+        place, size = self._places[key]
+        self._file.seek(place)
+        return self._file.read(size)
+
+    def inputs(self, model: TaggerPredictor, text: Tokenised) -> TaggerInputs:
+        inputs = model.reader.read(text)
+        if inputs.encoder is None:
+            return inputs
+        ends = np.split(text.end, text.offsets[1:-1])
+        keys = [(string, own_ends.tobytes()) for string, own_ends in zip(text.texts, ends, strict=True)]
+        if new := {key: row for row, key in enumerate(keys) if key not in self._places}:
+            self._add(model, text.select(np.array(list(new.values()))), list(new))
+        states = np.frombuffer(bytearray().join(map(self._bytes, keys)), np.float16)
+        inputs.states = torch.from_numpy(states.reshape(-1, inputs.encoder.width))
+        return inputs
+
+    def close(self) -> None:
+        self._file.close()

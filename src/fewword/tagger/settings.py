@@ -5,20 +5,16 @@ from typing import Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from fewword.settings import PresetSettings, Settings
-from fewword.text.languages import Language
+from fewword.text.sentence_splitting import IngestSettings
 
 LINEAR_STEPS = 500
 PAPER_EPOCHS = 200  # at most; its stopping rule ends training far sooner
 NO_ENCODER = "none"
 
 
-class Columns(Settings):
+class Columns(IngestSettings):
     """How to read labelled files. What is left out is found from the files."""
 
-    text_column: str | None = None
-    encoding: str | None = None
-    sheet: str | None = None
-    language: Language | None = None
     label_columns: list[str] = Field(default_factory=list)
     positive: list[str] = Field(default_factory=list)
 
@@ -57,9 +53,6 @@ class TaggerSettings(PresetSettings):
     dropout: float = Field(default=0.5, ge=0, lt=1)
     batch_size: int | None = Field(default=None, ge=1)
     learning_rate: float = Field(default=0.002, gt=0)
-    steps: int | None = Field(default=None, ge=1)
-    minutes: float | None = Field(default=None, gt=0)
-    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @field_validator("encoder")
     @classmethod

@@ -8,23 +8,24 @@ from pathlib import Path
 
 import numpy as np
 
+from fewword.devices import on_device
 from fewword.errors import InputError
-from fewword.lookup import Lookup
-from fewword.pretrained.downloads import defaults_for, origin_of, pretrained_folder
+from fewword.pretrained.load import defaults_for, origin_of, pretrained_folder
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.corrections import read_corrections
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.evaluate.scoring import sentence_rows, top_words
-from fewword.tagger.fit.correcting import corrected
-from fewword.tagger.fit.fitting import fit
-from fewword.tagger.model.inputs import Inputs
-from fewword.tagger.predictor import Predictor
+from fewword.tagger.evaluate import sentence_rows, top_words
+from fewword.tagger.fit import fit
+from fewword.tagger.fit_corrections import corrected
+from fewword.tagger.model.inputs import TaggerInputs
+from fewword.tagger.predictor import TaggerPredictor
 from fewword.tagger.settings import NO_ENCODER, Columns, TaggerSettings
-from fewword.text.tokens import Tokeniser
-from fewword.training.devices import on_device
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.text.tokeniser import Tokeniser
 from fewword.training.loop import OnMetrics
 from fewword.vectors.files import read_vectors
+from fewword.words.lookup import Lookup
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def _origin(encoder: str) -> str:
     return f"{origin['name']} at revision {origin['revision']}" if origin["revision"] else str(origin["name"])
 
 
-def _top_words(model: Predictor, train: LabelledRows, inputs: Inputs | None) -> dict[str, list[str]]:
+def _top_words(model: TaggerPredictor, train: LabelledRows, inputs: TaggerInputs | None) -> dict[str, list[str]]:
     """Linear heads score all the rows at once from their kept states. The other models read a sample."""
     if inputs is not None and model.settings.is_linear:
         return top_words(train.text, model.score(train.text, inputs).tokens, model.labels)
@@ -59,7 +60,7 @@ def train_on_rows(
         lookup.read_by(data.text.rules)
         words, counts = data.text.words.filter(data.text.words.str.contains(r"[\p{L}\p{N}]")).value_counts()
         lookup.report_coverage(words.to_list(), counts.to_numpy())
-    model, inputs = fit(train.text, train.lessons(), train.labels, held_out.text, settings, lookup, on_metrics)
+    model, inputs = fit(train.text, train.training_targets(), train.labels, held_out.text, settings, lookup, on_metrics)
     if marked is not None:
         model = corrected(model, marked)
         if (is_marked := np.isin(held_out.draws(), marked.draws())).any():
@@ -120,15 +121,8 @@ def train(
     rows with marked words. `language` is a code such as `de`; by default it is detected. `preset="paper"` trains
     the authors' own network.
     """
-    reading = {
-        "text_column": text_column,
-        "label_columns": label_column,
-        "positive": positive,
-        "encoding": encoding,
-        "sheet": sheet,
-        "language": language,
-    }
-    columns = Columns.parse(reading, "train")
+    reading = IngestSettings.of(text_column, encoding, sheet, language)
+    columns = Columns.parse(dict(reading) | {"label_columns": label_column, "positive": positive}, "train")
     options = {"tune_encoder": tune_encoder, "steps": steps, "minutes": minutes, "seed": seed}
     named = str(encoder) if encoder else None
     settings = TaggerSettings.parse(options | {"preset": preset, "encoder": named}, "train").with_preset()

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 
-def mix(values: np.ndarray, salt: int = 0) -> np.ndarray:
+def splitmix64(values: np.ndarray, salt: int = 0) -> np.ndarray:
     """A 64-bit hash of each integer, the same on every machine and in every version (SplitMix64's finaliser)."""
     mixed = values.astype(np.uint64) + np.uint64((salt + 1) * 0x9E3779B97F4A7C15 % 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
@@ -14,9 +14,9 @@ def mix(values: np.ndarray, salt: int = 0) -> np.ndarray:
     return mixed ^ (mixed >> np.uint64(31))
 
 
-def chance(values: np.ndarray, salt: int = 0) -> np.ndarray:
+def uniform_hash(values: np.ndarray, salt: int = 0) -> np.ndarray:
     """A number in [0, 1) for each integer: a random draw that does not depend on what else is drawn."""
-    return (mix(values, salt) >> np.uint64(11)) / 2.0**53
+    return (splitmix64(values, salt) >> np.uint64(11)) / 2.0**53
 
 
 def text_hashes(texts: Iterable[str]) -> np.ndarray:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from fewword.errors import InputError
+
 SLOT = "___"
 FEW_TEXTS = 2_000
 
@@ -51,3 +53,9 @@ def all_matches(texts: pl.Series, pattern: str) -> pl.Series:
         return texts.str.extract_all(pattern)
     padded = texts.extend_constant("", 1)
     return padded.str.extract_all(pl.Series([pattern] * len(padded))).head(len(texts))
+
+
+def checked_text(text: object, number: int = 1) -> str:
+    if not isinstance(text, str):
+        raise InputError(f"text {number}: expected a string, found {str(text)[:60]}.")
+    return without_surrogates(text)

@@ -11,8 +11,8 @@ from pathlib import Path
 import torch
 from torch import Tensor, nn
 
-from fewword.formats.output import atomic_write
-from fewword.training.devices import choose_device
+from fewword.devices import choose_device
+from fewword.formats.atomic_output import atomic_write
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,10 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from fewword.devices import half_precision, repeatable
 from fewword.errors import InputError
-from fewword.training import checkpoints, peers
+from fewword.training import checkpoints, data_parallel
 from fewword.training.checkpoints import Progress
-from fewword.training.devices import repeatable
-from fewword.vectors.precision import quickly
 
 log = logging.getLogger(__name__)
 
@@ -84,7 +83,7 @@ def run_training(
     is then taken after each epoch. `clip` is the greatest length of a gradient.
     """
     device = next(network.parameters()).device
-    team = peers.current()
+    team = data_parallel.current()
     seed = torch.initial_seed()
     folder = checkpoints.current_folder.get()
     progress = folder.start_training(network, optimisers) if folder else Progress()
@@ -112,7 +111,7 @@ def run_training(
         for group, rate in full_rates:
             group["lr"] = rate * rate_share()
         network.train()
-        with quickly(device, mixed_precision):
+        with half_precision(device, mixed_precision):
             loss = loss_of(batch)
         progress.losses.append(team.total(loss.item()))
         if not math.isfinite(progress.losses[-1]):

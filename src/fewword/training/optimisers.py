@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fewword.vectors.precision import has_bfloat16
+from fewword.devices import has_bfloat16
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
 

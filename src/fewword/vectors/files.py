@@ -8,9 +8,9 @@ import shlex
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import compress, takewhile
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -18,7 +18,7 @@ import polars as pl
 from fewword.errors import InputError, Tally
 from fewword.formats.limits import LONGEST_LINE
 from fewword.formats.opening import CODECS, Source, open_source
-from fewword.vectors.other_models import FASTTEXT_START, read_fasttext, read_spacy, spacy_vocabulary
+from fewword.vectors.fasttext_spacy import FASTTEXT_START, read_fasttext, read_spacy, spacy_vocabulary
 from fewword.vectors.word_vectors import Vectors
 
 log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ OTHER_SUFFIXES = (
 
 
 @dataclass(frozen=True)
-class Layout:
+class VectorLayout:
     """How a vector file is written. `count` is None where it has no header, as in GloVe."""
 
     dimensions: int
@@ -66,7 +66,7 @@ def _refuse_other_formats(source: Source) -> None:
         raise InputError(f"{name}: lines end in a bare carriage return, which gensim cannot load either. Use LF.")
 
 
-def _read_layout(source: Source) -> Layout:
+def _read_layout(source: Source) -> VectorLayout:
     """Tell the layout, and leave the stream at the first record."""
     _refuse_other_formats(source)
     records = source.head.removeprefix(codecs.BOM_UTF8)
@@ -85,13 +85,13 @@ def _read_layout(source: Source) -> Layout:
             "Expected a word and its numbers (word2vec, GloVe or fastText .vec)."
         )
     if not header:
-        return Layout(dimensions, line_end=line_end)
+        return VectorLayout(dimensions, line_end=line_end)
     # A first line with too few numbers is damaged text if it is printable, and otherwise a binary record.
     values = records.partition(b" ")[2][: 4 * dimensions]
     if numbers:
         values = values.partition(b"\n")[0] or values
     binary = len(numbers) < dimensions and not re.fullmatch(rb"[\t\r\n -~]*", values)
-    return Layout(dimensions, int(header[1]), binary, b"\n" if binary else line_end)
+    return VectorLayout(dimensions, int(header[1]), binary, b"\n" if binary else line_end)
 
 
 def _parse_numbers(name: str, numbers: list[bytes], lines: list[int], dimensions: int) -> np.ndarray:
@@ -127,7 +127,7 @@ def _split_irregular(line: bytes, dimensions: int, place: str) -> tuple[bytes, b
     return word, b" ".join(fields)
 
 
-def _text_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes], np.ndarray]]:
+def _text_records(source: Source, layout: VectorLayout) -> Iterator[tuple[list[bytes], np.ndarray]]:
     line_number = 0 if layout.count is None else 1
     stream = source.lines()
     while chunk := stream.readlines(CHUNK_BYTES):
@@ -150,7 +150,7 @@ def _text_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes],
             yield words, _parse_numbers(source.name, numbers, lines, layout.dimensions)
 
 
-def _binary_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes], np.ndarray]]:
+def _binary_records(source: Source, layout: VectorLayout) -> Iterator[tuple[list[bytes], np.ndarray]]:
     vector_bytes = 4 * layout.dimensions
     data = b""
     done = 0
@@ -189,53 +189,49 @@ def _binary_records(source: Source, layout: Layout) -> Iterator[tuple[list[bytes
         raise InputError(f"{source.name}, record {done + 1}: the file is cut off; copy or export it again.")
 
 
-def _is_fasttext_model(path: Path) -> bool:
-    if not path.is_file():  # A pipe can be read only once.
-        return False
-    with open_source(path) as source:
-        return source.head.startswith(FASTTEXT_START)
+class VectorFile(NamedTuple):
+    path: Path
+    layout: VectorLayout | None  # None for a fastText model or a spaCy pipeline, whose layout cannot be copied.
 
+    @classmethod
+    def at(cls, path: Path | None) -> "VectorFile | None":
+        """Only its first lines are read."""
+        if path is None or spacy_vocabulary(path):
+            return None
+        with open_source(path) as source:
+            return cls(path, None if source.head.startswith(FASTTEXT_START) else _read_layout(source))
 
-def is_inside_model(path: Path) -> bool:
-    """Whether these vectors are part of another tool's model, whose layout cannot be copied."""
-    return bool(spacy_vocabulary(path)) or _is_fasttext_model(path)
-
-
-def keeps_layout(source: Path | None, out: Path) -> bool:
-    """Whether `out` is laid out as `source` is. It cannot be if its name says binary for text, or text for binary."""
-    if source is None or is_inside_model(source):
-        return False
-    if _format_suffix(out) == _format_suffix(source) or not source.is_file():
-        return True
-    with open_source(source) as opened:
-        is_binary = _read_layout(opened).binary
-    return _format_suffix(out) not in ((".txt", ".vec") if is_binary else (".bin",))
+    def layout_for(self, out: Path) -> VectorLayout | None:
+        """Its own layout, unless the name of `out` says binary for text, or text for binary."""
+        if self.layout is None or _format_suffix(out) == _format_suffix(self.path):
+            return self.layout
+        return None if _format_suffix(out) in ((".txt", ".vec") if self.layout.binary else (".bin",)) else self.layout
 
 
 def _format_suffix(path: Path) -> str:
     return (path.with_suffix("") if path.suffix in CODECS else path).suffix.lower()
 
 
-def extended_name(source: Path | None) -> str:
+def extended_name(source: VectorFile | None) -> str:
     """The name for an extended copy of these vectors."""
-    return "vectors.txt" if source is None or is_inside_model(source) else source.name
+    return source.path.name if source and source.layout else "vectors.txt"
 
 
-def check_name(out: Path, source: Path | None) -> None:
+def check_name(out: Path, source: VectorFile | None) -> None:
     suffix = _format_suffix(out)
-    is_as_the_input = source and suffix == _format_suffix(source) and not is_inside_model(source)
+    is_as_the_input = source and source.layout and suffix == _format_suffix(source.path)
     if suffix in OTHER_SUFFIXES and not is_as_the_input:
         raise InputError(f"{out}: vectors are written in word2vec's format, not as {suffix}. End it in .txt or .bin.")
 
 
-def read_vectors(path: Path) -> Vectors:
+def read_vector_file(path: Path) -> tuple[Vectors, VectorFile]:
     """Every record of the file. Of a repeated word the first counts, as in gensim."""
     if vocabulary := spacy_vocabulary(path):
-        return read_spacy(vocabulary)
-    if _is_fasttext_model(path):
-        return read_fasttext(path)
+        return read_spacy(vocabulary), VectorFile(path, None)
     tally = Tally()
     with open_source(path) as source:
+        if source.head.startswith(FASTTEXT_START):
+            return read_fasttext(source), VectorFile(path, None)
         layout = _read_layout(source)
         read_records = _binary_records if layout.binary else _text_records
         chunks = list(read_records(source, layout))
@@ -253,9 +249,12 @@ def read_vectors(path: Path) -> Vectors:
     tally.dropped["repeats of a word"] = int((~first).sum())
     if str(tally):
         log.warning("%s: %s", path, tally)
-    if first.all():
-        return Vectors(words, matrix)
-    return Vectors([word for word, keep in zip(words, first, strict=True) if keep], matrix[first])
+    vectors = Vectors(words, matrix) if first.all() else Vectors(list(compress(words, first)), matrix[first])
+    return vectors, VectorFile(path, layout)
+
+
+def read_vectors(path: Path) -> Vectors:
+    return read_vector_file(path)[0]
 
 
 def _create(path: Path) -> IO[bytes]:
@@ -263,7 +262,7 @@ def _create(path: Path) -> IO[bytes]:
     return CODECS[path.suffix][1](path, "wb") if path.suffix in CODECS else path.open("wb")
 
 
-def _write_records(out: IO[bytes], vectors: Vectors, layout: Layout) -> None:
+def _write_records(out: IO[bytes], vectors: Vectors, layout: VectorLayout) -> None:
     for start in range(0, len(vectors), ROWS_A_WRITE):
         words = vectors.words[start : start + ROWS_A_WRITE]
         block = np.asarray(vectors.matrix[start : start + ROWS_A_WRITE], "<f4")
@@ -277,14 +276,11 @@ def _write_records(out: IO[bytes], vectors: Vectors, layout: Layout) -> None:
             out.write(text.getbuffer())
 
 
-def write_vectors(path: Path, *parts: Vectors, like: Path | None = None) -> None:
+def write_vectors(path: Path, *parts: Vectors, like: VectorFile | None = None) -> None:
     """Write in the layout of the file `like`. Without one: word2vec text, or binary for a `.bin` name."""
     count = sum(map(len, parts))
     dimensions = parts[0].dimensions
-    layout = Layout(dimensions, count, binary=".bin" in path.suffixes)
-    if like and keeps_layout(like, path):
-        with open_source(like) as source:
-            layout = _read_layout(source)
+    layout = (like and like.layout_for(path)) or VectorLayout(dimensions, count, binary=".bin" in path.suffixes)
     if layout.binary and (spaced := [word for part in parts for word in part.words if " " in word or not word]):
         raise InputError(f"{path.name}: the binary format cannot hold the word {spaced[0]!r}. Write a .txt file.")
     with _create(path) as out:

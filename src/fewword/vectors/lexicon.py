@@ -6,20 +6,10 @@ import unicodedata
 import numpy as np
 
 from fewword.text.arrays import numbered
-from fewword.text.characters import EMOJI_VARIANTS
-from fewword.text.store import TokenStore
+from fewword.text.token_store import TokenStore
 from fewword.vectors.word_vectors import Vectors
 
 UNKNOWN = -1
-
-
-def _other_spellings(word: str, vectors: Vectors) -> list[str]:
-    """In Python's own lower case; with ß for SS, and ss for ß; and an emoji in its plain form or its coloured one."""
-    plain = re.sub(EMOJI_VARIANTS, "", word)
-    spellings = [word.lower(), plain, f"{plain}\ufe0f"]
-    if "SS" in word:
-        spellings.append(vectors.with_sharp_s.get(word, word))
-    return [*spellings, word.replace("ß", "ss"), word.casefold()]
 
 
 def own_row(word: str, vectors: Vectors) -> int:
@@ -30,8 +20,8 @@ def own_row(word: str, vectors: Vectors) -> int:
     if not word.isascii() or "'" in word:
         spellings += [unicodedata.normalize("NFD", word), word.replace("'", "’")]
     spellings += map(vectors.rules.lower, spellings.copy())
-    if not vectors.rules.are_first and (not word.isascii() or "I" in word or "SS" in word):
-        spellings += _other_spellings(word, vectors)
+    if variants := vectors.rules.variants(word):
+        spellings += [*variants, vectors.with_sharp_s.get(word, word)] if "SS" in word else variants
     for spelling in spellings:
         if spelling in vectors.index:
             return vectors.index[spelling]

@@ -1,12 +1,14 @@
-"""Predicted vectors against the whole vocabulary: ranks, cosines and neighbours."""
+"""Nearest-neighbour search among word vectors, and how well predicted vectors fit among their true neighbours."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch.nn.functional import conv2d, embedding
 
-from fewword.vectors.precision import has_bfloat16
+from fewword.devices import has_bfloat16
+from fewword.metrics import f1_of_counts, ranks_of
 from fewword.vectors.word_vectors import Vectors, unit
 
 NEIGHBOURS = 10
@@ -16,6 +18,8 @@ HALF_PRECISION = 0.005  # A cosine is then wrong by less than this.
 SPARE = 14  # Such a search passes on this many further words.
 ROWS_IN_CACHE = 1_024
 GROUP = 16  # words that `_top_words` first judges together
+
+MOST_COSINES = 3_000_000_000  # Beyond this, an even sample of the known words does the searching.
 
 
 def _similarities(
@@ -52,11 +56,11 @@ def _top_words(cosines: torch.Tensor, top: int) -> tuple[torch.Tensor, torch.Ten
 
 
 def ranks(predicted: np.ndarray, rows: np.ndarray, vectors: Vectors) -> np.ndarray:
-    """The place of each true vector among all, by cosine with the prediction. A tie counts against it."""
-    truth = torch.tensor(rows)[:, None]
-    found = np.zeros(len(predicted), np.int64)
+    """The rank of each true vector among all, by cosine with the prediction."""
+    found = np.zeros(len(predicted))
     for block, cosines in _similarities(predicted, vectors):
-        found[block] = (cosines >= cosines.gather(1, truth[block])).numpy().sum(axis=1, dtype=np.int32)
+        scores = cosines.numpy()
+        found[block] = ranks_of(scores[np.arange(len(scores)), rows[block]], scores)
     return found
 
 
@@ -142,3 +146,69 @@ class Neighbourhoods:
     def found(self, predicted: np.ndarray) -> np.ndarray:
         """The share of the true ten that would have the prediction among their own ten nearest."""
         return (cosines(predicted[:, None], self._true, self._vectors) > self._entry).mean(axis=-1)
+
+
+@dataclass
+class Findings:
+    """Each array has an entry for each hidden word. A *pair* is a known word that lists it among its ten nearest."""
+
+    true_pairs: np.ndarray
+    written_pairs: np.ndarray
+    shared_pairs: np.ndarray
+    overlap: np.ndarray  # The share of its ten nearest that are among the true ten.
+    new_neighbours: np.ndarray  # The share of its ten nearest that are hidden words too.
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.column_stack([self.shared_pairs, self.written_pairs, self.true_pairs]).astype(float)
+
+    def summary(self) -> dict[str, float]:
+        shared, written, true = self.counts.sum(axis=0).tolist()
+        return {
+            "precision": shared / max(written, 1),
+            "recall": shared / max(true, 1),
+            "f1": float(f1_of_counts(self.counts.sum(axis=0))),
+            "overlap": float(self.overlap.mean()),
+            "new_neighbours": float(self.new_neighbours.mean()),
+            "most_lists": int(self.written_pairs.max()),
+        }
+
+
+class HiddenWords:
+    """Some words of a vocabulary, taken out of it. Judges the file that guesses for all of them would make."""
+
+    def __init__(self, rows: np.ndarray, vectors: Vectors) -> None:
+        self._rows = rows
+        self._vectors = vectors
+        known_rows = np.setdiff1d(np.arange(len(vectors)), rows)
+        known = Vectors([vectors.words[row] for row in known_rows], vectors.directions[known_rows])
+        searchers = np.arange(0, len(known), len(known) ** 2 // MOST_COSINES + 1)
+        self._searchers = known.matrix[searchers]
+        self._rivals = nearest(self._searchers, known, searchers)[1]  # (searchers, 10)
+        self.reach = np.full(len(known), np.nan, np.float32)  # The cosine of each known word's tenth nearest.
+        self.reach[searchers] = self._rivals[:, -1]
+        self._true_pairs = self._pairs(vectors.matrix[rows])
+        self._true_neighbours = nearest(vectors.matrix[rows], vectors, rows)[0]
+
+    def _pairs(self, written: np.ndarray) -> np.ndarray:
+        """One number for each pair. Its remainder by the number of hidden words says which hidden word it holds."""
+        padded = np.vstack([written, written[:1] * 0])  # `nearest` always leaves room for one word to be left out.
+        hidden, closeness = nearest(self._searchers, Vectors([""] * len(padded), padded))
+        entry = np.sort(np.hstack([self._rivals, closeness]), axis=1)[:, -NEIGHBOURS:][:, :1]
+        searcher, place = np.nonzero((closeness >= entry) & (hidden < len(written)))
+        return searcher * len(written) + hidden[searcher, place]
+
+    def findings(self, written: np.ndarray) -> Findings:
+        words = len(written)
+        pairs = self._pairs(written)
+        shared = np.intersect1d(pairs, self._true_pairs)
+        matrix = np.array(self._vectors.matrix)
+        matrix[self._rows] = written
+        neighbours = nearest(written, Vectors(self._vectors.words, matrix), self._rows)[0]
+        return Findings(
+            true_pairs=np.bincount(self._true_pairs % words, minlength=words),
+            written_pairs=np.bincount(pairs % words, minlength=words),
+            shared_pairs=np.bincount(shared % words, minlength=words),
+            overlap=among(neighbours, self._true_neighbours).mean(axis=1),
+            new_neighbours=np.isin(neighbours, self._rows).mean(axis=1),
+        )

@@ -7,30 +7,16 @@ import numpy as np
 import polars as pl
 
 from fewword.text.arrays import numbered, ranges
-from fewword.text.store import TokenStore
-from fewword.text.tokens import Words
-from fewword.text.trie import Matches, Trie
+from fewword.text.segmentation import Matches, Trie
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Words
 from fewword.vectors.word_vectors import Vectors
 
 PHRASES = "phrases"  # a key of the vectors' origin
-_PHRASE = r"^[^_]+(_[^_]+)+$"
-LEAST_PHRASE_SHARE = 0.02  # of a vocabulary; even one without phrases has a few names such as `snake_case`
-COMMON_WORDS = 100_000
-_SPELT_BY_WORDS = r"^[.#@]?[\p{L}\p{N}].*[\p{L}\p{N}\p{M}][.+#]*$"  # `##_years_old` is not.
 
 
-def has_phrases(vectors: Vectors) -> bool:
-    phrases = pl.Series(vectors.words, dtype=pl.String).str.contains(_PHRASE).sum()
-    return bool(phrases > LEAST_PHRASE_SHARE * len(vectors))
-
-
-def phrases_in(vectors: Vectors) -> pl.Series:
-    """In a vocabulary with few of them, only the common ones with a capital or a sign are taken for phrases."""
-    words = pl.Series(vectors.words, dtype=pl.String)
-    if not (has_phrases(vectors) or vectors.rules.are_first):
-        words = words.head(COMMON_WORDS)
-        words = words.filter(words.str.contains(r"\p{Lu}\p{Ll}|[.&]_"))
-    return words.filter(words.str.contains(_PHRASE))
+def phrases_in(vectors: Vectors) -> tuple[pl.Series, Words]:
+    return vectors.tokeniser.phrases(pl.Series(vectors.words, dtype=pl.String), vectors.cased)
 
 
 def _without_overlaps(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -53,16 +39,8 @@ class _Phrases:
     """The vectors' phrases as words, each with the punctuation before it."""
 
     def __init__(self, vectors: Vectors) -> None:
-        names = phrases_in(vectors)
-        if vectors.rules.are_first:
-            parts = Words.of_lists(names.str.split("_"))
-            keys = parts.spellings.hash().to_numpy()
-        else:
-            names = names.filter(names.str.contains(_SPELT_BY_WORDS))
-            parts = vectors.tokeniser.words(names.str.replace_all("_", " ", literal=True))
-            keys = _keys(parts.spellings.to_list(), vectors)
-        self.names = names
-        self._trie = Trie(keys[parts.ids], parts.lengths, parts.gaps)
+        self.names, parts = phrases_in(vectors)
+        self._trie = Trie(_keys(parts.spellings.to_list(), vectors)[parts.ids], parts.lengths, parts.gaps)
 
     def matches(self, keys: np.ndarray, gaps: np.ndarray | None, sentence: np.ndarray) -> Matches:
         """From the left, the longest, and within a sentence."""

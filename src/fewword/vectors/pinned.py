@@ -13,10 +13,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from fewword.errors import InputError
-from fewword.formats.output import atomic_write
-from fewword.text.store import TokenStore
-from fewword.vectors.base_vectors import BaseVectors
+from fewword.formats.atomic_output import atomic_write
+from fewword.text.token_store import TokenStore
 from fewword.vectors.files import write_vectors
+from fewword.vectors.skipgram import BaseVectors
 from fewword.vectors.word_vectors import Vectors
 
 VECTOR_FILE = "vectors.txt"

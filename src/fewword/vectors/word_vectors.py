@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 
 from fewword.errors import InputError
-from fewword.formats.output import read_json, write_json
-from fewword.text.tokens import Rules, Tokeniser
+from fewword.formats.atomic_output import read_json, write_json
+from fewword.text.tokeniser import Rules, Tokeniser
 
 
 def unit(matrix: np.ndarray) -> np.ndarray:
@@ -47,7 +47,7 @@ class Vectors:
 
     def tokeniser_by(self, rules: Rules) -> Tokeniser:
         """It is kept, because it takes a moment to learn a large vocabulary."""
-        return self._tokenisers.setdefault(rules, Tokeniser(rules, self.words))
+        return self._tokenisers.setdefault(rules, rules.tokeniser(self.words))
 
     @property
     def tokeniser(self) -> Tokeniser:

@@ -4,37 +4,25 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from fewword.base_model import Model
 from fewword.errors import InputError, Tally
 from fewword.formats.jsonl import read_records
 from fewword.formats.opening import open_source
+from fewword.storage.model_folder import Model
 from fewword.text.characters import SLOT
-from fewword.text.languages import ENGLISH
-from fewword.text.reading import Corpus
-from fewword.text.sentences import IngestSettings
-from fewword.text.store import TokenStore
-from fewword.training.loop import OnMetrics
+from fewword.text.corpus import Corpus
+from fewword.text.sentence_splitting import IngestSettings
 from fewword.vectors.word_vectors import Vectors
-from fewword.words import card
-from fewword.words.compare.groups import compare_word
-from fewword.words.compare.table import GroupedText
-from fewword.words.data.episodes import EpisodeSettings, HeldOut
-from fewword.words.data.queries import locate
-from fewword.words.data.training_data import TrainingData
-from fewword.words.default_model import default_predictor
-from fewword.words.evaluate.findable import findability_of
-from fewword.words.evaluate.held_out import evaluate_model
-from fewword.words.explain import explain
-from fewword.words.extend import NO_CONTEXT, Extension, find_extension, read_inputs, write_extension
-from fewword.words.fit.adapting import adapt_model, training_data_for
-from fewword.words.folder import ENCODER, FILES, open_model, save_model
-from fewword.words.predictor import TUNED, Predictor
-from fewword.words.settings import AdaptSettings, ExtendSettings
+from fewword.words import folder as card
+from fewword.words.data.mentions import locate
+from fewword.words.extend import NO_CONTEXT, find_extension, read_inputs, write_extension
+from fewword.words.folder import read_model, save_model
+from fewword.words.predictor import WordsPredictor
+from fewword.words.settings import ExtendSettings
 
 NO_MENTION = f"no usable context: no sentence holds the word or {SLOT}"
 
@@ -81,19 +69,14 @@ def read_queries(path: Path, encoding: str | None) -> list[tuple[str, list[str]]
     return queries
 
 
-class WordModel(Model[Predictor]):
+class WordModel(Model[WordsPredictor]):
     """Gives new words a vector in the space of its base vectors. Get one from `fewword.load`."""
 
     kind = "words"
-    _files = FILES
-    _optional_parts = (ENCODER,)
-
-    @classmethod
-    def open(cls, folder: Path) -> Self:
-        return cls(open_model(folder))
+    _read = staticmethod(read_model)
 
     def _write(self, folder: Path) -> None:
-        save_model(self._predictor, folder)
+        save_model(self.predictor, folder)
 
     @property
     def space_id(self) -> str:
@@ -101,22 +84,22 @@ class WordModel(Model[Predictor]):
 
     @property
     def requirements(self) -> list[str]:
-        return super().requirements + (["transformers"] if self.reads_with_encoder else [])
+        return super().requirements + (["transformers"] if self.predictor.reads_with_encoder else [])
 
     @property
     def vectors(self) -> Vectors:
         """The base vectors, among which new words are placed."""
-        return self._predictor.vectors
+        return self.predictor.vectors
 
     @property
     def verdict(self) -> str:
         """Which method the model uses, and why."""
-        return card.verdict(self._predictor)
+        return card.verdict(self.predictor)
 
     @property
     def held_out(self) -> list[dict[str, Any]]:
         """A row for each method, with its score on the held-out words that chose among them."""
-        return card.held_out_rows(self._predictor)
+        return card.held_out_rows(self.predictor)
 
     def infer(self, word: str, contexts: Sequence[str], *, spelling: bool = True, placed: bool = False) -> Inference:
         """A vector for a word or phrase, from sentences that hold it or the slot `___`.
@@ -130,13 +113,13 @@ class WordModel(Model[Predictor]):
     ) -> list[Inference]:
         """`infer` for many (word, contexts) pairs at once, in their order."""
         checked = [checked_query(*query, f"query {number}") for number, query in enumerate(queries, 1)]
-        found = locate(checked, self.vectors, self._predictor.window)
+        found = locate(checked, self.vectors, self.predictor.window)
         results = [
             Inference(word, error=NO_CONTEXT if mentions else NO_MENTION)
             for (word, _), mentions in zip(checked, found.mentions, strict=True)
         ]
         if found.episodes:
-            predicted = self._predictor.infer(found.episodes, spelling, placed)
+            predicted = self.predictor.infer(found.episodes, spelling, placed)
             contexts_used = found.episodes.counts.tolist()
             for at, number in enumerate(found.numbers):
                 neighbours = [self.vectors.words[row] for row in predicted.neighbours[at]]
@@ -172,67 +155,8 @@ class WordModel(Model[Predictor]):
         settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
         source = Path(vectors) if vectors else None
         reading = IngestSettings.of(text_column, encoding, sheet, language)
-        with read_inputs(corpus, Path(out), source, words, reading, self.vectors, self.reads_with_encoder) as inputs:
-            extension = self.find_new_words(inputs.store, inputs.known, settings, inputs.name, inputs.listed)
-        return write_extension(extension, inputs.known, source, Path(out), new_only)
-
-    # The methods below serve fewword's own commands and workspaces, and take its internal types.
-
-    @classmethod
-    def pretrained(cls, language: str = ENGLISH) -> Self:
-        """The model that needs no training. Its space is the default pretrained model's own table of words."""
-        return cls(default_predictor(language))
-
-    @property
-    def reads_with_encoder(self) -> bool:
-        """If so, a store that it is given should keep its sentences as they were written."""
-        return self._predictor.evidence is not None
-
-    def find_new_words(
-        self, store: TokenStore, known: Vectors, settings: ExtendSettings, name: str, listed: list[str] | None = None
-    ) -> Extension:
-        """Vectors for the words of `store` that `known` lacks, or else for the `listed` words and phrases."""
-        return find_extension(self._predictor, store, known, settings, name, listed)
-
-    def explain(self, word: str, contexts: Sequence[str]) -> dict[str, Any]:
-        """The weights behind the vector of a word that has a usable context."""
-        return explain(self._predictor, word, contexts)
-
-    def compare(self, word: str, text: GroupedText, seed: int) -> dict[str, Any]:
-        """What the word means to each group of the text, and whether the groups differ."""
-        with self._predictor.in_bulk():
-            return compare_word(word, text, self._predictor, seed)
-
-    def adapt(
-        self,
-        store: TokenStore,
-        name: str,
-        source: TrainingData,
-        settings: AdaptSettings,
-        reserved: Iterable[str] = (),
-        on_metrics: OnMetrics | None = None,
-    ) -> tuple[Self, dict[str, Any]]:
-        """The model adapted to the corpus in `store`, or unchanged if that is no better, and the evidence."""
-        new = training_data_for(self._predictor, store, name, settings.seed, reserved=reserved)
-        predictor, outcome = adapt_model(self._predictor, new, source, settings, on_metrics)
-        return type(self)(predictor), outcome
-
-    def evaluate(self, data: TrainingData, words: HeldOut, public_sets: Path) -> tuple[dict[str, Any], pl.DataFrame]:
-        """The model beside its baselines, on held-out words and on the public sets; and the scores of each word."""
-        with self._predictor.in_bulk():
-            return evaluate_model(self._predictor, data, words, public_sets)
-
-    @property
-    def episode_settings(self) -> EpisodeSettings:
-        """These say which words were held out from the model's training."""
-        return self._predictor.episode_settings
-
-    def reciprocal_ranks(self, words: HeldOut, among: Vectors, baseline: bool = False) -> np.ndarray:
-        """How well the model, or its baseline, finds each held-out word among some of its base vectors."""
-        with self._predictor.in_bulk():
-            return self._predictor.reciprocal_ranks(words, TUNED if baseline else None, spelling=True, among=among)
-
-    def findability(self, words: HeldOut, baseline: bool = False) -> dict[str, float]:
-        """How a vector file would serve searches, with these words as the model, or its baseline, writes them."""
-        with self._predictor.in_bulk():
-            return findability_of(self._predictor, words, baseline)
+        with read_inputs(
+            corpus, Path(out), source, words, reading, self.vectors, self.predictor.reads_with_encoder
+        ) as inputs:
+            extension = find_extension(self.predictor, inputs.store, inputs.known, settings, inputs.name, inputs.listed)
+        return write_extension(extension, inputs.known, inputs.file, Path(out), new_only)

@@ -2,55 +2,45 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional as F
 
-from fewword.pretrained.downloads import defaults_for
-from fewword.pretrained.reader import Reader
+from fewword.pretrained.load import defaults_for
+from fewword.pretrained.substitutes import ContextReader, SubstituteScorer
 from fewword.pretrained.vocabulary import usual_by_rank
-from fewword.text.tokens import Rules
+from fewword.text.tokeniser import Rules
 from fewword.vectors.neighbours import NEIGHBOURS
 from fewword.vectors.word_vectors import Vectors, unit
 from fewword.words.data.contexts import Episodes
-from fewword.words.model.evidence import WORDS_A_CALL, Stems, mean_states
-from fewword.words.model.linear import WEIGHTED, Additive
+from fewword.words.model.a_la_carte import WEIGHTED, Additive
+from fewword.words.model.encoder_evidence import mean_states
 from fewword.words.model.placement import Placed
-from fewword.words.predictor import Predictor
+from fewword.words.predictor import WordsPredictor
 from fewword.words.settings import TrainSettings
 
 SUBSTITUTES = "substitutes"
-USUAL = 0.6
+DISCOUNT = 0.6
 SHARPNESS = 1.5
 
 
 @dataclass(kw_only=True)
-class DefaultPredictor(Predictor):
+class DefaultPredictor(WordsPredictor):
     """A word's vector is the mean of its substitutes': the known words that could stand in its place."""
 
-    reader: Reader
-    biases: Tensor
-
-    @cached_property
-    def _stems(self) -> Stems:
-        return Stems(self.vectors)
+    reader: ContextReader
+    scorer: SubstituteScorer
 
     def in_bulk(self) -> AbstractContextManager[None]:
         return self.reader.in_bulk()
 
     def _guess(self, episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
-        """Each word's vector, and the share of the model's belief that goes to its ten best substitutes."""
+        """Each word's vector, and the probability that the model gives to its ten best substitutes together."""
         states = mean_states(self.reader, episodes)[0]
-        stems = self._stems.of(list(episodes.words))
-        table = torch.from_numpy(self.vectors.matrix)
         centred = torch.from_numpy(self.vectors.directions - self.vectors.mean_direction)
         vectors = []
         beliefs = []
-        for some, own in zip(states.split(WORDS_A_CALL), stems.split(WORDS_A_CALL), strict=True):
-            scores = F.linear(some, table, self.biases).masked_fill(own[:, None] == self._stems.by_row, -1e4)
+        for scores in self.scorer.in_parts(states, self.vectors.rules.stems(episodes.words)):
             vectors.append((SHARPNESS * scores).softmax(dim=1) @ centred)
             beliefs.append(scores.softmax(dim=1).topk(NEIGHBOURS).values.sum(dim=1))
         return unit(torch.cat(vectors).numpy()), torch.cat(beliefs).numpy()
@@ -67,13 +57,11 @@ class DefaultPredictor(Predictor):
         return Placed.freely(self.place(predicted)), confidences
 
 
-def default_predictor(language: str) -> Predictor:
-    reader = Reader.load(defaults_for(language).reader)
+def default_predictor(language: str) -> WordsPredictor:
+    reader = ContextReader.load(defaults_for(language).reader)
     words, ids = reader.whole_words
-    table, biases = reader.word_table(ids)
-    usual = usual_by_rank(ids)
-    vectors = Vectors(words, table)
+    vectors = Vectors(words, reader.word_table(ids)[0])
     vectors.rules = Rules(language=language)
-    additive = Additive(vectors, np.exp(usual) * 1e6, WEIGHTED)
-    scoring = torch.from_numpy(biases - USUAL * usual)
-    return DefaultPredictor(TrainSettings(), additive, None, SUBSTITUTES, reader=reader, biases=scoring)
+    additive = Additive(vectors, np.exp(usual_by_rank(ids)) * 1e6, WEIGHTED)
+    scorer = SubstituteScorer(reader, ids, vectors.rules.stems(words), DISCOUNT)
+    return DefaultPredictor(TrainSettings(), additive, None, SUBSTITUTES, reader=reader, scorer=scorer)

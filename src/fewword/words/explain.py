@@ -10,13 +10,13 @@ from fewword.formats.scripts import has_unspaced
 from fewword.text.characters import SLOT
 from fewword.vectors.neighbours import nearest_words
 from fewword.words.data.contexts import Episodes, places
-from fewword.words.data.queries import locate, own_rows_of
-from fewword.words.evaluate.held_out import model_methods
+from fewword.words.data.mentions import locate, own_rows_of
+from fewword.words.evaluate import model_methods
 from fewword.words.model.inference import attention
-from fewword.words.predictor import ADDITIVE, TUNED, Predictor
+from fewword.words.predictor import ADDITIVE, TUNED, WordsPredictor
 
 
-def _token_weights(model: Predictor, episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
+def _token_weights(model: WordsPredictor, episodes: Episodes) -> tuple[np.ndarray, np.ndarray]:
     """The weight of each token, (contexts, places), and of each context, for the method that the model uses."""
     if model.network_in_use:
         return attention(model.network_in_use, episodes)
@@ -29,7 +29,7 @@ def _space_between(first: str, second: str) -> str:
     return "" if has_unspaced(first[-1:]) and has_unspaced(second[:1]) else " "
 
 
-def explain(model: Predictor, word: str, sentences: Sequence[str]) -> dict[str, Any]:
+def explain(model: WordsPredictor, word: str, sentences: Sequence[str]) -> dict[str, Any]:
     """The word must have a usable context. Token weights are shares of the heaviest; sentence weights add up to one."""
     found = locate([(word, sentences)], model.vectors, model.window)
     store = found.store

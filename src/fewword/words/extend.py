@@ -12,20 +12,20 @@ import polars as pl
 from tqdm import tqdm
 
 from fewword.errors import InputError, Tally
+from fewword.formats.atomic_output import atomic_write, check_output
 from fewword.formats.opening import open_source
-from fewword.formats.output import atomic_write, check_output
-from fewword.text.reading import Corpus, corpus_paths, read_corpus
-from fewword.text.sentences import IngestSettings
-from fewword.text.store import TokenStore
-from fewword.text.tokens import Tokeniser
-from fewword.vectors.files import append_vectors, check_name, is_inside_model, keeps_layout, read_vectors, write_vectors
+from fewword.text.corpus import Corpus, corpus_paths, read_corpus
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Tokeniser
+from fewword.vectors.files import VectorFile, append_vectors, check_name, read_vector_file, write_vectors
 from fewword.vectors.lexicon import UNKNOWN
 from fewword.vectors.neighbours import nearest
 from fewword.vectors.word_vectors import Vectors
+from fewword.words.data.episodes import read_through
 from fewword.words.data.new_words import listed_episodes, listed_words, unknown_episodes
-from fewword.words.data.training_data import read_through
-from fewword.words.model.spreading import spread
-from fewword.words.predictor import Predictor
+from fewword.words.model.placement import spread
+from fewword.words.predictor import WordsPredictor
 from fewword.words.settings import ExtendSettings
 
 log = logging.getLogger(__name__)
@@ -78,6 +78,7 @@ class ExtendInputs:
     store: TokenStore
     name: str  # of the corpus, for messages
     known: Vectors  # the vectors to extend
+    file: VectorFile | None  # where they were read from
     listed: list[str] | None  # the only words and phrases to add, if the user named any
 
 
@@ -101,15 +102,15 @@ def read_inputs(
         words = [words]
     check_output(out, [*paths, source, list_file])
     check_output(table_path(out), [*paths, source, list_file])
-    check_name(out, source)
-    known = read_vectors(source) if source else base
+    known, file = read_vector_file(source) if source else (base, None)
+    check_name(out, file)
     assert known is not None
     if source and base:
         check_same_space(base, known, source)
     listed = list(words or [])
     tokeniser = base.tokeniser.with_listed(listed) if base else Tokeniser.new(known.words, listed)
     with read_corpus(paths, reading, tokeniser, [source, list_file], as_written) as (store, name):
-        yield ExtendInputs(store, name, known, None if words is None else listed)
+        yield ExtendInputs(store, name, known, file, None if words is None else listed)
 
 
 def _report_errors(table: pl.DataFrame, tally: Tally) -> None:
@@ -120,7 +121,12 @@ def _report_errors(table: pl.DataFrame, tally: Tally) -> None:
 
 
 def find_extension(
-    model: Predictor, store: TokenStore, known: Vectors, settings: ExtendSettings, name: str, listed: list[str] | None
+    model: WordsPredictor,
+    store: TokenStore,
+    known: Vectors,
+    settings: ExtendSettings,
+    name: str,
+    listed: list[str] | None,
 ) -> Extension:
     tally = Tally()
     known.rules = model.vectors.rules
@@ -196,7 +202,12 @@ def with_neighbours(extension: Extension, known: Vectors) -> pl.DataFrame:
 
 
 def write_extension(
-    extension: Extension, known: Vectors, source: Path | None, out: Path, new_only: bool, like: Path | None = None
+    extension: Extension,
+    known: Vectors,
+    source: VectorFile | None,
+    out: Path,
+    new_only: bool,
+    like: VectorFile | None = None,
 ) -> pl.DataFrame:
     """`source` is the file that `known` was read from, if any; without one, `like` may give the layout.
 
@@ -207,12 +218,12 @@ def write_extension(
     with atomic_write(out) as draft, atomic_write(table_path(out)) as table:
         if new_only:
             write_vectors(draft, new, like=source)
-        elif source and keeps_layout(source, out):
-            append_vectors(source, draft, new)
+        elif source and source.layout_for(out):
+            append_vectors(source.path, draft, new)
         else:
             write_vectors(draft, known, new, like=like)
         words.write_parquet(table)
-    if source and is_inside_model(source):
-        log.info("%s is a file of word vectors in word2vec's format, not a model as %s is.", out.name, source)
+    if source and not source.layout:
+        log.info("%s is a file of word vectors in word2vec's format, not a model as %s is.", out.name, source.path)
     log.info("Wrote %s and %s: %s.", out.name, table_path(out).name, str(extension.tally) or "no new words")
     return words

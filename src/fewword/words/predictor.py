@@ -9,20 +9,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from fewword.devices import half_precision
 from fewword.storage.model_folder import require_finite
 from fewword.vectors.neighbours import nearest, ranks
-from fewword.vectors.precision import quickly
 from fewword.vectors.word_vectors import Vectors, unit
 from fewword.words.data.contexts import Episodes
 from fewword.words.data.episodes import EpisodeSettings, HeldOut
-from fewword.words.data.queries import own_rows_of
+from fewword.words.data.mentions import own_rows_of
 from fewword.words.model import confidence
-from fewword.words.model.evidence import Evidence
+from fewword.words.model.a_la_carte import WEIGHTED, Additive
+from fewword.words.model.encoder_evidence import EncoderEvidence
+from fewword.words.model.hice import HiCE
 from fewword.words.model.inference import add_spelling, run_network
-from fewword.words.model.linear import WEIGHTED, Additive
-from fewword.words.model.network import HiCE
-from fewword.words.model.placement import CANDIDATES, Placed, Placement, Surroundings
-from fewword.words.model.spreading import spread
+from fewword.words.model.placement import CANDIDATES, Placed, Placement, Surroundings, spread
 from fewword.words.settings import TrainSettings
 
 HICE = "HiCE"
@@ -46,7 +45,7 @@ class Signals(NamedTuple):
 
 
 @dataclass
-class Predictor:
+class WordsPredictor:
     settings: TrainSettings
     linear: Additive  # tuned à la carte; it also holds the base vectors and their counts
     network: HiCE | None
@@ -55,7 +54,7 @@ class Predictor:
     calibration: confidence.Calibration | None = None  # the last thing to be fitted
     facts: dict[str, Any] = field(default_factory=dict)  # how it was made and how it scored, for the card
     placement: Placement | None = None  # Without one, a written vector is what `place` gives.
-    evidence: Evidence | None = None  # what a pretrained encoder adds
+    evidence: EncoderEvidence | None = None  # what a pretrained encoder adds
     removes_mean: bool = False  # The cosine loss teaches a network the shared mean, which no other method keeps.
 
     @property
@@ -74,6 +73,11 @@ class Predictor:
     def network_in_use(self) -> HiCE | None:
         return self.network if self.method == HICE else None
 
+    @property
+    def reads_with_encoder(self) -> bool:
+        """If so, a token store that it is given should keep its sentences as they were written."""
+        return self.evidence is not None
+
     @cached_property
     def additive(self) -> Additive:
         return Additive(self.vectors, self.linear.counts, WEIGHTED)
@@ -83,7 +87,7 @@ class Predictor:
     ) -> np.ndarray:
         """The raw prediction, which leaves out the mean that all base vectors share.
 
-        Naming a `method` gives that method alone, without the encoder's evidence. `distinct` is as for `Evidence`.
+        Naming a `method` gives that method alone, without the encoder's evidence. `distinct` is passed on to that.
         """
         if method is None:
             return self.with_evidence(self.predict(episodes, spelling, self.method), episodes, distinct)
@@ -103,7 +107,7 @@ class Predictor:
 
     def in_bulk(self) -> AbstractContextManager[None]:
         """Inside this, an encoder reads faster and reads no context twice, at the cost of its last digits."""
-        return self.evidence.in_bulk() if self.evidence else nullcontext()
+        return self.evidence.reader.in_bulk() if self.evidence else nullcontext()
 
     @cached_property
     def _median_length(self) -> float:
@@ -144,7 +148,9 @@ class Predictor:
 
     def signals(self, episodes: Episodes, own_rows: np.ndarray, rough: bool = False) -> Signals:
         """The word's own vector, which a new word lacks, is unused."""
-        with quickly(self.network.device if self.network else torch.device("cpu"), rough and bool(self.network_in_use)):
+        with half_precision(
+            self.network.device if self.network else torch.device("cpu"), rough and bool(self.network_in_use)
+        ):
             alone = self.predict(episodes, spelling=False, method=self.method)
         crowd = nearest(alone, self.vectors, own_rows, confidence.CROWD, rough)
         return Signals(alone, confidence.signals(alone, episodes, crowd, self.linear), crowd[0])

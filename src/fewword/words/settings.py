@@ -1,4 +1,4 @@
-"""The parameters of the words stages. `params.yaml` explains each one."""
+"""The parameters of the words and tokens stages. `params.yaml` explains each one."""
 
 import re
 from typing import Any, ClassVar, Literal, Self
@@ -38,9 +38,6 @@ class TrainSettings(PresetSettings):
     batch_size: int = Field(default=512, ge=2)
     learning_rate: float = Field(default=0.003, gt=0)
     weight_decay: float = Field(default=0.05, ge=0)
-    steps: int | None = Field(default=None, ge=1)
-    minutes: float | None = Field(default=None, gt=0)
-    seed: int = Field(default=0, ge=0, lt=2**32)
 
     @model_validator(mode="after")
     def _heads_share_the_width(self) -> Self:
@@ -93,3 +90,10 @@ class WordFilters(Settings):
 class ExtendSettings(WordFilters):
     max_contexts: int = Field(default=1_000, ge=1)
     min_confidence: float = Field(default=0.0, ge=0, le=1)
+
+
+class TokenSettings(WordFilters):
+    encoder: str | None = Field(default=None, min_length=1)
+    reader: str | None = Field(default=None, min_length=1)
+    steps: int = Field(default=16, ge=1)
+    minutes: float | None = Field(default=None, gt=0)

@@ -7,32 +7,22 @@ from typing import Any
 
 import polars as pl
 
-from fewword.pretrained.downloads import pretrained_folder
-from fewword.text.reading import Corpus, corpus_paths, read_corpus
-from fewword.text.sentences import IngestSettings
-from fewword.text.store import TokenStore
-from fewword.text.tokens import Tokeniser
-from fewword.training.checkpoints import Progress
-from fewword.training.devices import on_device
-from fewword.training.loop import OnMetrics
-from fewword.vectors.base_vectors import BaseVectors, VectorSettings, train_skipgram
+from fewword.devices import on_device
+from fewword.pretrained.load import pretrained_folder
+from fewword.text.corpus import Corpus, corpus_paths, read_corpus
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Tokeniser
 from fewword.vectors.files import read_vectors
+from fewword.vectors.skipgram import BaseVectors, VectorSettings, train_skipgram
 from fewword.vectors.word_vectors import Vectors
 from fewword.words.api import WordModel
-from fewword.words.data.training_data import TrainingData, read_through
-from fewword.words.extend import read_inputs, write_extension
-from fewword.words.fit.adapting import adapt_model, training_data_for
-from fewword.words.fit.fitting import fit_model
+from fewword.words.data.episodes import TrainingData, read_through
+from fewword.words.extend import find_extension, read_inputs, write_extension
+from fewword.words.fit.adaptation import adapt_model, training_data_for
+from fewword.words.fit.fit_model import fit_model
 from fewword.words.folder import open_model
 from fewword.words.settings import AdaptSettings, ExtendSettings, TrainSettings
-
-
-def fit(
-    data: TrainingData, settings: TrainSettings, origin: dict[str, Any], on_metrics: OnMetrics | None = None
-) -> tuple[WordModel, Progress]:
-    """Fit a model to prepared data. `origin` says where the base vectors came from."""
-    predictor, progress = fit_model(data, settings, origin, on_metrics)
-    return WordModel(predictor), progress
 
 
 def fit_to_store(
@@ -44,7 +34,7 @@ def fit_to_store(
     else:
         base = BaseVectors.given(vectors, store)
     data = TrainingData.of(read_through(store, base.vectors, name), base.fresh, settings.seed, reserved)
-    return fit(data, settings, base.origin)[0]
+    return WordModel(fit_model(data, settings, base.origin)[0])
 
 
 def train(
@@ -97,8 +87,8 @@ def train_and_extend(
     """`WordModel.extend`, with a model that is first fitted to the same corpus and is not kept."""
     with read_inputs(corpus, out, source, words, reading, as_written=bool(training.encoder)) as inputs:
         model = fit_to_store(inputs.store, inputs.name, inputs.known, training)
-        extension = model.find_new_words(inputs.store, inputs.known, settings, inputs.name, inputs.listed)
-    return write_extension(extension, inputs.known, source, out, new_only)
+        extension = find_extension(model.predictor, inputs.store, inputs.known, settings, inputs.name, inputs.listed)
+    return write_extension(extension, inputs.known, inputs.file, out, new_only)
 
 
 def adapt_files(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 
-from fewword.formats.output import folder_digest
+from fewword.formats.atomic_output import folder_digest
 from fewword.training.checkpoints import resuming
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params, dependencies, read_yaml

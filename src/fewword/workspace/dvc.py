@@ -7,13 +7,13 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from fewword.errors import InputError, PassingFault, passing_fault
-from fewword.formats.output import atomic_write, write_json
+from fewword.formats.atomic_output import atomic_write, write_json
 from fewword.workspace.layout import NO_TELEMETRY, Workspace
 from fewword.workspace.params import read_yaml
 from fewword.workspace.processes import child_process
@@ -131,12 +131,8 @@ def reproduce(workspace: Workspace, *stages: str) -> None:
             raise _failure(" DVC: ".join(errors[-2:]) or f"{workspace.root}: `dvc repro` ended with the code {code}.")
 
 
-def must_run(workspace: Workspace, name: str) -> bool:
-    """Whether the caller has to do a stage's work, and then `record` it.
-
-    It need not if the stage is up to date, if DVC has its outputs from an earlier run, or if the user has given the
-    stage another command, which DVC then runs.
-    """
+def _must_run(workspace: Workspace, name: str) -> bool:
+    """Not if the stage is up to date, or DVC has its outputs cached, or DVC runs the user's own command for it."""
     from dvc.stage.cache import RunCacheNotFoundError
 
     with _repository(workspace) as repository, repository.lock:
@@ -154,10 +150,12 @@ def must_run(workspace: Workspace, name: str) -> bool:
     return False
 
 
-def record(workspace: Workspace, name: str) -> None:
-    """Put the outputs of a stage that has just run into DVC's cache and into dvc.lock."""
-    with _guarding_pins(workspace), _repository(workspace) as repository:
-        repository.commit(f"{workspace.root / 'dvc.yaml'}:{name}", force=True)
+def run_if_changed(workspace: Workspace, name: str, work: Callable[[], None]) -> None:
+    """Do a stage's work in this process if DVC finds it out of date, and record its outputs in dvc.lock."""
+    if _must_run(workspace, name):
+        work()
+        with _guarding_pins(workspace), _repository(workspace) as repository:
+            repository.commit(f"{workspace.root / 'dvc.yaml'}:{name}", force=True)
 
 
 def push(workspace: Workspace) -> bool:

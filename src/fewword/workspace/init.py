@@ -8,12 +8,13 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from fewword.datasets.sample import write_labelled, write_sample
+from fewword.datasets.sample import write_sample
 from fewword.errors import InputError
-from fewword.formats.output import atomic_folder, atomic_write
+from fewword.formats.atomic_output import atomic_folder, atomic_write
+from fewword.storage.migrations import add_missing, current_params, current_pipeline
 from fewword.workspace.dvc import call, pin_data
 from fewword.workspace.layout import DATA_FOLDERS, Workspace
-from fewword.workspace.params import TEMPLATE, outdated_stages, read_yaml
+from fewword.workspace.params import TEMPLATE, outdated_stages, read_yaml, stages_in
 
 log = logging.getLogger(__name__)
 
@@ -29,61 +30,50 @@ FILES = {  # the name in the template: the name in a workspace
 IGNORED = ("/data", "/outputs", "/published", "/champions", "/.fewword", "/dvc_plots")
 
 
-def _add_missing(ours: Any, theirs: Any) -> None:
-    for key, value in theirs.items():
-        if key not in ours:
-            ours[key] = value
-        elif isinstance(value, dict) and isinstance(ours[key], dict):
-            _add_missing(ours[key], value)
+def _add_data_folders(data: Path) -> None:
+    """The stages depend on these, and DVC does not restore an empty folder."""
+    for folder in (data / name for name in DATA_FOLDERS):
+        folder.mkdir(exist_ok=True)
+        if not any(folder.iterdir()):
+            (folder / ".keep").touch()
 
 
-def _back_up_stages(root: Path) -> Path:
-    names = (root / f"dvc.yaml.before-upgrade-{number}" for number in count(1))
-    return shutil.copyfile(root / "dvc.yaml", next(name for name in names if not name.exists()))
+def _save_yaml(yaml: YAML, content: Any, path: Path) -> None:
+    with atomic_write(path) as draft:
+        yaml.dump(content, draft)
 
 
-def _keep_folder(folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    (folder / ".keep").touch()  # DVC does not restore an empty folder, and the stages depend on these
+def upgrade_workspace(workspace: Workspace, everything: bool = False) -> None:
+    """Bring the stages that this version has changed or added up to date, or with `everything` all of them.
 
-
-def catch_up(workspace: Workspace) -> None:
-    """Bring the stages that this version has changed up to date, so that an upgrade needs no step by hand.
-
-    The user's parameters, stages and comments stay. Call with the workspace's lock held, and outside `dvc repro`.
+    The user's parameters, commands, stages and comments stay. Call outside `dvc repro`.
     """
-    outdated = outdated_stages(workspace)
-    if workspace.data.exists() and not (workspace.data / "corrections").exists():
-        _keep_folder(workspace.data / "corrections")  # Data that an earlier version pinned lacks it.
-    if not outdated:
-        return
-    backup = _back_up_stages(workspace.root)
+    root = workspace.root
+    if workspace.data.exists():
+        _add_data_folders(workspace.data)
     yaml = YAML()
     yaml.indent(mapping=2, sequence=4, offset=2)
-    pipeline = yaml.load(workspace.root / "dvc.yaml")
-    revisions = yaml.load(workspace.root / "revisions.yaml")
-    for stage in outdated:
-        template = yaml.load(TEMPLATE / "dvc.yaml")["stages"][stage]
-        pipeline["stages"].get(stage, {}).update({key: template[key] for key in ("deps", "params", "outs")})
-        revisions[stage] = read_yaml(TEMPLATE / "revisions.yaml")[stage]
-    for name, content in (("dvc.yaml", pipeline), ("revisions.yaml", revisions)):
-        with atomic_write(workspace.root / name) as draft:
-            yaml.dump(content, draft)
-    log.info("Upgraded the stages %s; the old dvc.yaml is %s.", ", ".join(outdated), backup)
+    yaml.preserve_quotes = True
+    template = yaml.load(TEMPLATE / "dvc.yaml")
+    outdated = list(template["stages"]) if everything else outdated_stages(workspace)
+    if not outdated:
+        return
+    present = stages_in(workspace)
+    outdated += [stage for stage in template["stages"] if stage not in present and stage not in outdated]
+    backups = (root / f"dvc.yaml.before-upgrade-{number}" for number in count(1))
+    backup = shutil.copyfile(root / "dvc.yaml", next(name for name in backups if not name.exists()))
+    _save_yaml(yaml, current_pipeline(yaml.load(root / "dvc.yaml"), template, outdated), root / "dvc.yaml")
 
-
-def _upgrade(root: Path) -> None:
-    """New stages, with the old file kept beside them; new parameters, with the user's values and comments kept."""
+    # A new key reruns its stage, so a stage that is up to date keeps its section as it is.
     read_yaml(root / "params.yaml")
-    yaml = YAML()
-    params = yaml.load(root / "params.yaml") or {}
-    _add_missing(params, yaml.load(TEMPLATE / "params.yaml"))
-    with atomic_write(root / "params.yaml") as draft:
-        yaml.dump(params, draft)
-    if (root / "dvc.yaml").read_bytes() != (TEMPLATE / "dvc.yaml").read_bytes():
-        log.info("Replaced dvc.yaml; the old one is %s.", _back_up_stages(root))
-    for name in ("dvc.yaml", "revisions.yaml"):
-        shutil.copyfile(TEMPLATE / name, root / name)
+    params = current_params(yaml.load(root / "params.yaml") or {})
+    sections = yaml.load(TEMPLATE / "params.yaml")
+    add_missing(
+        params, {name: sections[name] for name in sections if everything or name in outdated or name not in params}
+    )
+    _save_yaml(yaml, params, root / "params.yaml")
+    shutil.copyfile(TEMPLATE / "revisions.yaml", root / "revisions.yaml")
+    log.info("Upgraded the stages %s; the old dvc.yaml is %s.", ", ".join(outdated), backup)
 
 
 def _write_data(data: Path) -> None:
@@ -92,10 +82,7 @@ def _write_data(data: Path) -> None:
             write_sample(draft / "sample")
     elif not (data / "sample").exists():
         write_sample(data / "sample")
-    elif (data / "sample/text").is_dir() and not (data / "sample/labelled").exists():
-        write_labelled(data / "sample")
-    for folder in DATA_FOLDERS:
-        _keep_folder(data / folder)
+    _add_data_folders(data)
 
 
 def _first_commit(workspace: Workspace) -> None:
@@ -126,7 +113,7 @@ def init_workspace(folder: Path, upgrade: bool = False) -> Workspace:
     if missing := [line for line in IGNORED if line not in lines]:
         ignore.write_text("\n".join([*lines, *missing, ""]))
     if upgrade:
-        _upgrade(root)
+        upgrade_workspace(workspace, everything=True)
     _write_data(workspace.data)
     new_repository = not (root / ".git").exists()
     if new_repository:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+from fewword.environment import bypass_for_loopback
 from fewword.errors import InputError
+from fewword.formats.atomic_output import atomic_write, read_json, write_json
 from fewword.formats.opening import list_files
-from fewword.formats.output import atomic_write, read_json, write_json
 from fewword.kinds import KINDS
-from fewword.proxies import bypass_for_loopback
 
 DATA_FOLDERS = ("text", "vectors", "labelled", "corrections", "domain", "benchmarks")
 SKIPPED = "skipped.json"
@@ -36,10 +36,6 @@ class Workspace:
             if (root / "revisions.yaml").is_file():
                 return cls(root)
         raise InputError(f"{folder}: not inside a fewword workspace. Make one with `fewword init DIR`.")
-
-    @classmethod
-    def here(cls) -> Self:
-        return cls.at(Path.cwd())
 
     @property
     def data(self) -> Path:

@@ -9,9 +9,9 @@ from contextlib import contextmanager, suppress
 import psutil
 from filelock import FileLock, Timeout
 
+from fewword.environment import environment
 from fewword.errors import InputError
-from fewword.formats.output import REPLACED, finish_replacing
-from fewword.variables import environment
+from fewword.formats.atomic_output import REPLACED, finish_replacing
 from fewword.workspace.layout import Workspace
 
 HELD = "FEWWORD_LOCKED"  # This tells the stages that the run which started them has the lock.

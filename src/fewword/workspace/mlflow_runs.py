@@ -12,13 +12,13 @@ from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
 from fewword.errors import InputError, passing_fault
-from fewword.formats.output import read_json
+from fewword.formats.atomic_output import read_json
 from fewword.kinds import KINDS
 from fewword.registry import tracking
 from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
-from fewword.workspace.services import require_mlflow
+from fewword.workspace.servers import require_mlflow
 
 RETRAINING_RUN = "FEWWORD_RETRAINING_RUN"  # It holds the id of the Prefect run that the stages belong to.
 SEEN = "seen.npy"

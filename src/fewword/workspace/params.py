@@ -8,17 +8,17 @@ from typing import Any, Literal, Self
 from pydantic import ConfigDict, Field, model_validator
 from ruamel.yaml import YAML, YAMLError
 
+from fewword.environment import DEVICE
 from fewword.errors import InputError
 from fewword.kinds import KINDS
-from fewword.new_tokens.settings import TokenSettings
 from fewword.sentences.settings import EncoderParams, EvaluateEncoderSettings
 from fewword.settings import Settings
+from fewword.storage.migrations import current_params
 from fewword.tagger.settings import EvaluateTaggerSettings, TaggerParams
-from fewword.text.sentences import IngestSettings
-from fewword.variables import DEVICE
-from fewword.vectors.base_vectors import VectorSettings
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.vectors.skipgram import VectorSettings
 from fewword.words.data.episodes import ContextSettings, EpisodeSettings
-from fewword.words.settings import AdaptSettings, EvaluateSettings, ExtendSettings, TrainSettings
+from fewword.words.settings import AdaptSettings, EvaluateSettings, ExtendSettings, TokenSettings, TrainSettings
 from fewword.workspace.layout import Workspace
 
 TEMPLATE = Path(str(resources.files(__package__))) / "template"
@@ -51,7 +51,6 @@ class ComputeSettings(Settings):
     device: str | None = Field(default=None, pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     engine: Literal["local", "ray"] = "local"
     ray_address: str | None = None
-    ray_shares_folder: bool = True
     ray_workers: int = Field(default=2, ge=1)
     processes: int = Field(default=1, ge=1)
     torchrun_options: list[str] = Field(default_factory=list)
@@ -96,8 +95,8 @@ class Params(Settings):
         return getattr(self, f"train_{kind}")
 
     def is_switched_off(self, kind: str) -> bool:
-        """New tokens need an encoder, and a workspace downloads none unless it is named."""
-        return kind == "tokens" and self.train_tokens.encoder is None
+        """A workspace downloads no encoder unless one is named."""
+        return KINDS[kind].needs_encoder and self.training(kind).encoder is None
 
     def name_of(self, kind: str) -> str:
         """The name under which a model is registered."""
@@ -114,11 +113,6 @@ def read_yaml(path: Path) -> Any:
         mark = getattr(error, "problem_mark", None)
         place = f", line {mark.line + 1}" if mark else ""
         raise InputError(f"{path}{place}: not valid YAML ({getattr(error, 'problem', 'not text')}).") from None
-
-
-def models_in(workspace: Workspace) -> list[str]:
-    """The models that it has stages for. A workspace from an earlier version lacks the later ones, and still runs."""
-    return [kind for kind in KINDS if f"train-{kind}" in read_yaml(workspace.root / "revisions.yaml")]
 
 
 def stages_in(workspace: Workspace) -> dict[str, Any]:
@@ -138,7 +132,7 @@ def publish_folder(workspace: Workspace, params: Params) -> Path:
 
 
 def outdated_stages(workspace: Workspace) -> list[str]:
-    """The stages that an earlier fewword wrote and this one has changed. Those of a later fewword are refused."""
+    """The stages that this version has changed or added. Those of a later version are refused."""
     path = workspace.root / "revisions.yaml"
     theirs = read_yaml(path)
     ours = read_yaml(TEMPLATE / "revisions.yaml")
@@ -146,17 +140,18 @@ def outdated_stages(workspace: Workspace) -> list[str]:
         raise InputError(f"{path}: damaged. Run `fewword init {workspace.root} --upgrade`.")
     if any(number > ours.get(stage, -1) for stage, number in theirs.items()):
         raise InputError(f"{path}: these stages are from a later version of fewword. Upgrade fewword.")
-    return [stage for stage, number in theirs.items() if number < ours[stage]]
+    return [stage for stage, number in ours.items() if theirs.get(stage, 0) < number]
 
 
 def load_params(workspace: Workspace) -> Params:
     outdated_stages(workspace)
-    return Params.parse(read_yaml(workspace.root / "params.yaml"), str(workspace.root / "params.yaml"))
+    path = workspace.root / "params.yaml"
+    return Params.parse(current_params(read_yaml(path)), str(path))
 
 
 def open_workspace() -> tuple[Workspace, Params]:
     """The workspace around the current folder, ready for work. Call this before importing MLflow or Prefect."""
-    workspace = Workspace.here()
+    workspace = Workspace.at(Path.cwd())
     params = load_params(workspace)
     workspace.activate()
     if params.compute.device:

@@ -7,12 +7,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
 
-from fewword.lookup import Lookup
-from fewword.sentences.predictor import Predictor
-from fewword.sentences.pretrained.predictor import Pretrained
-from fewword.text.store import TokenStore
-from fewword.text.tokens import Tokeniser
+from fewword.sentences.pretrained import PretrainedPredictor
+from fewword.sentences.skip_thought.predictor import GRUPredictor
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Tokeniser
 from fewword.vectors.word_vectors import unit
+from fewword.words.lookup import Lookup
 
 Features = Callable[[Sequence[str]], Any]  # an array, or a sparse matrix
 OURS = "fewword"
@@ -50,7 +50,7 @@ def mean_vectors(lookup: Lookup) -> Features:
     return features
 
 
-def with_baselines(model: Predictor | Pretrained) -> dict[str, Features]:
-    if isinstance(model, Pretrained):
+def with_baselines(model: GRUPredictor | PretrainedPredictor) -> dict[str, Features]:
+    if isinstance(model, PretrainedPredictor):
         return {OURS: model.encode, UNADAPTED: (model.unadapted() or model).encode, TF_IDF: tf_idf}
     return {OURS: model.encode, TF_IDF: tf_idf, MEAN_VECTORS: mean_vectors(model.reader.lookup)}

@@ -10,12 +10,13 @@ import polars as pl
 from sklearn.metrics import f1_score
 
 from fewword.errors import InputError, Tally
-from fewword.formats.labels import BLANK, MOST_LABELS, NO, YES, find_label_column, label_key
+from fewword.formats.label_columns import BLANK, MOST_LABELS, NO, YES, find_label_column, label_key
 from fewword.formats.tables import find_column, read_table, text_column_first
+from fewword.metrics import paired_difference
 from fewword.sentences.evaluate.baselines import OURS, Features
-from fewword.sentences.evaluate.logistic_regression import FeatureMatrix, folds_of, nested_cross_validation
-from fewword.text.tokens import Tokeniser
-from fewword.training.statistics import paired_difference
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.text.tokeniser import Tokeniser
+from fewword.training.linear_models import FeatureMatrix, folds_of, nested_cross_validation
 
 log = logging.getLogger(__name__)
 
@@ -23,13 +24,11 @@ FOLDS = 5
 MAJORITY = "majority class"
 
 
-def read_classes(
-    path: Path, text_column: str | None, label_column: str | None, encoding: str | None, sheet: str | None
-) -> tuple[list[str], np.ndarray]:
+def read_classes(path: Path, reading: IngestSettings, label_column: str | None) -> tuple[list[str], np.ndarray]:
     """The texts, and each one's class from 0. A text whose words occur again is dropped, lest it be in two folds."""
     tally = Tally()
-    frame = read_table(path, tally, encoding, sheet)
-    text = text_column_first(str(path), frame, text_column)
+    frame = read_table(path, tally, reading.encoding, reading.sheet)
+    text = text_column_first(str(path), frame, reading.text_column)
     if label_column:
         label = find_column(str(path), frame.columns, label_column)
     else:

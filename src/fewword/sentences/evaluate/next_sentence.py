@@ -4,24 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
+from fewword.metrics import paired_difference
 from fewword.sentences.evaluate.baselines import OURS, Features
-from fewword.text.store import TokenStore
-from fewword.training.statistics import paired_difference
+from fewword.sentences.skip_thought.pairs import reciprocal_ranks
+from fewword.text.token_store import TokenStore
 
 SENTENCES_A_CLUSTER = 20  # sentences that stand close together are alike, so an interval resamples them together
-
-
-def reciprocal_ranks(queries: Any, answers: Any, firsts: np.ndarray) -> np.ndarray:
-    """By the dot product. A query is never its own candidate, and a tie takes the middle of its ranks."""
-    scores = queries @ answers.T
-    scores = scores.toarray() if sparse.issparse(scores) else scores
-    scores[firsts[:, None] == firsts + 1] = -np.inf
-    true = scores.diagonal()[:, None]
-    better = (scores > true).sum(axis=1)
-    tied = (scores == true).sum(axis=1)  # the answer itself is among these
-    return 1 / (better + (tied + 1) / 2)
 
 
 def rank_rows(

@@ -1,23 +1,33 @@
-"""Corrections: rows whose words a person has marked in full, from any file that holds gold."""
+"""Corrections, which are rows whose words a person has marked: reading them, and the review page's file of them."""
 
+import json
 import logging
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import xxhash
+from filelock import FileLock
 
 from fewword.errors import InputError, Tally
-from fewword.formats.labels import label_key, listed
-from fewword.formats.opening import sources
+from fewword.formats.atomic_output import atomic_write
+from fewword.formats.jsonl import json_line, read_records
+from fewword.formats.label_columns import label_key, listed
+from fewword.formats.opening import open_source, sources
 from fewword.tagger.data.labelled import joined, read_sources
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.settings import Columns
-from fewword.text.tokens import Tokeniser
+from fewword.text.tokeniser import Tokeniser
 
 log = logging.getLogger(__name__)
 
 HELD_OUT_SHARE = 0.2  # A workspace keeps this share of its corrections for the gate.
+
+Record = dict[str, Any]
+Span = dict[str, Any]
 
 
 def _under_model_labels(rows: LabelledRows, labels: list[str], tally: Tally) -> LabelledRows:
@@ -62,3 +72,101 @@ def read_corrections(
     rows = every.select(np.array(last_copies))
     assert rows.gold is not None
     return LabelledRows.from_gold(rows.name, rows.text, labels, rows.gold)  # The marks decide a row's labels.
+
+
+class Outdated(Exception):
+    """The row was changed elsewhere since it was shown."""
+
+
+def _is_span(span: Any, text: str) -> bool:
+    if not isinstance(span, dict) or not isinstance(span.get("label"), str):
+        return False
+    start = span.get("start")
+    end = span.get("end")
+    return isinstance(start, int) and isinstance(end, int) and 0 <= start < end <= len(text)
+
+
+def _is_correction(record: Record) -> bool:
+    if not isinstance(record.get("text"), str) or not isinstance(record.get("spans"), list):
+        return False
+    return all(_is_span(span, record["text"]) for span in record["spans"])
+
+
+def _flush_folder(folder: Path) -> None:
+    """A file's new name reaches the disk only when its folder does."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+class CorrectionStore:
+    """Rows are known by their text. Several processes may share the file."""
+
+    def __init__(self, path: Path, labels: list[str]) -> None:
+        if path.suffix.lower() not in (".jsonl", ".ndjson"):
+            raise InputError(f"{path}: the page keeps its corrections as JSON Lines. Name a .jsonl file.")
+        self.path = path.resolve()
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self._label_keys = set(map(label_key, labels))
+        self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
+        self._seen: tuple[int, int, int] | None = None
+        self._records: dict[str, Record] = {}
+        found = {span["label"] for record in self.records().values() for span in record["spans"]}
+        if found and not any(label_key(label) in self._label_keys for label in found):
+            raise InputError(f"{path}: its labels are {listed(sorted(found))}, and the model's {listed(labels)}.")
+
+    def _state(self) -> tuple[int, int, int] | None:
+        if not self.path.exists():
+            return None
+        status = self.path.stat()
+        return status.st_ino, status.st_mtime_ns, status.st_size
+
+    def _read(self) -> dict[str, Record]:
+        records = {}
+        with open_source(self.path, "utf-8") as source:
+            for line, record in read_records(source, Tally()):
+                if not _is_correction(record):
+                    raise InputError(
+                        f"{self.path}, line {line}: expected `text` and `spans`, each with a `label` and a `start` "
+                        "and `end` in the text. Mend the line, or name another file."
+                    )
+                records[record["text"]] = record
+        return records
+
+    def records(self) -> dict[str, Record]:
+        """As they are on the disk now."""
+        with self._lock:
+            state = self._state()
+            if state != self._seen:
+                self._records = self._read() if state else {}
+                self._seen = state
+            return self._records
+
+    @staticmethod
+    def revision(text: str, record: Record | None) -> str:
+        return xxhash.xxh64_hexdigest(json.dumps([text, record and record["spans"]]).encode())
+
+    def _write(self, records: dict[str, Record]) -> None:
+        with atomic_write(self.path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(f"{json_line(record)}\n" for record in records.values())
+            file.flush()
+            os.fsync(file.fileno())
+        _flush_folder(self.path.parent)
+        self._records = records
+        self._seen = self._state()
+
+    def change(self, text: str, spans: list[Span] | None, revision: str) -> None:
+        """Set a row's spans, or with None forget the row. Its other fields, and spans of other labels, stay."""
+        with self._lock:
+            records = dict(self.records())
+            if revision != self.revision(text, records.get(text)):
+                raise Outdated
+            if spans is None:
+                records.pop(text, None)
+            else:
+                old = records.get(text, {"text": text, "spans": []})
+                of_others = [span for span in old["spans"] if label_key(span["label"]) not in self._label_keys]
+                records[text] = old | {"spans": sorted([*spans, *of_others], key=lambda span: span["start"])}
+            self._write(records)

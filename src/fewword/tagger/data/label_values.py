@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 
 from fewword.errors import InputError
-from fewword.formats.labels import BLANK, MOST_LABELS, NO, YES, label_key, listed
-from fewword.tagger.data.list_cells import UNTYPED, parse_list
+from fewword.formats.label_columns import BLANK, MOST_LABELS, NO, YES, label_key, listed
+from fewword.tagger.data.annotations import UNTYPED, parse_list
 
 NO_LABEL = "none"
 _YES_OR_NO = {*YES, *NO}

@@ -12,17 +12,23 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
-from fewword.formats.labels import LABEL_NAMES, find_label_column, holds_label, holds_labels, label_key, listed
+from fewword.formats.label_columns import LABEL_NAMES, find_label_column, holds_label, holds_labels, label_key, listed
 from fewword.formats.opening import Source, sources
 from fewword.formats.tables import find_column, numbered_table, plain_name
-from fewword.tagger.data.gold_spans import rows_from_spans
+from fewword.tagger.data.annotations import (
+    UNTYPED,
+    gold_columns,
+    parse_list,
+    rows_from_spans,
+    text_columns,
+    tokenise_rows,
+)
+from fewword.tagger.data.label_studio_exports import annotated_rows, is_export, is_flat_export, marks_of_flat_export
 from fewword.tagger.data.label_values import labels_of_column, labels_of_tags
-from fewword.tagger.data.list_cells import UNTYPED, gold_columns, parse_list, text_columns, tokenise_rows
 from fewword.tagger.data.rows import FEWEST, LabelledRows
-from fewword.tagger.data.studio_export import annotated_rows, is_export, is_flat_export, marks_of_flat_export
 from fewword.tagger.settings import Columns
-from fewword.text.spans import Tokenised
-from fewword.text.tokens import Tokeniser
+from fewword.text.token_offsets import Tokenised
+from fewword.text.tokeniser import Tokeniser
 
 log = logging.getLogger(__name__)
 

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 
 from fewword.errors import InputError
-from fewword.formats.labels import label_key, listed
-from fewword.text.arrays import chance, text_hashes
-from fewword.text.spans import Tokenised
+from fewword.formats.label_columns import label_key, listed
+from fewword.text.arrays import text_hashes, uniform_hash
+from fewword.text.token_offsets import Tokenised
 
 log = logging.getLogger(__name__)
 
@@ -81,7 +81,7 @@ class LabelledRows:
     def known_tokens(self) -> np.ndarray:
         return (self.known & self.has_gold[:, None])[self.text.owners]
 
-    def lessons(self, by_token: bool = False) -> np.ndarray:
+    def training_targets(self, by_token: bool = False) -> np.ndarray:
         """The targets, or the gold, as training takes them: 1, 0, and NaN for what is unknown."""
         if by_token:
             assert self.gold is not None
@@ -90,7 +90,7 @@ class LabelledRows:
 
     def draws(self) -> np.ndarray:
         """A number in [0, 1) that follows from each row's words: copies share it, and other rows do not change it."""
-        return chance(text_hashes("".join(text.casefold().split()) for text in self.text.texts))
+        return uniform_hash(text_hashes("".join(text.casefold().split()) for text in self.text.texts))
 
     def split(self) -> tuple[Self, Self]:
         """The training rows and the held-out rows."""

@@ -10,9 +10,9 @@ from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
 from fewword.formats.opening import Source
 from fewword.formats.tables import LINE, is_table, numbered_frames
-from fewword.tagger.data.list_cells import text_columns, tokenise_rows
-from fewword.text.spans import Tokenised
-from fewword.text.tokens import Tokeniser
+from fewword.tagger.data.annotations import text_columns, tokenise_rows
+from fewword.text.token_offsets import Tokenised
+from fewword.text.tokeniser import Tokeniser
 
 log = logging.getLogger(__name__)
 

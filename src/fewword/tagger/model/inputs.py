@@ -10,11 +10,11 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from fewword.lookup import Lookup
 from fewword.pretrained.token_features import TokenEncoder
 from fewword.text.arrays import offsets_of, ranges
-from fewword.text.spans import Tokenised
-from fewword.text.tokens import Rules, Tokeniser
+from fewword.text.token_offsets import Tokenised
+from fewword.text.tokeniser import Rules, Tokeniser
+from fewword.words.lookup import Lookup
 
 PIECE = 96  # tokens; a longer text is read in several pieces, cut at sentence ends where there are any
 LETTERS = 16  # of a longer word, the first and last seven are read
@@ -23,7 +23,7 @@ MOST_CONTEXTS = 20
 TOKENS_A_BATCH = 8_192
 
 
-class Batch(NamedTuple):
+class PieceBatch(NamedTuple):
     vectors: Tensor  # (forms, dimensions); zeros for a word that has none
     words: Tensor  # (forms,): the number in the tagger's own vocabulary, or 0
     letters: Tensor  # (forms, LETTERS)
@@ -35,7 +35,7 @@ class Batch(NamedTuple):
 
 
 @dataclass
-class Inputs:
+class TaggerInputs:
     """A *form* is a spelling with its vector. Piece p is the tokens from pieces[p] up to pieces[p + 1]."""
 
     vectors: np.ndarray  # this and the next three: by form
@@ -66,7 +66,7 @@ class Inputs:
                 states[tokens] = batch.states.to("cpu", dtype)
             self.states = states
 
-    def batch(self, pieces: np.ndarray, device: torch.device) -> Batch:
+    def batch(self, pieces: np.ndarray, device: torch.device) -> PieceBatch:
         tokens, lengths = self.tokens_of(pieces)
         forms, form_of_token = np.unique(self.form[tokens], return_inverse=True)
         on_device = partial(torch.as_tensor, device=device)
@@ -80,7 +80,7 @@ class Inputs:
                 states = self.states[tokens].to(device).float()
         piece = np.repeat(np.arange(len(pieces)), lengths)
         place = ranges(np.zeros_like(lengths), lengths)  # each token's place in its piece
-        return Batch(
+        return PieceBatch(
             vectors=vectors,
             words=on_device(self.words[forms]),
             letters=on_device(self.letters[forms]),
@@ -91,7 +91,7 @@ class Inputs:
             states=states,
         )
 
-    def batches(self, device: torch.device) -> Iterator[tuple[np.ndarray, Batch]]:
+    def batches(self, device: torch.device) -> Iterator[tuple[np.ndarray, PieceBatch]]:
         """Every piece, with others of about its length. Each batch comes with the numbers of its tokens."""
         lengths = np.diff(self.pieces)
         order = np.argsort(-lengths, kind="stable")
@@ -128,7 +128,7 @@ def _letters(words: pl.Series) -> np.ndarray:
 
 @dataclass
 class InputReader:
-    """Turns tokens into `Inputs`, with the words that the tagger learned and the vectors that it was given."""
+    """Turns tokens into `TaggerInputs`, with the words that the tagger learned and the vectors that it was given."""
 
     vocabulary: list[str]  # in lower case: the words seen twice in training, which get a learned vector
     lookup: Lookup | None = None
@@ -139,7 +139,7 @@ class InputReader:
 
     @cached_property
     def tokeniser(self) -> Tokeniser:
-        return self.lookup.vectors.tokeniser_by(self.rules) if self.lookup else Tokeniser(self.rules)
+        return self.lookup.vectors.tokeniser_by(self.rules) if self.lookup else self.rules.tokeniser()
 
     @cached_property
     def _numbers(self) -> dict[str, int]:
@@ -192,14 +192,16 @@ class InputReader:
             form[tokens] = len(spellings) + np.arange(len(tokens))
         return vectors * np.float32(vectors.shape[1] ** 0.5), spelling
 
-    def read(self, text: Tokenised) -> Inputs:
+    def read(self, text: Tokenised) -> TaggerInputs:
         spellings = text.words.unique(maintain_order=True)
         pieces = self.pieces(text)
         form = numbers_among(text.words, spellings) - 1
         vectors, spelling = self._vectors(text, spellings, form, pieces)
         words = np.array([self._numbers.get(word, 0) for word in self.rules.lower_all(spellings)], np.int64)
         subwords = self.encoder.subwords(spellings.to_list())[spelling] if self.encoder else None
-        return Inputs(vectors, words[spelling], _letters(spellings)[spelling], subwords, form, pieces, self.encoder)
+        return TaggerInputs(
+            vectors, words[spelling], _letters(spellings)[spelling], subwords, form, pieces, self.encoder
+        )
 
 
 def numbers_among(words: pl.Series, known: list[str] | pl.Series) -> np.ndarray:

@@ -11,10 +11,10 @@ import numpy as np
 
 from fewword.errors import InputError
 from fewword.tagger.api import Tagger
-from fewword.tagger.card import corrections_verdict
 from fewword.tagger.data.corrections import read_corrections
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.review.queue import ScoredRows
+from fewword.tagger.folder import corrections_verdict
+from fewword.tagger.review.active_learning import ScoredRows
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Retraining:
             if self._corrections.exists()
             else None
         )
-        if rows is not None and self._first.has_encoder:
+        if rows is not None and self._first.predictor.reader.encoder:
             for start in range(0, len(rows), ROWS_A_STEP):
                 on_progress(start / len(rows))
                 with self._scored.turn:

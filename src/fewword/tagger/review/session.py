@@ -4,16 +4,16 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 
 from fewword.errors import InputError
-from fewword.formats.labels import label_key
+from fewword.formats.label_columns import label_key
 from fewword.settings import Settings
+from fewword.tagger.data.corrections import CorrectionStore, Outdated, Record
 from fewword.tagger.predictor import THRESHOLD
-from fewword.tagger.results import spans_above
-from fewword.tagger.review.queue import ScoredRows
+from fewword.tagger.review.active_learning import ScoredRows
 from fewword.tagger.review.sheet import ReviewedSheet
-from fewword.tagger.review.store import CorrectionStore, Outdated, Record
+from fewword.tagger.spans import spans_above
 
 ROWS_A_PAGE = 20
 
@@ -28,7 +28,7 @@ class Listing(Settings):
 
 class Change(Settings):
     row: int = Field(ge=0)
-    marks: Any  # None takes the row out of the corrections.
+    marks: list[list[NonNegativeInt]] | None  # None takes the row out of the corrections.
     revision: str
 
 

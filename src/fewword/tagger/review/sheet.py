@@ -4,21 +4,22 @@ import logging
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from fewword.errors import InputError, Tally
-from fewword.formats import sheets
-from fewword.formats.labels import label_key
+from fewword.formats import write_sheets
+from fewword.formats.label_columns import label_key
 from fewword.formats.opening import Source, open_source
+from fewword.tagger.data.corrections import Span
 from fewword.tagger.data.unlabelled import read_rows
 from fewword.tagger.exports import highlights_of, sheet_cells
-from fewword.tagger.results import Tagged, spans_above
-from fewword.tagger.review.store import Span
-from fewword.text.spans import Tokenised
-from fewword.text.tokens import Tokeniser
+from fewword.tagger.spans import Tagged, spans_above
+from fewword.text.sentence_splitting import IngestSettings
+from fewword.text.token_offsets import Tokenised
+from fewword.text.tokeniser import Tokeniser
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +34,10 @@ class ReviewedSheet:
     text: Tokenised
 
     @classmethod
-    def read(
-        cls, path: Path, text_column: str | None, encoding: str | None, sheet: str | None, tokeniser: Tokeniser
-    ) -> Self:
+    def read(cls, path: Path, reading: IngestSettings, tokeniser: Tokeniser) -> Self:
         tally = Tally()
-        with open_source(path, encoding, sheet) as source:
-            batches = list(read_rows(source, text_column, tokeniser, tally))
+        with open_source(path, reading.encoding, reading.sheet) as source:
+            batches = list(read_rows(source, reading.text_column, tokeniser, tally))
         if not any(text.lengths.any() for _, text in batches):
             raise InputError(f"{path}: empty; there is no text to review.")
         cells, texts = zip(*batches, strict=True)
@@ -61,14 +60,14 @@ class ReviewedSheet:
                 marked[label_key(span["label"])] |= (starts < span["end"]) & (ends > span["start"])
         return [np.flatnonzero(each).tolist() for each in marked.values()]
 
-    def spans_of(self, row: int, marks: Any, labels: list[str]) -> list[Span]:
+    def spans_of(self, row: int, marks: Marks, labels: list[str]) -> list[Span]:
         """Marked tokens that follow each other make one span."""
         length = int(self.text.lengths[row])
-        if not (isinstance(marks, list) and len(marks) == len(labels)):
+        if len(marks) != len(labels):
             raise InputError(f"marks: expected a list for each of the {len(labels)} labels.")
         is_marked = np.zeros((length, len(labels)))
         for column, places in enumerate(marks):
-            if not (isinstance(places, list) and all(type(place) is int and 0 <= place < length for place in places)):
+            if max(places, default=0) >= length:
                 raise InputError(f"marks: expected places among this row's {length} tokens.")
             is_marked[places, column] = 1
         (spans,) = spans_above(self.text.select(np.array([row])), is_marked, labels, threshold=0.5)
@@ -79,8 +78,8 @@ class ReviewedSheet:
         added = pl.DataFrame(list(map(sheet_cells, results)), infer_schema_length=None)
         added = added.with_columns(reviewed=pl.Series(states))
         if not as_workbook:
-            return sheets.csv_text(self.source, self.cells, added, False, Tally()).encode()
+            return write_sheets.csv_text(self.source, self.cells, added, False, Tally()).encode()
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder, "sheet.xlsx")
-            sheets.write_workbook(self.source, self.cells, added, out, Tally(), list(map(highlights_of, results)))
+            write_sheets.write_workbook(self.source, self.cells, added, out, Tally(), list(map(highlights_of, results)))
             return out.read_bytes()

@@ -1,4 +1,4 @@
-"""Contexts as the models read them: windows of vector rows around a position, gathered in one step."""
+"""What the models read: windows of vector rows around a word, and the word's letters."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,12 +9,18 @@ import numpy as np
 
 from fewword.text.arrays import offsets_of
 from fewword.text.characters import SLOT
-from fewword.text.store import TokenStore
+from fewword.text.token_store import TokenStore
 from fewword.vectors.lexicon import UNKNOWN, Lexicon
 from fewword.vectors.word_vectors import Vectors
 
 MASKED = -2  # another occurrence of the word itself
 PADDING = -3  # beyond the sentence; UNKNOWN (-1) is a word with no vector
+
+CHARACTERS = 256
+LETTERS = 20  # of a longer word, the CNN reads the first and the last ten
+_START = 1
+_END = 2
+_FIRST_LETTER = 3
 
 
 def places(window: int) -> np.ndarray:
@@ -144,3 +150,21 @@ class Text:
             says_something = ((rows >= 0) & ~self._is_zero[ids]).any(axis=-1, keepdims=True)
             rows[(rows >= 0) & ~says_something] = UNKNOWN
         return rows
+
+
+def spell(words: Sequence[str]) -> np.ndarray:
+    """(words, LETTERS + 2): a start mark, the letters in lower case, an end mark, then zeros.
+
+    A row of zeros means "no spelling". ASCII letters have ids of their own; other characters share the rest.
+    """
+    lowered = [word.lower().replace("_", " ").strip() for word in words]
+    short = [word if len(word) <= LETTERS else word[: LETTERS // 2] + word[-LETTERS // 2 :] for word in lowered]
+    points = np.array(short, dtype=f"<U{LETTERS}").view(np.uint32).reshape(len(words), LETTERS).astype(np.int64)
+    letters = np.where(points < 128, points.clip(_FIRST_LETTER), 128 + points % (CHARACTERS - 128))
+    letters[points == 0] = 0
+    ids = np.pad(letters, ((0, 0), (1, 1)))
+    lengths = np.array([len(word) for word in short], np.int64)
+    ids[:, 0] = _START
+    ids[np.arange(len(ids)), lengths + 1] = _END
+    ids[lengths == 0] = 0
+    return ids

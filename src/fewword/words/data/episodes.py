@@ -1,20 +1,26 @@
-"""Which words are targets, in which split, where they occur, and the frozen episodes of the held-out ones."""
+"""Training data: the target words, their train, dev, gate and test splits, and the held-out words' fixed episodes."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from pydantic import Field, model_validator
 
-from fewword.formats.output import read_json, write_json
+from fewword.errors import InputError
+from fewword.formats.atomic_output import read_json, write_json
 from fewword.settings import Settings
-from fewword.text.arrays import chance, text_hashes
-from fewword.text.occurrences import Occurrences, find_occurrences
+from fewword.text.arrays import text_hashes, uniform_hash
+from fewword.text.token_store import Occurrences, TokenStore, find_occurrences
 from fewword.vectors.lexicon import UNKNOWN
+from fewword.vectors.phrases import join_phrases
+from fewword.vectors.word_vectors import Vectors
 from fewword.words.data.contexts import Episodes, Text
+
+log = logging.getLogger(__name__)
 
 HELD_OUT = ("dev", "gate", "test")
 SHOTS = (1, 2, 4, 6, 10)
@@ -44,7 +50,7 @@ class ContextSettings(Settings):
 def splits_of(stems: Sequence[str], settings: EpisodeSettings) -> np.ndarray:
     """A stem's split depends on nothing but the stem, so it is the same in every corpus."""
     edges = np.cumsum([settings.dev_share, settings.gate_share, settings.test_share])
-    return np.array([*HELD_OUT, "train"])[np.searchsorted(edges, chance(text_hashes(stems)), side="right")]
+    return np.array([*HELD_OUT, "train"])[np.searchsorted(edges, uniform_hash(text_hashes(stems)), side="right")]
 
 
 @dataclass
@@ -163,3 +169,60 @@ class HeldOut:
         positions = self.positions[:, :k]
         windows = self.text.windows(positions, window)
         return Episodes.even(self.table["word"].to_list(), windows, self.text.sentences(positions))
+
+
+def read_through(store: TokenStore, vectors: Vectors, name: str) -> Text:
+    """The text as the vectors see it. Says how much of it they cover, and refuses it if they cover none."""
+    text = Text(join_phrases(store, vectors), vectors)
+    if not text.lexicon.coverage:
+        raise InputError(f"{name}: none of its words has a vector. Are the text and the vectors in the same language?")
+    case = "cased" if vectors.cased else "lower-case"
+    coverage = f"The {case} vectors cover {text.lexicon.coverage:.1%} of the {len(store.tokens):,} tokens"
+    if vectors.joins_phrases:
+        coverage += f", once {len(store.tokens) - len(text.store.tokens):,} are joined to their phrases"
+    log.info("%s.", coverage)
+    return text
+
+
+class TrainingWords(NamedTuple):
+    table: pl.DataFrame
+    occurrences: Occurrences
+    fresh: np.ndarray  # marks the occurrences in text that the base vectors never saw
+
+
+@dataclass
+class TrainingData:
+    text: Text
+    targets: Targets
+    frozen: pl.DataFrame
+
+    @classmethod
+    def of(
+        cls,
+        text: Text,
+        fresh: np.ndarray | None = None,
+        seed: int = 0,
+        reserved: Iterable[str] = (),
+        settings: EpisodeSettings | None = None,
+    ) -> Self:
+        """Without `fresh`, the vectors are taken never to have seen the text."""
+        fresh = np.ones(len(text.store.sentences) - 1, bool) if fresh is None else fresh
+        targets = choose_targets(text, fresh, settings or EpisodeSettings(), reserved)
+        return cls(text, targets, freeze_contexts(text, targets, ContextSettings(seed=seed)))
+
+    @property
+    def vectors(self) -> Vectors:
+        return self.text.vectors
+
+    def held_out(self, *splits: str) -> HeldOut:
+        return HeldOut.of(self.frozen, splits, self.text)
+
+    def training_words(self, min_count: int = 0) -> TrainingWords:
+        """The training targets that have a context, and where they occur."""
+        table = self.targets.table
+        occurrences = self.targets.occurrences
+        wanted = ((table["split"] == "train") & (table["count"] >= min_count)).to_numpy() & (occurrences.counts > 0)
+        keep = wanted[occurrences.owners]
+        offsets = np.append(0, np.cumsum(occurrences.counts[wanted]))
+        kept = Occurrences(occurrences.positions[keep], offsets)
+        return TrainingWords(table.filter(wanted), kept, self.targets.fresh[keep])

@@ -10,12 +10,11 @@ import polars as pl
 from fewword.errors import Tally
 from fewword.formats.scripts import HIRAGANA, KATAKANA, THAI_LAO_BURMESE_KHMER
 from fewword.text.characters import SLOT
-from fewword.text.occurrences import Occurrences, find_occurrences
-from fewword.text.store import TokenStore
+from fewword.text.token_store import Occurrences, TokenStore, find_occurrences
 from fewword.vectors.lexicon import UNKNOWN, Lexicon
 from fewword.vectors.word_vectors import Vectors
 from fewword.words.data.contexts import Episodes, Text, runs_of_words
-from fewword.words.data.queries import locate_in, phrase_tokens
+from fewword.words.data.mentions import locate_in, phrase_tokens
 from fewword.words.settings import ExtendSettings, WordFilters
 
 LONGEST_WORD = 64

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewword.text.occurrences import Occurrences
-from fewword.training.devices import choose_device
-from fewword.words.data.spelling import spell
-from fewword.words.data.training_data import TrainingData
+from fewword.devices import choose_device
+from fewword.text.token_store import Occurrences
+from fewword.words.data.contexts import spell
+from fewword.words.data.episodes import TrainingData
 from fewword.words.settings import TrainSettings
 
 SPELLING_EVERY = {"narrow": 4, "paper": 1, "published": 1}  # steps; the CNN is a third of a narrow step
@@ -22,18 +22,18 @@ SHOT_CYCLE: dict[str, Sequence[int]] = {
 }
 
 
-class Batch(NamedTuple):
+class EpisodeBatch(NamedTuple):
     windows: Tensor  # (words, K, 2 * window)
     seen: Tensor  # (words, K): whether the context trained the base vectors
     letters: Tensor | None  # (words, characters), on the steps that train the character CNN
     rows: Tensor  # (words,): the answers
     negatives: Tensor  # rows of other training words
 
-    def part(self, words: slice) -> "Batch":
+    def part(self, words: slice) -> "EpisodeBatch":
         """Some of the words. The others' answers stay among their wrong choices."""
         letters = None if self.letters is None else self.letters[words]
         rivals = torch.cat([self.rows, self.negatives])
-        return Batch(self.windows[words], self.seen[words], letters, self.rows[words], rivals)
+        return EpisodeBatch(self.windows[words], self.seen[words], letters, self.rows[words], rivals)
 
 
 class _WordPool:
@@ -75,7 +75,7 @@ class EpisodeSampler:
             self._fresh = self._all
         self.occurrences = len(occurrences.positions)
 
-    def draw(self, step: int, spent: float = 0.0) -> Batch:
+    def draw(self, step: int, spent: float = 0.0) -> EpisodeBatch:
         """The batch for a step. `spent` is the share of the training budget that has been used."""
         settings = self._settings
         rng = np.random.default_rng([settings.seed, step])
@@ -85,6 +85,6 @@ class EpisodeSampler:
         windows = self._text.windows(pool.occurrences.positions[chosen], settings.window).astype(np.int64)
         negatives = rng.choice(self._rivals, min(settings.negatives, len(self._rivals)), replace=False)
         arrays = (windows, pool.seen[chosen], self._letters[target], self._rows[target], negatives)
-        batch = Batch(*(torch.from_numpy(array).to(self._device) for array in arrays))
+        batch = EpisodeBatch(*(torch.from_numpy(array).to(self._device) for array in arrays))
         trains_spelling = step % SPELLING_EVERY[settings.architecture] == 0
         return batch if trains_spelling else batch._replace(letters=None)

@@ -4,11 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewword.training import peers
+from fewword.training import data_parallel
 from fewword.vectors.word_vectors import Vectors
-from fewword.words.fit.batches import Batch
-from fewword.words.model.fixed_table import MARKS, FixedTable
-from fewword.words.model.network import HiCE
+from fewword.words.fit.batches import EpisodeBatch
+from fewword.words.model.hice import MARKS, FixedTable, HiCE
 from fewword.words.settings import TrainSettings
 
 
@@ -30,14 +29,14 @@ class EpisodeLoss(nn.Module):
             targets = targets / targets.square().sum(dim=1).mean().sqrt().clamp(min=1e-6)
         self.targets = FixedTable(targets)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: EpisodeBatch) -> Tensor:
         """When several processes train together, each takes its own part of the batch."""
-        team = peers.current()
+        team = data_parallel.current()
         words = len(batch.rows)
         own_part = batch if team.count == 1 else batch.part(team.own(words))
         return self._loss(own_part) * team.share(words)
 
-    def _loss(self, batch: Batch) -> Tensor:
+    def _loss(self, batch: EpisodeBatch) -> Tensor:
         guesses = [self.network(batch.windows, batch.seen)]
         if self.network.spelling is not None and batch.letters is not None:
             shots = torch.full_like(batch.rows, batch.seen.shape[1])

@@ -11,10 +11,11 @@ import numpy as np
 import torch
 from torch.nn.functional import embedding_bag
 
+from fewword.training.linear_models import ridge
 from fewword.vectors.neighbours import NEIGHBOURS
 from fewword.vectors.word_vectors import unit
 from fewword.words.data.contexts import Episodes
-from fewword.words.model.linear import Additive
+from fewword.words.model.a_la_carte import Additive
 
 CROWD = 100  # nearest words whose layout says how easily the word is mistaken for another
 SIGNALS = 14
@@ -81,14 +82,12 @@ class Calibration:
         return np.column_stack([terms @ self.forecast, terms[:, 0] / 5, np.ones(len(terms))])
 
     def fit_forecast(self, features: np.ndarray, ranks: np.ndarray) -> None:
-        from sklearn.linear_model import Ridge
-
         scalars = features[:, :SIGNALS]
         self.ranges = np.stack(
             [scalars.min(axis=0), scalars.max(axis=0), scalars.mean(axis=0), scalars.std(axis=0) + 1e-3]
         )
         terms = self._terms(features)
-        weights = Ridge(alpha=3_000).fit(terms, 1 / ranks).coef_
+        weights = ridge(terms - terms.mean(axis=0), 1 / ranks, penalty=3_000)
         self.forecast = weights / ((terms @ weights).std() + 1e-9)
 
     def fit_chance(self, features: np.ndarray, ranks: np.ndarray, spelling: bool) -> None:

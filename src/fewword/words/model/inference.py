@@ -1,17 +1,38 @@
-"""Run a network over words with any number of contexts, at a cost that is linear in that number."""
+"""Builds the network that the settings name, and runs it over words with any number of contexts."""
 
+from collections.abc import Mapping
 from math import ceil
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from fewword.text.arrays import mix
-from fewword.words.data.contexts import Episodes
-from fewword.words.data.spelling import spell
-from fewword.words.model.network import HiCE
+from fewword.text.arrays import splitmix64
+from fewword.vectors.word_vectors import Vectors
+from fewword.words.data.contexts import Episodes, spell
+from fewword.words.model.hice import HiCE, NarrowHiCE, PaperHiCE
+from fewword.words.model.paper import PublishedHiCE
+from fewword.words.settings import TrainSettings
 
 MOST_SHOTS = 10  # the most contexts that the aggregator is trained to read together
 CONTEXTS_A_CALL = 1_024
+
+
+def build_network(
+    settings: TrainSettings, vectors: Vectors, counts: np.ndarray, state: Mapping[str, Tensor] | None = None
+) -> HiCE:
+    """With `state`, a trained network; otherwise one drawn from the seed. The caller's random state is untouched."""
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(settings.seed)
+        if settings.architecture == "paper":
+            network: HiCE = PaperHiCE(settings, vectors)
+        elif settings.architecture == "published":
+            network = PublishedHiCE(settings, vectors)
+        else:
+            network = NarrowHiCE(settings, vectors, counts, state["whitening"] if state else None)
+    if state:
+        network.load_state_dict(state)
+    return network
 
 
 def trimmed(windows: np.ndarray, window: int) -> np.ndarray:
@@ -29,7 +50,7 @@ def run_network(network: HiCE, episodes: Episodes, spelling: bool) -> np.ndarray
     counts = episodes.counts
     owners = episodes.owners
     windows = trimmed(episodes.windows, network.window).astype(np.int64)
-    content = mix(windows * windows.shape[1] + np.arange(windows.shape[1])).sum(axis=1)
+    content = splitmix64(windows * windows.shape[1] + np.arange(windows.shape[1])).sum(axis=1)
     order = np.lexsort((content, owners))
     groups = np.ceil(counts / MOST_SHOTS).astype(np.int64)  # for each word
     first_group = np.cumsum(groups) - groups

@@ -1,33 +1,89 @@
-"""Put a challenger through the gate: find its rival, measure the seed noise if that matters, and decide."""
+"""The gate: compares a challenger with the champion, measures the seed noise if that matters, and decides."""
 
 import hashlib
 import logging
 import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 from mlflow.entities.model_registry import ModelVersion
 
-from fewword.formats.output import read_json
+from fewword.formats.atomic_output import atomic_folder, folder_digest, read_json
 from fewword.kinds import KINDS
 from fewword.loading import model_folder
 from fewword.registry.tracking import DIGEST
 from fewword.registry.versions import Versions, uri_of
-from fewword.storage.model_folder import MANIFEST
+from fewword.storage.digests import MANIFEST
+from fewword.workspace.checkpoints import checkpoints
+from fewword.workspace.kinds import code_of
+from fewword.workspace.kinds.base import GateResult, GateTest
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import seen_by
-from fewword.workspace.models import MODELS
 from fewword.workspace.params import Params
-from fewword.workspace.promotion.replicas import ReplicasMissing, replica_folder, train_replica
-from fewword.workspace.promotion.rules import Decision, deciding, judge, judge_first, seed_noise
-from fewword.workspace.trials.trial import Evidence, Trial
 
 log = logging.getLogger(__name__)
 
 NOISE = "gate.seed_noise"
 NOISE_RECIPE = "gate.noise_recipe"
 NOISE_ITEMS = "gate.noise_items"
+ReplicaTrainer = Callable[[Workspace, Params, str, Sequence[int]], None]
+
+
+class Decision(NamedTuple):
+    outcome: Literal["promoted", "held", "refused"]  # held: the gate does not object, but a person must promote it
+    reason: str
+
+
+def seed_noise(scores: list[float]) -> float:
+    """The standard deviation of the difference between two trainings that differ only in their seed."""
+    return float(np.sqrt(2) * np.std(scores, ddof=1))
+
+
+def deciding_test(found: list[GateResult]) -> int:
+    """Which of several tests decides: one that it clearly loses, or else its clearest win, or else the first."""
+    gains = {at: result.gain for at, result in enumerate(found) if result.gain is not None}
+    losses = [at for at, gain in gains.items() if gain.high < 0]
+    wins = sorted((at for at, gain in gains.items() if gain.low > 0), key=lambda at: -gains[at].low)
+    return [*losses, *wins, 0][0]
+
+
+def judge_first(result: GateResult) -> Decision:
+    if result.gain is not None and result.gain.high < 0:
+        return Decision("refused", f"It loses to its baseline: {result}.")
+    if result.gain is None:
+        return Decision("promoted", f"It is the first champion, untested: {result}.")
+    return Decision("promoted", f"It is the first champion, and does not lose to its baseline: {result}.")
+
+
+def judge(result: GateResult, noise: float | None = None) -> Decision:
+    """Without `noise`, whether it could pass at all; measuring the noise takes further trainings."""
+    if result.gain is None:
+        return Decision("refused", f"It cannot be shown to be better: {result}.")
+    if result.gain.low <= 0:
+        return Decision("refused", f"It is {'worse' if result.gain.high < 0 else 'not clearly better'}: {result}.")
+    if noise is not None and result.gain.low <= noise:
+        return Decision("refused", f"Its gain is within the seed noise of {noise:.4f}: {result}.")
+    return Decision("promoted", f"It is better, by more than the seed noise of {noise or 0:.4f}: {result}.")
+
+
+def replica_folder(workspace: Workspace, kind: str, number: int) -> Path:
+    return workspace.scratch / "replicas" / kind / f"{folder_digest(workspace.model(kind))}-{number}"
+
+
+def train_replicas(workspace: Workspace, params: Params, kind: str, numbers: Sequence[int]) -> None:
+    """A replica is the workspace's model trained again with another seed. It shows what a seed alone changes."""
+    training = params.training(kind)
+    for number in numbers:
+        reseeded = training.model_copy(update={"seed": (training.seed + number) % 2**32})
+        changed = params.model_copy(update={f"train_{kind}": reseeded})
+        with (
+            checkpoints(workspace, changed, f"train-{kind}", slot=f"train-{kind}-replica-{number}"),
+            atomic_folder(replica_folder(workspace, kind, number)) as draft,
+        ):
+            code_of(kind).train(workspace, changed, draft)
 
 
 @dataclass
@@ -37,8 +93,8 @@ class Gate:
     kind: str
     challenger: ModelVersion
     folder: Path
-    may_train: bool = True  # Otherwise it raises ReplicasMissing when it needs further trainings.
-    tags: dict[str, object] = field(default_factory=dict)  # The evidence is added here as it is found.
+    train: ReplicaTrainer
+    tags: dict[str, object] = field(default_factory=dict)  # The result is added here as it is found.
 
     def decide(self, champion: ModelVersion | None) -> Decision:
         is_sample = self.challenger.tags.get("sample") == "true"
@@ -52,34 +108,34 @@ class Gate:
             return Decision("held", f"It is untested: this workspace has no {self.kind} model, and so no gate split.")
         if champion:
             return self._against(champion)
-        trial = MODELS[self.kind].trial(self.workspace, self.params, [self.folder], np.zeros(0, np.uint64))
-        _, evidence = self._weigh(trial, None, None)
-        return judge_first(evidence)
+        test = code_of(self.kind).GATE_TEST(self.workspace, self.params, [self.folder], np.zeros(0, np.uint64))
+        _, result = self._weigh(test, None, None)
+        return judge_first(result)
 
-    def _weigh(self, first: Trial, rival: Path | None, name: str | None) -> tuple[Trial, Evidence]:
-        """Run a kind's trials, and give the one that decides. Its evidence carries that of the others."""
-        trials = [first, *first.others]
-        found = [trial.evidence(self.folder, rival, name) for trial in trials]
-        at = deciding(found)
-        evidence = replace(found[at], also=(*found[:at], *found[at + 1 :]))
-        self.tags |= evidence.tags()
-        return trials[at], evidence
+    def _weigh(self, first: GateTest, rival: Path | None, name: str | None) -> tuple[GateTest, GateResult]:
+        """Run a kind's tests, and give the one that decides. Its result carries that of the others."""
+        tests = [first, *first.others]
+        found = [test.result(self.folder, rival, name) for test in tests]
+        at = deciding_test(found)
+        result = replace(found[at], also=(*found[:at], *found[at + 1 :]))
+        self.tags |= result.tags()
+        return tests[at], result
 
     def _against(self, champion: ModelVersion) -> Decision:
         rival = model_folder(uri_of(champion))
         seen = seen_by(champion)
         if seen is None:
             seen = np.zeros(0, np.uint64)
-        trial = MODELS[self.kind].trial(self.workspace, self.params, [self.folder, rival], seen)
-        decisive, evidence = self._weigh(trial, rival, f"version {champion.version}")
-        if trial.difference and not (evidence.gain and evidence.gain.high < 0):
-            return Decision("held", f"{trial.difference} On those that they share: {evidence}.")
-        decision = judge(evidence)
+        test = code_of(self.kind).GATE_TEST(self.workspace, self.params, [self.folder, rival], seen)
+        decisive, result = self._weigh(test, rival, f"version {champion.version}")
+        if test.difference and not (result.gain and result.gain.high < 0):
+            return Decision("held", f"{test.difference} On those that they share: {result}.")
+        decision = judge(result)
         if decision.outcome == "refused":
             return decision
         if self.folder != self.workspace.model(self.kind):
-            return Decision("held", f"It scores higher, but was trained elsewhere, perhaps on these items: {evidence}.")
-        decision = judge(evidence, self._noise(decisive, evidence.items))
+            return Decision("held", f"It scores higher, but was trained elsewhere, perhaps on these items: {result}.")
+        decision = judge(result, self._noise(decisive, result.items))
         if decision.outcome == "promoted" and (reason := self._reason_to_hold(rival)):
             return Decision("held", f"{decision.reason} {reason}")
         return decision
@@ -96,35 +152,32 @@ class Gate:
             return f"{manual} {move}" if moves else manual
         refresh = read_json(self.workspace.open_refresh) if self.workspace.open_refresh.exists() else {}
         was_asked_for = (refresh.get("old_space"), refresh.get("new_space")) == (old_space, new_space)
-        return move if moves and kind.is_published and not was_asked_for else None
+        return move if moves and kind.pins_space and not was_asked_for else None
 
-    def _noise(self, trial: Trial, items: int) -> float:
+    def _noise(self, test: GateTest, items: int) -> float:
         """As given; or as measured before, with these parameters and a gate of about this size; or measured now."""
         settings = self.params.gate(self.kind)
         if settings.seed_noise is not None:
             self.tags[NOISE] = settings.seed_noise
             return settings.seed_noise
         values = self.params.training(self.kind).model_dump_json(exclude={"seed"})
-        recipe = hashlib.sha256(f"{values} {settings.noise_seeds} {trial.measure}".encode()).hexdigest()[:16]
+        recipe = hashlib.sha256(f"{values} {settings.noise_seeds} {test.measure}".encode()).hexdigest()[:16]
         for earlier in reversed(Versions(self.challenger.name).all()):
             if earlier.tags.get(NOISE_RECIPE) == recipe and 0.5 <= items / int(earlier.tags[NOISE_ITEMS]) <= 2:
                 self.tags |= {NOISE: earlier.tags[NOISE], "gate.noise_from": f"version {earlier.version}"}
                 return float(earlier.tags[NOISE])
-        scores = self._scores_by_seed(trial, settings.noise_seeds)
+        scores = self._scores_by_seed(test, settings.noise_seeds)
         noise = seed_noise(scores)
         self.tags |= {NOISE: round(noise, 6), NOISE_ITEMS: items, NOISE_RECIPE: recipe}
         self.tags["gate.seed_scores"] = ", ".join(f"{score:.4f}" for score in scores)
         return noise
 
-    def _scores_by_seed(self, trial: Trial, further_seeds: int) -> list[float]:
+    def _scores_by_seed(self, test: GateTest, further_seeds: int) -> list[float]:
         replicas = {number: replica_folder(self.workspace, self.kind, number) for number in range(1, further_seeds + 1)}
         if missing := [number for number, folder in replicas.items() if not folder.exists()]:
             log.info("It may be better. Training it with %d more seeds, to see what a seed changes.", len(missing))
-            if not self.may_train:
-                raise ReplicasMissing(missing)
-        for number in missing:
-            train_replica(self.workspace, self.params, self.kind, number)
+            self.train(self.workspace, self.params, self.kind, missing)
         folders = [self.workspace.output(f"train-{self.kind}"), *replicas.values()]
-        scores = [trial.overall(trial.scores(folder / "model")) for folder in folders]
+        scores = [test.overall(test.scores(folder / "model")) for folder in folders]
         shutil.rmtree(replicas[1].parent)
         return scores

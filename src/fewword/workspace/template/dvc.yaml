@@ -1,4 +1,4 @@
-# Written by fewword; `fewword init --upgrade` replaces this file.
+# Written by fewword. An upgrade keeps your commands, and any stages that you add.
 stages:
   ingest:
     cmd: fewword stage ingest

@@ -178,6 +178,5 @@ compute: # no stage reruns when these change
   engine: local # or ray, for ingest shards and independent trainings; needs the ray extra
   ray_address: null # a running cluster; without one, a local cluster of ray_workers
   ray_workers: 2
-  ray_shares_folder: true # false sends each task its files, for nodes that cannot see this workspace
   processes: 1 # more share each training batch, through torchrun
   torchrun_options: [] # for several machines

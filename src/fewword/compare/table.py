@@ -1,0 +1,96 @@
+"""The table that `words compare` reads, a sentence a row, and a word's uses in it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from fewword.compare.regression import in_order
+from fewword.errors import InputError, Tally
+from fewword.formats.paragraphs import Paragraph
+from fewword.formats.tables import find_column, find_text_column, read_table
+from fewword.storage.model_folder import require_finite
+from fewword.text.languages import chosen_language
+from fewword.text.sentence_splitting import IngestSettings, split_sentences
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Tokeniser
+from fewword.words.data.mentions import locate_in
+from fewword.words.data.new_words import sentences_with
+from fewword.words.predictor import WordsPredictor
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Question:
+    """The columns that a comparison is about."""
+
+    by: str
+    cluster: str | None = None
+    covariates: Sequence[str] = ()
+    ordered: bool = False
+
+
+def _in_one_case(column: str) -> pl.Expr:
+    """`Labour` and `labour` are one value."""
+    return pl.col(column).first().over(pl.col(column).str.to_lowercase())
+
+
+@dataclass
+class GroupedText:
+    name: str
+    by: str
+    sentences: pl.DataFrame  # It has the columns `text`, `group` and `unit`, and one for each covariate.
+    store: TokenStore
+    covariates: dict[str, str]  # For each covariate, this has its column in `sentences`.
+    order: list[str] | None  # These are the groups from first to last, if they are ordered.
+
+    @classmethod
+    def read(cls, path: Path, question: Question, reading: IngestSettings, tokeniser: Tokeniser) -> Self:
+        tally = Tally()
+        name = str(path)
+        table = read_table(path, tally, reading.encoding, reading.sheet)
+        group = find_column(name, table.columns, question.by)
+        held_fixed = dict.fromkeys(find_column(name, table.columns, column) for column in question.covariates)
+        covariates = {column: f"covariate {number}" for number, column in enumerate(held_fixed)}
+        row_number = pl.int_range(pl.len()).cast(pl.String)
+        unit_of = table[find_column(name, table.columns, question.cluster)] if question.cluster else row_number
+        candidates = table if reading.text_column else table.drop({group, *covariates})
+        text = find_text_column(name, candidates, reading.text_column)
+        others = [table[column].alias(alias) for column, alias in covariates.items()]
+        rows = table.select(*others, text=table[text], group=table[group], unit=unit_of)
+        complete = rows.select(pl.all().str.strip_chars().replace("", None)).drop_nulls()
+        needed = "text, group, cluster or covariate" if covariates else "text, group or cluster"
+        tally.dropped[f"rows with an empty {needed}"] = len(rows) - len(complete)
+        if complete.is_empty():
+            columns = " and ".join(map(repr, [group, *covariates]))
+            raise InputError(f"{name}: no row has both a text and a value in {columns}.")
+        if str(tally):
+            log.warning("%s: %s.", name, tally)
+        cells = complete["text"].to_list()
+        language = chosen_language(reading.for_tokeniser(tokeniser).language, cells)
+        split = [split_sentences(Paragraph(" ".join(cell.split())), language) for cell in cells]
+        sentences = complete.with_columns(
+            *map(_in_one_case, ["group", *covariates.values()]),
+            text=pl.Series(split),
+            unit=pl.col("unit").rank("dense"),
+        ).explode("text")
+        store = TokenStore.of_texts(sentences["text"], tokeniser.take_language(language))
+        store.documents = np.flatnonzero(np.diff(sentences["unit"].to_numpy().astype(np.int64), prepend=-1, append=-1))
+        order = in_order(sentences["group"], f"{name}, column {group!r}") if question.ordered else None
+        return cls(name, group, sentences, store, covariates, order)
+
+    def uses_of(self, word: str, model: WordsPredictor) -> tuple[pl.DataFrame, np.ndarray]:
+        """The sentences that give the word a usable context, and its vector from each alone."""
+        candidates = sentences_with(self.store, [word])[0]
+        owners = np.zeros(len(candidates), np.int64)
+        found = locate_in(self.store.select(candidates), owners, [word], model.vectors, model.window)
+        if not found.episodes:
+            raise InputError(f"{self.name}: no sentence holds {word!r} beside a word that has a vector.")
+        vectors = model.predict(found.episodes.singly(), spelling=False, distinct=False)
+        require_finite(model.place(vectors))
+        return self.sentences[candidates[found.store.sentence_of(found.positions)]], vectors

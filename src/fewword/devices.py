@@ -1,0 +1,70 @@
+"""Where torch computes, in which precision, and how it gets the same result twice."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, nn
+
+from fewword.environment import DEVICE, environment
+from fewword.errors import InputError
+
+
+def choose_device() -> torch.device:
+    """Apple's GPU lacks float64 and several kernels that the models use, so a Mac computes on its processor."""
+    name = os.environ.get(DEVICE) or "auto"
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
+        raise InputError(f"device: expected auto, cpu, cuda or cuda:N, found {name!r}.")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise InputError(f"device: {name} is not here; torch sees {torch.cuda.device_count()} GPUs. Choose cpu.")
+    return device
+
+
+@contextmanager
+def on_device(name: str | None) -> Iterator[None]:
+    """Inside this, the device that is named replaces the automatic choice. A wrong name is refused at once."""
+    with environment(**({DEVICE: name} if name else {})):
+        choose_device()
+        yield
+
+
+@contextmanager
+def repeatable(device: torch.device) -> Iterator[None]:
+    """Left to itself, a GPU adds in no fixed order, and the same seed would give another model."""
+    if device.type != "cuda" or torch.are_deterministic_algorithms_enabled():
+        yield
+        return
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    torch.use_deterministic_algorithms(True, warn_only=True)
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the processor multiplies in bfloat16 itself. Emulated, it is many times slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    if device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    return torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.cpu.get_capabilities()["avx512_bf16"]
+
+
+def half_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
+    """Inside this, products are about four times as fast and good to two digits, on a processor with bfloat16."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))
+
+
+class Dropout(nn.Dropout):
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and x.is_cpu):
+            return super().forward(x)
+        bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
+        draws = bits.view(torch.int16)[: x.numel()].view(x.shape)  # Each random number gives four.
+        return x * (draws >= round(self.p * 2**16) - 2**15).to(x.dtype).div_(1 - self.p)

@@ -1,0 +1,202 @@
+"""Any file as a stream of paragraphs: plain text, WikiText, WikiExtractor, Project Gutenberg, treebanks and tables."""
+
+import html
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import IO, NamedTuple
+
+from fewword.errors import Tally
+from fewword.formats.conll import is_conll, read_conll
+from fewword.formats.csv_files import tabbed_header
+from fewword.formats.opening import Source
+from fewword.formats.scripts import HAN, HIRAGANA, KATAKANA
+from fewword.formats.tables import LINE, find_text_column, is_table, numbered_frames
+
+log = logging.getLogger(__name__)
+
+PIECE = 1 << 20  # a longer line is read in pieces of this many characters, so one line can hold a whole corpus
+
+_HEADING = re.compile(r"\s*((?:= )+)\S.*?(?: =)+\s*$")
+_JOINER = re.compile(r" @([-,.])@ ")
+_CLITIC = re.compile(r" (?='(?:s|t|d|m|re|ve|ll)\b)")
+_EMPTY_BRACKETS = re.compile(r" ?\([\s;,]*\)")
+_BOOK_START = re.compile(r"^\W*(?:START OF (?:THE|THIS) PROJECT GUTENBERG|END\W+THE SMALL PRINT).*$", re.M | re.I)
+_BOOK_END = re.compile(r"^\W*END OF (?:THE |THIS )?PROJECT GUTENBERG", re.M | re.I)
+_TREE = re.compile(r"\(\S* ?\(\S+ .*\)\)")
+_LEAF = re.compile(r"([^ ()]+)\)")
+_BROKEN_COMPOUND = re.compile(r"\w-")
+_BREAK_IN_WORD = re.compile(f"\n(?<=[{HAN}{HIRAGANA}{KATAKANA}]\n)(?=[{HAN}{HIRAGANA}{KATAKANA}])")
+_SENTENCE_END = re.compile(r"""[.!?。]['"”’)\]]*$""")
+
+
+class Paragraph(NamedTuple):
+    text: str
+    opens_document: bool = False
+    is_sentence: bool = False  # If so, the sentence splitter leaves it whole.
+
+
+def lines(stream: IO[str]) -> Iterator[str]:
+    """Lines without their ends. A very long one comes in pieces that end at a space."""
+    carried = ""
+    while piece := stream.readline(PIECE):
+        line = carried + piece
+        carried = ""
+        if len(piece) == PIECE and not piece.endswith("\n"):
+            cut = line.rfind(". ") + 1 or line.rfind(" ")
+            if cut > 0:
+                carried = line[cut:]
+                line = line[:cut]
+        yield line.rstrip("\n")
+    if carried:
+        yield carried
+
+
+def is_wikitext(preview: str) -> bool:
+    return bool(_HEADING.match(preview.lstrip().partition("\n")[0]) or _JOINER.search(preview))
+
+
+def read_wikitext(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]:
+    """A top-level heading opens a document. Joiners are undone; `<unk>` stays out of the vocabulary."""
+    opens = True
+    after_blank = True
+    for line in rows:
+        heading = _HEADING.match(line)
+        level = heading[1].count("=") if heading else 0
+        if heading and (after_blank or level > 1):  # The legend of a table looks like a title, but follows no blank.
+            tally.dropped["headings"] += 1
+            opens = opens or level == 1
+        elif line.strip():
+            tally.dropped["<unk> marks"] += line.count("<unk>")
+            yield Paragraph(_CLITIC.sub("", _JOINER.sub(r"\1", line)).replace("<unk>", " "), opens)
+            opens = False
+        after_blank = not line.strip() or bool(heading and after_blank)
+
+
+def is_wikiextractor(preview: str) -> bool:
+    return preview.lstrip().startswith("<doc ")
+
+
+def read_wikiextractor(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]:
+    opens = True
+    title = None
+    for line in map(str.strip, rows):
+        if line.startswith("<doc "):
+            found = re.search(r'title="(.*)"', line)
+            opens = True
+            title = html.unescape(found[1]) if found else None
+        elif opens and html.unescape(line) == title:
+            tally.dropped["headings"] += 1
+        elif line and line != "</doc>":
+            yield Paragraph(_EMPTY_BRACKETS.sub("", html.unescape(line)), opens)
+            opens = False
+
+
+def is_gutenberg(preview: str) -> bool:
+    return "project gutenberg" in preview[:2000].lower() and bool(_BOOK_START.search(preview))
+
+
+def read_gutenberg(book: str, tally: Tally) -> Iterator[Paragraph]:
+    """The text between the licence notices, of one book or of several joined in one file."""
+    front, *books = _BOOK_START.split(book)
+    tally.dropped["lines of Project Gutenberg notices"] += front.count("\n")
+    for text in books:
+        end = _BOOK_END.search(text)
+        body = text[: end.start()] if end else text
+        tally.dropped["lines of Project Gutenberg notices"] += text.count("\n", len(body))
+        yield from read_plain(body.split("\n"), wrapped=True)
+
+
+def is_treebank(preview: str) -> bool:
+    rows = preview.strip().split("\n")
+    return all(_TREE.match(row) and row.count("(") == row.count(")") for row in rows[:-1] or rows)
+
+
+def read_treebank(rows: Iterable[str]) -> Iterator[Paragraph]:
+    """A bracketed tree on each line. Its leaves are a sentence."""
+    texts = (" ".join(_LEAF.findall(row)) for row in rows if row.strip())
+    return (Paragraph(text, opens_document=True, is_sentence=True) for text in texts)
+
+
+def is_wrapped(preview: str) -> bool:
+    """Hard-wrapped text has many lines that run up to a common margin and stop in mid-sentence."""
+    rows = [line.rstrip() for line in preview.split("\n") if line.strip()]
+    if len(rows) < 3:
+        return False
+    margin = sorted(map(len, rows))[int(0.97 * (len(rows) - 1))]
+    cut_lines = sum(len(row) >= 0.8 * margin and not _SENTENCE_END.search(row) for row in rows)
+    stops = sum(len(re.findall(r"[.!?。](?!\d)", row)) for row in rows)  # A list without full stops is not prose.
+    return 30 <= margin <= 132 and cut_lines >= 0.35 * len(rows) and stops >= len(rows) / 10
+
+
+def _joined(rows: list[str]) -> str:
+    """Chinese and Japanese lines may break inside a word."""
+    text = "\n".join(rows)
+    return (text if text.isascii() else _BREAK_IN_WORD.sub("", text)).replace("\n", " ")
+
+
+def _unwrapped(rows: Iterable[str]) -> Iterator[str]:
+    paragraph: list[str] = []
+    for line in map(str.strip, rows):
+        if line and paragraph and _BROKEN_COMPOUND.search(paragraph[-1][-2:]) and len(paragraph[-1]) < 1_000:
+            paragraph[-1] += line
+        elif line:
+            paragraph.append(line)
+        is_long_enough = len(paragraph) > 10_000 or (len(paragraph) > 200 and _SENTENCE_END.search(line))
+        if paragraph and (not line or is_long_enough):
+            yield _joined(paragraph)
+            paragraph = []
+    if paragraph:
+        yield _joined(paragraph)
+
+
+def read_plain(rows: Iterable[str], wrapped: bool) -> Iterator[Paragraph]:
+    """One document. A short tokenised line (it ends in ` .`) is taken as one sentence, as in BookCorpus."""
+    paragraphs = _unwrapped(rows) if wrapped else filter(None, map(str.strip, rows))
+    for number, text in enumerate(paragraphs):
+        yield Paragraph(text, number == 0, is_sentence=len(text) < 600 and text.endswith(" ."))
+
+
+def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> Iterator[Paragraph]:
+    """Each row is a document, except in WikiText's Parquet files, whose rows are the lines of its text form."""
+    frames = (frame.drop(LINE) for frame in numbered_frames(source, tally))
+    first = next(frames, None)
+    if first is None:
+        return
+    column = find_text_column(source.name, first, text_column)
+    cells = (cell or "" for frame in chain([first], frames) for cell in frame[column])
+    if first.width == 1 and is_wikitext("\n".join(first[column].head(200).fill_null(""))):
+        yield from read_wikitext(cells, tally)
+        return
+    for cell in cells:
+        if cell.strip():
+            yield from read_plain(cell.splitlines(), wrapped="\n" in cell and is_wrapped(cell))
+        else:
+            tally.dropped["rows with no text"] += 1
+
+
+def read_paragraphs(source: Source, tally: Tally, text_column: str | None = None) -> Iterator[Paragraph]:
+    if is_conll(source):
+        texts = (" ".join(sentence.tokens) for sentence in read_conll(source, tally))
+        return (Paragraph(text, opens_document=True, is_sentence=True) for text in texts)
+    if is_table(source, text_column):
+        return _table_paragraphs(source, tally, text_column)
+    preview = source.preview
+    stream = source.text(tally, long_lines=True)
+    if is_wikiextractor(preview):
+        return read_wikiextractor(lines(stream), tally)
+    if is_wikitext(preview):
+        return read_wikitext(lines(stream), tally)
+    if is_gutenberg(preview):
+        return read_gutenberg(stream.read(), tally)
+    if is_treebank(preview):
+        return read_treebank(lines(stream))
+    columns = tabbed_header(source)
+    if columns:
+        log.warning(
+            "%s: has %d columns, which are read as one text. --text-column 'column 2' picks the second.",
+            source.name,
+            len(columns),
+        )
+    return read_plain(lines(stream), is_wrapped(preview) and not columns)

@@ -1,0 +1,207 @@
+"""A user's table written back with new columns, as CSV or Excel. No text ever becomes a formula."""
+
+import codecs
+import io
+import logging
+import re
+import zipfile
+from bisect import bisect_right
+from collections.abc import Sequence
+from copy import copy
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import polars as pl
+
+from fewword.errors import InputError, Tally
+from fewword.formats.csv_files import DELIMITED
+from fewword.formats.opening import EXCEL, Source
+from fewword.formats.tables import LINE
+
+log = logging.getLogger(__name__)
+
+EXCEL_ROWS = 1_048_576
+EXCEL_CHARACTERS = 32_767
+COPIED = (".xlsx", ".xlsm")
+_NUMBER = r"^(0|-?[1-9][0-9]{0,13}|-?(0|[1-9][0-9]{0,6})\.[0-9]{0,6}[1-9])$"  # as Excel would show it again
+_FORMULA_START = r"^\s*(=|[-+@]\s*\S)"
+_SIGNED_NUMBER = r"^\s*[-+]\p{Sc}?(\d{1,3}([\s'’]\d{3})+([.,]\d+)?|[\d.,]*\d)([eE][-+]?\d+)?\s?[%\p{Sc}]?\s*$"
+# Excel writes as _xHHHH_ what XML cannot hold, and the underscore of any text that looks like such a code.
+_NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+
+
+class Highlights(NamedTuple):
+    text: str
+    spans: list[tuple[int, int, str]]  # Each has its start, its end and its colour as RRGGBB.
+
+
+def _named_apart(own: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:
+    def free(name: str) -> str:
+        return free(f"{name} (new)") if name in own.columns else name
+
+    return added.rename(free)
+
+
+def _is_formula(cells: pl.Series) -> pl.Series:
+    return cells.str.contains(_FORMULA_START) & ~cells.str.contains(_SIGNED_NUMBER)
+
+
+def _as_text(cells: pl.Series, tally: Tally) -> pl.Series:
+    is_formula = _is_formula(cells).fill_null(False)
+    tally.repaired["cells given a leading ' to keep them text"] += int(is_formula.sum())
+    return ("'" + cells).zip_with(is_formula, cells).alias(cells.name)
+
+
+def without_formulas(table: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+    """A cell or a heading that a spreadsheet would run gets a leading apostrophe. Numbers stay as they are."""
+    texts = [_as_text(column, tally).replace("", None) for column in table if column.dtype == pl.String]
+    headings = _as_text(pl.Series(table.columns), tally)
+    return table.with_columns(texts).rename(dict(zip(table.columns, headings, strict=True)))
+
+
+def _has_decimal_commas(own: pl.DataFrame) -> bool:
+    """Three digits after a comma may be thousands, so they show nothing unless no number has a point."""
+
+    def has(pattern: str) -> bool:
+        return any(column.str.contains(rf"^\s*[-+]?{pattern}\s?[%\p{{Sc}}]?$").any() for column in own)
+
+    return has(r"[\d.\s]*\d,(\d{1,2}|\d{4,})") or (has(r"\d+,\d{3}") and not has(r"[\d,]*\d\.\d+"))
+
+
+def csv_text(source: Source, own: pl.DataFrame, added: pl.DataFrame, tabs: bool, tally: Tally) -> str:
+    """Excel opens the result as it opened `source`, which has been read: in the same columns, letters and numbers."""
+    own = own.drop(LINE)
+    table = without_formulas(own.hstack(_named_apart(own, added)), tally)
+    is_delimited = source.suffix in DELIMITED
+    separator = "\t" if tabs else ";" if is_delimited and source.separator == ";" else ","
+    text = table.write_csv(separator=separator, decimal_comma=separator != "," and _has_decimal_commas(own))
+    if is_delimited and source.preview[:4].lower() == "sep=":
+        text = f"sep={separator}\n{text}"
+    # Without a byte-order mark, Excel takes UTF-8 for the computer's own code page.
+    was_plain_utf8 = source.suffix not in EXCEL and codecs.lookup(source.encoding).name == "utf-8"
+    had_mark = is_delimited and source.head.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE))
+    return f"\ufeff{text}" if had_mark or not (was_plain_utf8 or text.isascii()) else text
+
+
+def _coded(text: str) -> str:
+    return _NEEDS_CODE.sub(lambda found: f"_x{ord(found[0]):04X}_", text)
+
+
+def _highlight(cell: Any, highlights: Highlights) -> None:
+    """Make the marked words bold and coloured. All else keeps the font that it has."""
+    from openpyxl.cell.rich_text import CellRichText, TextBlock
+    from openpyxl.cell.text import InlineFont
+
+    font = cell.font
+    plain = InlineFont(rFont=font.name, sz=font.sz, b=font.b, i=font.i, u=font.u, strike=font.strike, color=font.color)
+    has_runs = isinstance(cell.value, CellRichText) and str(cell.value) == highlights.text
+    runs = list(cell.value) if has_runs else [highlights.text]
+    run_ends = list(accumulate(len(str(run)) for run in runs))
+    edges = sorted({0, *run_ends, *(edge for span in highlights.spans for edge in span[:2])})
+    parts = []
+    for start, end in pairwise(edges):
+        run = runs[bisect_right(run_ends, start)]
+        style = copy(run.font if isinstance(run, TextBlock) else plain)
+        for first, last, colour in highlights.spans:
+            if first <= start < last:
+                style.b = True
+                style.color = f"FF{colour}"
+        parts.append(TextBlock(style, _coded(highlights.text[start:end])))
+    cell.value = CellRichText(parts)
+
+
+def _highlight_row(cells: Sequence[Any], highlights: Highlights, tally: Tally) -> None:
+    forms = (highlights.text, _coded(highlights.text))
+    holding = [cell for cell in cells if cell.data_type == "s" and str(cell.value) in forms]
+    if holding:
+        _highlight(holding[0], highlights)
+    else:
+        tally.kept["rows whose text is no plain cell, and so is not highlighted"] += 1
+
+
+def _put(sheet: Any, row: int, column: int, value: Any, where: str) -> None:
+    if not isinstance(value, str):
+        sheet.cell(row, column, value)
+        return
+    value = _coded(value)
+    if len(value) > EXCEL_CHARACTERS:
+        raise InputError(f"{where}: a cell of {len(value):,} characters is too long for Excel. Use --format csv.")
+    if value:
+        sheet.cell(row, column, value).data_type = "s"
+
+
+def _with_replaced(workbook: IO[bytes], old: bytes, new: bytes) -> io.BytesIO:
+    """A copy of a workbook, with a replacement in the parts that hold its cells' text."""
+    copied = io.BytesIO()
+    with zipfile.ZipFile(workbook) as parts, zipfile.ZipFile(copied, "w", zipfile.ZIP_DEFLATED) as copied_parts:
+        for name in parts.namelist():
+            holds_text = re.search(r"sharedStrings\.xml$|worksheets/[^/]+\.xml$", name)
+            copied_parts.writestr(name, parts.read(name).replace(old, new) if holds_text else parts.read(name))
+    return copied
+
+
+def _open_workbook(content: bytes, keep_macros: bool) -> Any:
+    """openpyxl strips `x005F_`, the code of an underscore, from text as it reads, and does not write it again.
+
+    So it is given a copy in which that code is wrapped in another, and what it leaves is what the file had.
+    """
+    import openpyxl
+
+    wrapped = _with_replaced(io.BytesIO(content), b"x005F_", b"x005Fx005F__")
+    return openpyxl.load_workbook(wrapped, rich_text=True, keep_vba=keep_macros)
+
+
+def _save_workbook(book: Any, out: Path) -> None:
+    """openpyxl does not mark a lone space between two styles as one to keep, and Excel would drop it."""
+    saved = io.BytesIO()
+    book.save(saved)
+    if book.vba_archive:
+        book.vba_archive.close()
+    out.write_bytes(_with_replaced(saved, b"<t>", b'<t xml:space="preserve">').getvalue())
+
+
+def write_workbook(
+    source: Source, own: pl.DataFrame, added: pl.DataFrame, out: Path, tally: Tally, highlights: Sequence[Highlights]
+) -> None:
+    """An .xlsx or .xlsm source is copied, with its types, styles and other sheets. Any other starts a new workbook."""
+    import openpyxl
+
+    path = Path(source.name)
+    lines = own[LINE].to_list()
+    table = _named_apart(own, added)
+    has_macros = path.suffix.lower() == ".xlsm"
+    keeps_macros = out.suffix.lower() == ".xlsm"
+    if keeps_macros and not has_macros:
+        raise InputError(f"{out.name}: only a workbook with macros can be written as .xlsm. Name an .xlsx file.")
+    if has_macros and not keeps_macros:
+        log.warning("%s: its macros are left out; an --out that ends in .xlsm keeps them.", path)
+    if path.suffix.lower() in COPIED:
+        book = _open_workbook(source.content, keeps_macros)
+        sheet: Any = book[source.sheet]
+        filled = [cell for row in sheet.iter_rows() for cell in row if cell.value is not None]
+        last_column = max([cell.column for cell in filled] + [merged.max_col for merged in sheet.merged_cells.ranges])
+        formulas = sum(cell.data_type == "f" for cell in filled)
+        tally.repaired["formulas that show their values once a spreadsheet opens them"] += formulas
+        header_row = max((cell.row for cell in filled if cell.row < lines[0]), default=0)
+        rows = [header_row, *lines]
+        for reason in ("other sheets", "title rows", "empty rows"):  # The copy keeps them all.
+            tally.dropped[reason] = 0
+    else:
+        if len(own) >= EXCEL_ROWS:
+            raise InputError(f"{path}: {len(own):,} rows are too many for Excel. Use --format csv.")
+        own = own.drop(LINE)
+        numbers = [column.name for column in own if column.replace("", None).str.contains(_NUMBER).all()]
+        table = own.with_columns(own[name].cast(pl.Float64, strict=False) for name in numbers).hstack(table)
+        book = openpyxl.Workbook()
+        sheet = book.active
+        last_column = 0
+        rows = list(range(1, len(own) + 2))
+    for row, line, values in zip(rows, [1, *lines], [table.columns, *table.rows()], strict=True):
+        for column, value in enumerate(values if row else [], last_column + 1):  # Row 0 is a missing header.
+            _put(sheet, row, column, value, f"{path}, line {line}")
+    text_columns = range(1, (last_column or own.width) + 1)
+    for row, marked in zip(rows[1:], highlights, strict=True):
+        if marked.spans:
+            _highlight_row([sheet.cell(row, column) for column in text_columns], marked, tally)
+    _save_workbook(book, out)

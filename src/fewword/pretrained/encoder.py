@@ -1,0 +1,242 @@
+"""A pretrained text encoder, run through sentence-transformers with its own pooling and prompts.
+
+It encodes texts of any length, and texts of token ids in which some tokens are new.
+"""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from functools import cached_property, partial
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file
+from tokenizers import Encoding, Tokenizer
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from fewword.devices import choose_device, half_precision, has_bfloat16
+from fewword.errors import InputError
+from fewword.formats.atomic_output import read_json
+from fewword.pretrained.load import sentence_transformer
+from fewword.pretrained.runtime import TokenBatch, alike_in_length, masked_mean, quantized, run_in_batches
+from fewword.pretrained.vocabulary import frame_of, pieces_of, plain_copy, unknown_id, whole_words
+from fewword.vectors.word_vectors import unit
+
+STATIC_WEIGHTS = "model.safetensors"
+MODEL2VEC_TABLE = "embeddings"
+Role = Literal["query", "document"] | None  # An encoder may have a prompt for each.
+PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus"), None: ()}
+WINDOW_TOKENS_A_BATCH = 768
+BULK = 200  # From this many texts on, the encoder computes in int8 or bfloat16.
+SPARE_TOKENS = 8  # A window ends between words, and so may be a little longer than its share.
+LONGEST_WINDOW = 512
+
+
+class Windows(NamedTuple):
+    texts: list[str]
+    owners: np.ndarray
+    lengths: np.ndarray  # in tokens
+
+
+def _cuts(text: str, tokens: Encoding, room: int) -> list[int]:
+    """Where to cut a text into windows of about equal length: at the start of a word, if there is one near."""
+    count = -(-len(tokens) // max(room - SPARE_TOKENS, 1))
+    starts = np.array(tokens.offsets)[:, 0]
+    words = np.array(tokens.word_ids)
+    firsts = np.arange(1, count) * len(tokens) // count
+    word_starts = np.searchsorted(words, words[firsts])
+    return [0, *starts[np.where(firsts - word_starts < SPARE_TOKENS, word_starts, firsts)].tolist(), len(text)]
+
+
+class PretrainedEncoder:
+    def __init__(self, model: Any, folder: Path) -> None:
+        """`model` is a SentenceTransformer, and `folder` is where it came from."""
+        self.model = model.eval().requires_grad_(False)
+        self.folder = folder
+        self.is_static = isinstance(model.tokenizer, Tokenizer)  # If so, a text's vector is the mean of its rows.
+
+    @cached_property
+    def dimensions(self) -> int:
+        return int(self.model.encode(["a"], show_progress_bar=False).shape[1])
+
+    @cached_property
+    def tokeniser(self) -> Tokenizer:
+        return plain_copy(self.model.tokenizer if self.is_static else self.model.tokenizer.backend_tokenizer)
+
+    @cached_property
+    def whole_words(self) -> tuple[list[str], np.ndarray]:
+        return whole_words(self.tokeniser)
+
+    @cached_property
+    def _embeddings(self) -> Any:
+        return self.model[0].embedding if self.is_static else self.model[0].auto_model.get_input_embeddings()
+
+    @property
+    def table(self) -> Tensor:
+        """(tokens, width): the input embeddings."""
+        return self._embeddings.weight
+
+    @cached_property
+    def _bulk_model(self) -> Any:
+        has_int8 = self.model.device.type == "cpu" and "x86" in torch.backends.quantized.supported_engines
+        return quantized(self.model) if has_int8 and not has_bfloat16(self.model.device) else self.model
+
+    @property
+    def _longest(self) -> int:
+        return int(min(self.model.max_seq_length or LONGEST_WINDOW, LONGEST_WINDOW))
+
+    def prompt(self, role: Role) -> str:
+        prompts = self.model.prompts
+        names = [*PROMPT_NAMES[role], self.model.default_prompt_name]
+        return next((prompts[name] for name in names if prompts.get(name)), "")
+
+    def windows(self, texts: Sequence[str], role: Role) -> Windows:
+        """Each text whole if it fits the model, and otherwise in parts that do."""
+        room = self._longest - len(self.tokeniser.encode(self.prompt(role)))
+        parts = []
+        owners = []
+        lengths = []
+        for number, tokens in enumerate(self.tokeniser.encode_batch(list(texts), add_special_tokens=False)):
+            text = texts[number]
+            cuts = _cuts(text, tokens, room) if len(tokens) > room else [0, len(text)]
+            parts += [text[start:end] for start, end in pairwise(cuts)]
+            owners += [number] * (len(cuts) - 1)
+            lengths += [len(tokens) // (len(cuts) - 1)] * (len(cuts) - 1)
+        return Windows(parts, np.array(owners, np.int64), np.array(lengths, np.int64))
+
+    def _mean_of_windows(self, windows: Windows, texts: int, role: Role, in_bulk: bool) -> np.ndarray:
+        """For each text, the mean direction of its windows' vectors, at their mean length."""
+        model = self._bulk_model if in_bulk else self.model
+        parts = np.zeros((len(windows.texts), self.dimensions), np.float32)
+        for rows in alike_in_length(windows.lengths + 2, WINDOW_TOKENS_A_BATCH):
+            some = [windows.texts[row] for row in rows]
+            options = {"batch_size": len(rows), "convert_to_tensor": True, "show_progress_bar": False}
+            with half_precision(model.device, in_bulk):
+                parts[rows] = model.encode(some, prompt=self.prompt(role), **options).float().cpu().numpy()
+        directions = np.zeros((texts, self.dimensions), np.float32)
+        np.add.at(directions, windows.owners, unit(parts))
+        lengths = np.bincount(windows.owners, np.linalg.norm(parts, axis=1)) / np.bincount(windows.owners)
+        return unit(directions) * lengths[:, None].astype(np.float32)
+
+    def encode(self, texts: Sequence[str], role: Role = None) -> np.ndarray:
+        """Unit vectors. A text with no token gets zeros."""
+        windows = self.windows(texts, role)
+        vectors = unit(self._mean_of_windows(windows, len(texts), role, in_bulk=len(texts) >= BULK))
+        vectors[windows.owners[windows.lengths == 0]] = 0
+        return vectors
+
+    def encode_exactly(self, texts: Sequence[str]) -> np.ndarray:
+        """For a text that fits the model, the very vector that sentence-transformers gives."""
+        return self._mean_of_windows(self.windows(texts, None), len(texts), None, in_bulk=False)
+
+    def _forward(self, new_rows: Tensor | None, batch: TokenBatch) -> Tensor:
+        known = len(self.table)
+        rows = F.embedding(batch.ids.clamp(max=known - 1), self.table)
+        if new_rows is not None:
+            rows = torch.where(
+                batch.ids[..., None] >= known, F.embedding((batch.ids - known).clamp(min=0), new_rows), rows
+            )
+        first, *later = self.model
+        if self.is_static:
+            features = {"sentence_embedding": masked_mean(rows, batch.present)}
+        else:
+            scale = getattr(self._embeddings, "embed_scale", 1.0)
+            features = first({"inputs_embeds": rows * scale, "attention_mask": batch.present.long()})
+        for module in later:
+            features = module(features)
+        return features["sentence_embedding"]
+
+    def embed(self, texts: Sequence[Sequence[int]], new_rows: Tensor | None = None) -> Tensor:
+        """A unit vector for each short text of token ids. Ids beyond `table` are `new_rows`, which get gradients."""
+        opening, closing = ([], []) if self.is_static else frame_of(self.tokeniser)
+        framed = [[*opening, *text, *closing] for text in texts]
+        vectors = run_in_batches(partial(self._forward, new_rows), framed, 0, self.table.device, not self.is_static)
+        return F.normalize(vectors, dim=-1)
+
+    def embed_words(self, words: Sequence[str]) -> Tensor:
+        """Each word by itself, as the model reads it now."""
+        return self.embed(pieces_of(words, self.tokeniser))
+
+    def embed_rows(self, rows: Tensor) -> Tensor:
+        """Each row by itself, as a new token."""
+        return self.embed([[len(self.table) + number] for number in range(len(rows))], rows.to(self.table.device))
+
+    def with_token_rows(self, rows: np.ndarray, merge: np.ndarray) -> Self:
+        """A copy whose vector is `merge` times the old unit vector followed by the pooled `rows` of the text's tokens.
+
+        It is made of sentence-transformers' own modules, after the old ones. Only its pooling can join two features,
+        and it does so when the old vector stands in for the first token's state.
+        """
+        from sentence_transformers.sentence_transformer import modules
+
+        weight = torch.from_numpy(np.ascontiguousarray(merge))
+        added = [
+            modules.WordEmbeddings(self.model.tokenizer, rows),
+            modules.Normalize(module_output_name="cls_token_embeddings"),
+            modules.Pooling(rows.shape[1], ("cls", "mean_sqrt_len_tokens"), include_prompt=False),
+            modules.Dense(merge.shape[1], len(merge), False, nn.Identity(), init_weight=weight),
+            modules.Normalize(),
+        ]
+        model = deepcopy(self.model)
+        for module in added:
+            model.append(module.to(model.device))
+        return type(self)(model, self.folder)
+
+
+def modules_of(folder: Path) -> dict[str, Path]:
+    """The folder of each module of a sentence-transformers model, by the name of its class."""
+    listing = folder / "modules.json"
+    modules = read_json(listing) if listing.is_file() else []
+    for module in modules:
+        if not module["type"].startswith("sentence_transformers."):
+            raise InputError(f"{listing}: {module['type']} is the model's own code, which fewword never runs.")
+    return {module["type"].rpartition(".")[2]: folder / module["path"] for module in modules}
+
+
+def first_module(folder: Path) -> Path:
+    """The part of a model that holds its tokeniser and its embeddings."""
+    return next(iter(modules_of(folder).values()), folder)
+
+
+def _is_model2vec(folder: Path) -> bool:
+    try:
+        with safe_open(folder / STATIC_WEIGHTS, "pt") as file:
+            return MODEL2VEC_TABLE in set(file.keys())
+    except (OSError, SafetensorError):
+        return False
+
+
+def _from_model2vec(folder: Path) -> Any:
+    """sentence-transformers alone would miss its shared rows and weights, and would average unknown tokens in."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import Normalize, StaticEmbedding
+
+    tokeniser = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tensors = load_file(folder / STATIC_WEIGHTS)
+    table = tensors[MODEL2VEC_TABLE].float()
+    if "mapping" in tensors:
+        table = table[tensors["mapping"].long()]
+    if "weights" in tensors:
+        table *= tensors["weights"].float()[:, None]
+    if (unknown := unknown_id(tokeniser)) is not None:
+        table[unknown] = 0
+    normalises = read_json(folder / "config.json").get("normalize")
+    modules: list[nn.Module] = [StaticEmbedding(tokeniser, table), *([Normalize()] if normalises else [])]
+    return SentenceTransformer(modules=modules, device="cpu")
+
+
+def open_encoder(folder: Path, without_last: int = 0) -> PretrainedEncoder:
+    """A model of sentence-transformers, transformers or model2vec, less that many of its last modules."""
+    inner = first_module(folder)
+    try:
+        model = _from_model2vec(inner) if _is_model2vec(inner) else sentence_transformer(folder)
+    except Exception as error:  # Each of its file readers has errors of its own.
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise InputError(f"{folder}: cannot be loaded as a sentence encoder ({cause}).") from None
+    for name, _ in list(model.named_children())[::-1][:without_last]:
+        delattr(model, name)
+    return PretrainedEncoder(model.to(choose_device(), torch.float32), folder)

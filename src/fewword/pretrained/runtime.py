@@ -1,0 +1,102 @@
+"""Runs a transformer quickly: batches of like length, and int8 quantisation."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+from tqdm import tqdm
+
+from fewword.devices import half_precision
+
+TOKENS_A_BATCH = 2_048
+
+# Calibration texts. Any text shows the outlying channels; fixed ones give the same model for every collection.
+PROBES = [
+    "Why?",
+    "She tuned the cello before the concert, and then it began to rain.",
+    "In 2019, 43% of patients (n = 1,204) given IL-2 improved; the flow over the wing was not measured. See p. 7!",
+]
+SMOOTHING = 0.7  # SmoothQuant's alpha
+LARGEST_WEIGHT = 127
+LEAST_COSINE = 0.98
+
+
+class TokenBatch(NamedTuple):
+    numbers: np.ndarray  # of its texts, among all
+    ids: Tensor  # (texts, tokens)
+    present: Tensor  # (texts, tokens), false for padding
+
+
+def alike_in_length(lengths: np.ndarray, tokens_a_batch: int) -> list[np.ndarray]:
+    """The numbers of each batch's texts. Texts of about one length share a batch."""
+    order = np.argsort(lengths, kind="stable")
+    batch_of = np.cumsum(lengths[order]) // tokens_a_batch
+    return np.split(order, np.flatnonzero(np.diff(batch_of)) + 1) if len(order) else []
+
+
+def run_in_batches(
+    forward: Callable[[TokenBatch], Tensor],
+    texts: Sequence[Sequence[int]],
+    padding: int,
+    device: torch.device,
+    rough: bool,
+) -> Tensor:
+    """A row for each text of token ids, in their order. With `rough`, it may compute in half precision."""
+    lengths = np.array([len(text) for text in texts], np.int64)
+    batches = alike_in_length(lengths, TOKENS_A_BATCH)
+    outputs = []
+    for numbers in tqdm(batches, desc="encoding", unit="batch", delay=5, leave=False):
+        rows = [torch.tensor(texts[number], dtype=torch.long) for number in numbers]
+        ids = pad_sequence(rows, batch_first=True, padding_value=padding)
+        present = torch.arange(ids.shape[1]) < torch.from_numpy(lengths[numbers])[:, None]
+        with half_precision(device, rough):
+            outputs.append(forward(TokenBatch(numbers, ids.to(device), present.to(device))).float())
+    return torch.cat(outputs)[np.argsort(np.concatenate(batches))]
+
+
+def masked_mean(states: Tensor, present: Tensor) -> Tensor:
+    return (states * present[..., None]).sum(dim=1) / present.sum(dim=1, keepdim=True).clamp(min=1)
+
+
+class QuantizedLinear(nn.Module):
+    """An int8 linear layer. Input channels with outlying values are scaled into the weights first (SmoothQuant)."""
+
+    def __init__(self, layer: nn.Linear, largest_inputs: Tensor) -> None:
+        super().__init__()
+        inputs = largest_inputs.clamp(min=largest_inputs.quantile(0.9)) + 1e-6
+        self.factors = layer.weight.abs().amax(dim=0).clamp(min=1e-4) ** (1 - SMOOTHING) / inputs**SMOOTHING
+        weights = layer.weight / self.factors
+        steps = weights.abs().amax(dim=1).clamp(min=1e-9) / LARGEST_WEIGHT
+        with warnings.catch_warnings(action="ignore"):  # torch says that this function will move.
+            whole = torch.quantize_per_channel(weights, steps, torch.zeros(len(steps)).long(), 0, torch.qint8)
+        self.packed = torch.ops.quantized.linear_prepack(whole, layer.bias)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return torch.ops.quantized.linear_dynamic(inputs * self.factors, self.packed, False)
+
+
+@torch.no_grad()
+def quantized(model: Any) -> Any:
+    """A copy of a SentenceTransformer with int8 linear layers, or the model itself if that spoils its vectors."""
+    copy = deepcopy(model)
+    transformer = copy[0]
+    layers = {name: part for name, part in transformer.named_modules() if isinstance(part, nn.Linear)}
+    largest: dict[nn.Module, Tensor] = {}
+
+    def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        largest[layer] = inputs[0].flatten(end_dim=-2).abs().amax(dim=0)
+
+    hooks = [layer.register_forward_pre_hook(note) for layer in layers.values()]
+    exact = copy.encode(PROBES, normalize_embeddings=True, show_progress_bar=False)
+    for hook in hooks:
+        hook.remove()
+    for name, layer in layers.items():
+        if layer in largest:
+            transformer.set_submodule(name, QuantizedLinear(layer, largest[layer]))
+    rough = copy.encode(PROBES, normalize_embeddings=True, show_progress_bar=False)
+    return copy if (exact * rough).sum(axis=1).mean() > LEAST_COSINE else model

@@ -1,0 +1,78 @@
+"""The passages' vectors, and the nearest of them to a query. They stay on disk, so they cost no private memory."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+VECTORS = "vectors.npy"
+CODES = "vectors.faiss"
+EXACT_ROWS = 30_000  # Up to this many passages are all compared exactly.
+SPARE = 900  # Beyond that, short codes choose this many more passages than are wanted, and those are.
+ROWS_A_STEP = 4_096
+
+
+def floats(halves: np.ndarray) -> np.ndarray:
+    """torch widens half precision several times as fast as numpy does."""
+    return torch.from_numpy(np.array(halves)).float().numpy()
+
+
+def largest(scores: np.ndarray, count: int) -> np.ndarray:
+    """The places of the highest scores, the highest first."""
+    some = np.sort(np.argpartition(-scores, count)[:count]) if count < len(scores) else np.arange(len(scores))
+    return some[np.argsort(-scores[some], kind="stable")]
+
+
+def _padded(halves: np.ndarray) -> np.ndarray:
+    return np.pad(floats(halves), ((0, 0), (0, halves.shape[1] % 2)))
+
+
+def write_codes(vectors: np.ndarray, folder: Path) -> None:
+    """Four bits for each two numbers. Scanning them all needs no graph, and misses little however the vectors lie."""
+    if len(vectors) <= EXACT_ROWS:
+        return
+    import faiss
+
+    sample = _padded(vectors[:: len(vectors) // ROWS_A_STEP])
+    codes = faiss.IndexPQFastScan(sample.shape[1], sample.shape[1] // 2, 4, faiss.METRIC_INNER_PRODUCT)
+    codes.train(sample)
+    for start in range(0, len(vectors), 16 * ROWS_A_STEP):
+        codes.add(_padded(vectors[start : start + 16 * ROWS_A_STEP]))
+    faiss.serialize_index(codes).tofile(folder / CODES)
+
+
+class DenseIndex:
+    def __init__(self, vectors: np.ndarray, codes: Any = None) -> None:
+        self.vectors = vectors
+        self._codes = codes
+
+    @classmethod
+    def open(cls, folder: Path) -> "DenseIndex":
+        vectors = np.load(folder / VECTORS, mmap_mode="r")
+        if not (folder / CODES).exists():
+            return cls(vectors)
+        import faiss
+
+        return cls(vectors, faiss.deserialize_index(np.fromfile(folder / CODES, np.uint8)))
+
+    def _candidates(self, query: np.ndarray, count: int, allowed: np.ndarray | None) -> np.ndarray:
+        total = len(self.vectors)
+        among = total if allowed is None else int(allowed.sum())
+        if self._codes is None or among <= max(EXACT_ROWS, count + SPARE):
+            return np.arange(total) if allowed is None else np.flatnonzero(allowed)
+        _, (rows,) = self._codes.search(_padded(query[None]), (count + SPARE) * total // among)
+        rows = np.sort(rows[rows >= 0])
+        if allowed is None:
+            return rows
+        # A filter may leave out the very passages that are near the query.
+        return rows[allowed[rows]] if allowed[rows].sum() >= count + SPARE // 2 else np.flatnonzero(allowed)
+
+    def cosines(self, query: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        steps = np.split(rows, range(ROWS_A_STEP, len(rows), ROWS_A_STEP))
+        return np.concatenate([np.einsum("ij,j->i", floats(self.vectors[step]), query) for step in steps])
+
+    def nearest(self, query: np.ndarray, count: int, allowed: np.ndarray | None = None) -> np.ndarray:
+        """The rows of the nearest passages among those that are allowed, the nearest first."""
+        rows = self._candidates(query, count, allowed)
+        return rows[largest(self.cosines(query, rows), count)]

@@ -1,0 +1,147 @@
+"""An open index: from a query and its filters to documents, each with its best passage."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fewword.errors import InputError
+from fewword.formats.tables import find_column
+from fewword.search import index
+from fewword.search.bm25 import KeywordIndex
+from fewword.search.dense import DenseIndex
+from fewword.search.fusion import HEAD, Ranked, by_bm25, by_vectors, fused
+from fewword.search.index import with_titles
+from fewword.sentences.api import SentenceEncoder
+from fewword.storage.model_folder import reporting_damage
+from fewword.text.characters import checked_text
+from fewword.text.terms import terms_of
+
+Where = Mapping[str, Sequence[str]]  # For each column it has the values of which a document must have one.
+Ranking = Callable[[int], Ranked]  # It gives about that many passages or more, the best first.
+KEPT_FILTERS = 16
+
+LENGTH = 220
+CELL_LENGTH = 60
+LONGEST_WORD = 25
+SENTENCE_END = re.compile(r"(?<=[.!?।؟])\s+|(?<=[。！？])\s*")
+
+
+def parse_where(conditions: Sequence[str]) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for condition in conditions:
+        column, equals, value = condition.partition("=")
+        if not equals:
+            raise InputError(f"--where {condition}: expected COLUMN=VALUE.")
+        where.setdefault(column.strip(), []).append(value)
+    return where
+
+
+class Index:
+    def __init__(self, folder: Path) -> None:
+        if not (standing := index.standing_index(folder)):
+            raise InputError(f"{folder}: not an index; it has no {index.MANIFEST}. `sentences index` makes one.")
+        self.name = str(folder)
+        self.language = index.read_manifest(standing)["language"]
+        self.encoder = SentenceEncoder.open(standing / index.MODEL)
+        with reporting_damage(folder):
+            self.documents = index.mapped_table(standing / index.DOCUMENTS)
+            self.passages = index.mapped_table(standing / index.PASSAGES)
+            self.dense = DenseIndex.open(standing)
+            self.keywords = KeywordIndex(standing, self.language)
+        self._owners = self.passages["document"].to_numpy()
+        self._having = lru_cache(KEPT_FILTERS)(self._passages_having)
+
+    def _passages_having(self, column: str, values: tuple[str, ...]) -> np.ndarray:
+        cells = self.documents[find_column(self.name, self.documents.column_names, column)]
+        wanted = pa.array([value.strip() for value in values], cells.type)
+        matches = pc.is_in(pc.utf8_trim_whitespace(cells.fill_null("")), wanted)
+        return matches.to_numpy()[self._owners]
+
+    def _allowed(self, where: Where) -> np.ndarray | None:
+        masks = [self._having(column, tuple(values)) for column, values in where.items()]
+        return np.logical_and.reduce(masks) if masks else None
+
+    def texts(self) -> pl.Series:
+        """Each passage as it was embedded."""
+        titles = self.documents["title"].take(self._owners)
+        return with_titles(pl.DataFrame({"title": pl.Series(titles), "text": pl.Series(self.passages["text"])}))
+
+    def query_vector(self, query: str) -> np.ndarray:
+        return self.encoder.predictor.encode([checked_text(query)], "query")[0]
+
+    def ranking(self, query: str, where: Where | None = None) -> Ranking:
+        vector = self.query_vector(query)
+        stems = self.keywords.stems_in(query)
+        return partial(fused, self.dense, self.keywords, vector, stems, self._allowed(where or {}))
+
+    def bm25_ranking(self, query: str) -> Ranking:
+        return partial(by_bm25, self.keywords.bm25(self.keywords.stems_in(query)))
+
+    def vector_ranking(self, query: str) -> Ranking:
+        return partial(by_vectors, self.dense, self.query_vector(query))
+
+    def best_passages(self, ranking: Ranking, top: int) -> Ranked:
+        """The best passage of each of the best documents."""
+        depth = max(top, HEAD)
+        while True:
+            rows, scores = ranking(depth)
+            firsts = np.sort(np.unique(self._owners[rows], return_index=True)[1])[:top]
+            if len(firsts) == top or len(rows) < depth:
+                return Ranked(rows[firsts], scores[firsts])
+            depth *= 4  # A few long documents hold all these passages.
+
+    def ids_of(self, rows: np.ndarray) -> list[str]:
+        return [self.documents["id"][owner].as_py() for owner in self._owners[rows].tolist()]
+
+    def _result(self, row: int, score: float) -> dict[str, Any]:
+        (cells,) = self.documents.slice(int(self._owners[row]), 1).to_pylist()
+        result = {"score": score, "id": cells.pop("id"), "text": self.passages["text"][row].as_py()}
+        return result | {f"{name} (column)" if name in result else name: cell for name, cell in cells.items()}
+
+    def search(self, query: str, top: int = 10, where: Where | None = None) -> list[dict[str, Any]]:
+        """The best documents: `score`, `id`, the matching passage as `text`, `title`, and their other columns."""
+        if not query.strip():
+            raise InputError("The query is empty.")
+        rows, scores = self.best_passages(self.ranking(query, where), top)
+        return list(map(self._result, rows.tolist(), scores.tolist()))
+
+
+def _shortened(text: str, length: int) -> str:
+    """It ends with a whole word, unless the script has no spaces near there."""
+    if len(text) <= length:
+        return text
+    space = text.rfind(" ", length - LONGEST_WORD, length)
+    return text[: space if space > 0 else length] + " …"
+
+
+def _excerpt(passage: str, query: str, language: str) -> str:
+    """It starts at the sentence that has most of the query's stems. Dots show where text is left out."""
+    text = " ".join(passage.split())
+    if len(text) <= LENGTH:
+        return text
+    sentences = SENTENCE_END.split(text)
+    asked = terms_of(pl.Series([query]), language)["stem"].implode()
+    shared = terms_of(pl.Series(sentences), language).filter(pl.col("stem").is_in(asked))
+    counts = shared.group_by("text").agg(pl.col("stem").n_unique()).sort("stem", "text", descending=[True, False])
+    first = counts["text"][0] if len(counts) else 0
+    shown = _shortened(" ".join(sentences[first:]), LENGTH)
+    return "… " + shown if first else shown
+
+
+def for_a_terminal(results: list[dict[str, Any]], query: str, language: str) -> list[dict[str, Any]]:
+    """The columns that hold something, shortened, and the passage last."""
+    names = dict.fromkeys(name for row in results for name, cell in row.items() if cell)
+    filled = [name for name in names if name not in ("score", "id", "text")]
+    return [
+        {"score": row["score"], "id": row["id"]}
+        | {name: _shortened(row[name] or "", CELL_LENGTH) for name in filled}
+        | {"text": _excerpt(row["text"], query, language)}
+        for row in results
+    ]

@@ -1,1 +1,0 @@
-"""Matching images with their captions."""

@@ -1,1 +1,0 @@
-"""A stored collection: building it, searching it, and judging its searches."""

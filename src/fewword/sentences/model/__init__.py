@@ -1,1 +1,0 @@
-"""The encoder's network, and the inputs that it reads."""

@@ -1,1 +1,0 @@
-"""Encoding a file of texts, and searching it."""

@@ -1,1 +1,0 @@
-"""Prefect tasks: library calls with retries and MLflow tracking."""

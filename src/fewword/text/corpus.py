@@ -1,0 +1,67 @@
+"""Raw files straight to a scratch token store, for the commands that keep nothing but their result."""
+
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from fewword.errors import InputError, Tally
+from fewword.formats.opening import list_files
+from fewword.text.sentence_splitting import Batches, IngestSettings, read_sentences, stored_sentences, write_sentences
+from fewword.text.token_store import TokenStore
+from fewword.text.tokeniser import Tokeniser
+
+Corpus = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+
+def corpus_paths(corpus: Corpus) -> list[Path]:
+    """One path or several, checked to exist."""
+    paths = [Path(corpus)] if isinstance(corpus, str | PathLike) else [Path(path) for path in corpus]
+    list_files(paths)
+    return paths
+
+
+def _batches(paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None]) -> Batches:
+    other_inputs = {path.resolve() for path in without if path}
+    files = list_files(paths)
+    text_files = [file for file in files if file.resolve() not in other_inputs]
+    if not text_files:
+        raise InputError(f"{', '.join(map(str, paths))}: empty; there is no text to read.")
+    return read_sentences(text_files if len(text_files) < len(files) else paths, settings, Tally())
+
+
+def sentences_in(
+    paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None] = ()
+) -> tuple[pl.Series, str]:
+    """All the sentences as they were written, in memory; and their language."""
+    language, tables = _batches(paths, settings, without)
+    return pl.concat(table["text"] for table in tables), language
+
+
+@contextmanager
+def read_corpus(
+    paths: Sequence[Path],
+    settings: IngestSettings,
+    tokeniser: Tokeniser,
+    without: Iterable[Path | None] = (),
+    as_written: bool = False,
+) -> Iterator[tuple[TokenStore, str]]:
+    """Yields the store, and a name for it in messages. `without` is the command's other inputs, which are not text.
+
+    With `as_written`, the store also keeps each sentence with its punctuation, for a pretrained model to read.
+    """
+    name = ", ".join(map(str, paths))
+    batches = _batches(paths, settings.for_tokeniser(tokeniser), without)
+    tokeniser.take_language(batches.language)
+    with tempfile.TemporaryDirectory(prefix="fewword-", ignore_cleanup_errors=True) as folder:
+        if not as_written:
+            yield TokenStore.build(batches.tables, Path(folder), tokeniser), name
+            return
+        sentences = Path(folder) / "text.parquet"
+        write_sentences(batches, sentences)
+        store = TokenStore.build(stored_sentences(sentences).tables, Path(folder), tokeniser)
+        store.written = pl.scan_parquet(sentences, glob=False)
+        yield store, name

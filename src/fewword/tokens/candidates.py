@@ -1,0 +1,150 @@
+"""The words of a corpus that a subword tokeniser splits into pieces, with their spellings and their sentences."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from tokenizers import Tokenizer
+
+from fewword.errors import Tally
+from fewword.formats.scripts import UNSPACED, has_unspaced
+from fewword.pretrained.add_tokens import can_be_tokens
+from fewword.pretrained.vocabulary import pieces_of, unknown_id
+from fewword.text.arrays import numbered, text_hashes, uniform_hash
+from fewword.text.characters import normalise
+from fewword.text.languages import ENGLISH
+from fewword.text.token_store import TokenStore, find_occurrences
+from fewword.text.tokeniser import Rules, Tokeniser, Words
+from fewword.words.data.mentions import hidden_in, mention_pattern
+from fewword.words.data.new_words import allowed_words, real_words
+from fewword.words.settings import TokenSettings
+
+log = logging.getLogger(__name__)
+
+ANY_WORD = re.compile(r"\w")
+ADDRESS = r"(?i)(https?://|www\.)\S+|\S+@\S+\.\S+"
+CONTRACTION = r"(?i)\w+n't\b"  # Its first part, such as `didn`, is no word.
+
+MOST_WORDS = 1_000  # Reading their contexts takes a few minutes. `max_words` sets another limit.
+UNFIT = "words that the tokeniser cannot hold as a new token"
+
+
+@dataclass
+class WordUses:
+    """A word with some of its sentences, each cut at the word's mentions."""
+
+    word: str
+    contexts: list[list[str]]
+
+    def part(self, some: slice) -> "WordUses":
+        return WordUses(self.word, self.contexts[some])
+
+
+def _with_spaces(sentences: pl.Series, language: str) -> pl.Series:
+    """In a script without spaces, a run of letters would be a whole clause."""
+    unspaced = np.flatnonzero(sentences.str.contains(f"[{UNSPACED}]"))
+    words = Tokeniser(Rules(language=language)).lists(sentences.gather(unspaced))
+    return sentences.clone().scatter(unspaced, pl.Series(map(" ".join, words), dtype=pl.String))
+
+
+class WordCorpus:
+    """A word is a run of letters and digits, as it is for a token that matches whole words. Case is ignored."""
+
+    def __init__(self, sentences: pl.Series, seed: int = 0, language: str = ENGLISH) -> None:
+        self.sentences = normalise(sentences).unique(maintain_order=True)
+        self._seed = seed
+        runs = _with_spaces(self.sentences, language).str.replace_all(f"{ADDRESS}|{CONTRACTION}", " ")
+        self._store = TokenStore.of_words(Words.of_lists(runs.str.extract_all(r"\w+")))
+        self._number: dict[str, int] = {}
+        self._word_of = numbered((spelling.lower() for spelling in self._store.words), self._number)
+        self.spellings = pl.DataFrame(
+            {"spelling": self._store.words, "word": [word.lower() for word in self._store.words]},
+            schema={"spelling": pl.String, "word": pl.String},
+        ).with_columns(count=self._store.counts)
+
+    def counts(self, words: Sequence[str]) -> np.ndarray:
+        totals = np.append(np.bincount(self._word_of, self._store.counts, len(self._number)), 0)
+        return totals[[self._number.get(word.lower(), -1) for word in words]].astype(np.int64)
+
+    def _sentences_of(self, words: Sequence[str], most: int) -> list[list[str]]:
+        """The same few for a word whatever else is asked for, and whatever else the corpus gains."""
+        owner = np.full(len(self._number) + 1, -1, np.int32)
+        owner[[self._number.get(word.lower(), -1) for word in words]] = np.arange(len(words))
+        found = find_occurrences(self._store, owner[self._word_of], len(words))
+        numbers = np.split(self._store.sentence_of(found.positions), found.offsets[1:-1])
+        chosen = []
+        for word, own in zip(words, numbers, strict=False):
+            texts = self.sentences.gather(own) if word.lower() in self._number else self._holding(word)
+            order = np.argsort(uniform_hash(text_hashes(texts), self._seed), kind="stable")
+            chosen.append(texts.gather(order[:most]).to_list())
+        return chosen
+
+    def _holding(self, phrase: str) -> pl.Series:
+        """For a phrase, or a name with punctuation. A quick search finds the sentences that may hold it."""
+        longest = max(phrase.lower().replace("_", " ").split(), key=len, default="")
+        likely = self.sentences.filter(self.sentences.str.to_lowercase().str.contains(longest, literal=True))
+        pattern = re.compile(mention_pattern(phrase), re.IGNORECASE)
+        return pl.Series([sentence for sentence in likely if pattern.search(sentence)], dtype=pl.String)
+
+    def uses(self, words: Sequence[str], most: int) -> list[WordUses]:
+        uses = []
+        for word, sentences in zip(words, self._sentences_of(words, most), strict=True):
+            contexts = hidden_in([word] * len(sentences), sentences)
+            uses.append(
+                WordUses(word, [parts for parts in contexts if len(parts) > 1 and ANY_WORD.search("".join(parts))])
+            )
+        return uses
+
+
+def in_pieces(spellings: Sequence[str], tokeniser: Tokenizer) -> np.ndarray:
+    """Marks the spellings that the tokeniser has no single token for."""
+    unknown = unknown_id(tokeniser)
+    split = np.array([len(ids) > 1 or ids == [unknown] for ids in pieces_of(spellings, tokeniser)], bool)
+    # A word of a script without spaces has no space before it, so a bare piece is its token.
+    is_a_piece = [has_unspaced(word) and tokeniser.token_to_id(word) is not None for word in spellings]
+    return split & ~np.array(is_a_piece, bool)
+
+
+def _with_tokens(spellings: pl.DataFrame, tokeniser: Tokenizer) -> pl.DataFrame:
+    """A row for each word. Spellings that the tokeniser itself would fold together give one token."""
+    fold = tokeniser.normalizer.normalize_str if tokeniser.normalizer else str
+    folded = pl.Series([fold(spelling).strip() for spelling in spellings["spelling"]], dtype=pl.String)
+    distinct = spellings.filter(folded.is_first_distinct())
+    usable = distinct.filter(pl.Series(can_be_tokens(distinct["spelling"].to_list(), tokeniser), dtype=pl.Boolean))
+    return usable.group_by("word", maintain_order=True).agg(tokens="spelling")
+
+
+def candidates_in(corpus: WordCorpus, tokeniser: Tokenizer, settings: TokenSettings, tally: Tally) -> pl.DataFrame:
+    """`word`, `count` and `tokens` for the most frequent words that fall into pieces however they are written."""
+    spellings = corpus.spellings.sort("count", "spelling", descending=[True, False])
+    spellings = spellings.with_columns(split=in_pieces(spellings["spelling"].to_list(), tokeniser))
+    words = spellings.group_by("word").agg(pl.col("count").sum(), pl.col("split").all()).filter("split").drop("split")
+    words = words.filter(pl.Series(in_pieces(words["word"].to_list(), tokeniser), dtype=pl.Boolean))
+    words = real_words(words.sort("count", "word", descending=[True, False]), settings.min_count, tally)
+    limits = settings.model_copy(update={"max_words": settings.max_words or MOST_WORDS})
+    words = words.filter(allowed_words(words["word"].to_list(), limits, tally))
+    tokens = _with_tokens(spellings.join(words, "word", how="semi", maintain_order="left"), tokeniser)
+    tally.dropped[UNFIT] = len(words) - len(tokens)
+    return words.join(tokens, "word", maintain_order="left")
+
+
+def listed_candidates(
+    listed: Sequence[str], corpus: WordCorpus, tokeniser: Tokenizer, settings: TokenSettings, tally: Tally
+) -> pl.DataFrame:
+    """The same for words and phrases that the user named. Each gets its spellings in the corpus too."""
+    named = normalise(pl.Series("spelling", [" ".join(entry.split()) for entry in listed], dtype=pl.String))
+    entries = named.unique(maintain_order=True).to_frame().with_columns(word=pl.col("spelling").str.to_lowercase())
+    split = entries.filter(pl.Series(in_pieces(entries["spelling"].to_list(), tokeniser), dtype=pl.Boolean))
+    tally.dropped["listed words that are tokens already"] = len(entries) - len(split)
+    split = split.filter(allowed_words(split["spelling"].to_list(), settings, tally))
+    in_corpus = corpus.spellings.join(split, "word", how="semi", maintain_order="left").drop("count")
+    spellings = pl.concat([split, in_corpus])
+    spellings = spellings.filter(pl.Series(in_pieces(spellings["spelling"].to_list(), tokeniser), dtype=pl.Boolean))
+    tokens = _with_tokens(spellings, tokeniser)
+    if unfit := sorted(set(split["word"]) - set(tokens["word"])):
+        tally.dropped[UNFIT] = len(unfit)
+        log.warning("No token for %s: the tokeniser has an old piece of that spelling, or splits it.", ", ".join(unfit))
+    return tokens.with_columns(count=pl.Series(corpus.counts(tokens["word"].to_list()), dtype=pl.Int64))

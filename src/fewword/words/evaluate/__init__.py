@@ -1,1 +1,0 @@
-"""Scores on held-out words and on public sets."""

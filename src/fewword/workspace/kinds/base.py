@@ -1,0 +1,108 @@
+"""What a kind's file is built on: the test that the gate runs, its result, and the summary of an evaluation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewword.metrics import Interval, paired_difference
+from fewword.report import tables
+from fewword.workspace.layout import Workspace
+from fewword.workspace.params import Params
+
+FEWEST_ITEMS = 20
+
+Results = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class GateResult:
+    """A challenger and its rival on the same items of the gate split."""
+
+    measure: str
+    items: int
+    rival: str
+    score: float = 0.0
+    rival_score: float = 0.0
+    gain: Interval | None = None  # None with too few items
+    further: dict[str, float] = field(default_factory=dict)  # These figures are recorded, but decide nothing.
+    also: tuple["GateResult", ...] = ()  # from the tests that did not decide
+
+    def __str__(self) -> str:
+        return "; and ".join(each._in_words() for each in (self, *self.also))
+
+    def _in_words(self) -> str:
+        if self.gain is None:
+            few = f"the gate split has only {self.items} usable items"
+            return f"{few}, too few to compare it with {self.rival} by {self.measure}"
+        said = (
+            f"{self.measure} {self.score:.3f} against {self.rival_score:.3f} for {self.rival}, "
+            f"{self.gain} on {self.items:,} gate items"
+        )
+        if "pair_f1" in self.further:
+            said += " (written vectors: pair F1 {pair_f1:.3f} against {rival_pair_f1:.3f})".format(**self.further)
+        return said
+
+    def tags(self) -> dict[str, object]:
+        tags: dict[str, object] = {"measure": self.measure, "items": self.items, "rival": self.rival}
+        if self.gain is not None:
+            figures = {"score": self.score, "rival_score": self.rival_score, "gain": self.gain.value}
+            figures |= {"gain_low": self.gain.low, "gain_high": self.gain.high} | self.further
+            tags |= {name: round(value, 6) for name, value in figures.items()}
+        for other in self.also:
+            tags |= {name.replace("gate.", "also."): value for name, value in other.tags().items()}
+        return {f"gate.{name}": value for name, value in tags.items()}
+
+
+class GateTest:
+    """The gate items that none of `models` has learned from. The first is the challenger.
+
+    `seen` has the hashes of sentences to leave out besides: a document that is edited may change sides.
+    """
+
+    measure: str
+    baseline: str
+    clusters: np.ndarray  # for each item; those of one cluster are resampled together
+    difference = ""  # what makes the models answer different questions, if anything
+    others: tuple["GateTest", ...] = ()  # further tests of the same models, on other items
+
+    def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
+        raise NotImplementedError
+
+    @staticmethod
+    def seen(workspace: Workspace) -> np.ndarray:
+        """The sentences that the workspace's model has seen."""
+        return np.zeros(0, np.uint64)
+
+    def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
+        """For each item: of this model, or of its baseline."""
+        raise NotImplementedError
+
+    def further_figures(self, folder: Path, baseline: bool = False) -> dict[str, float]:
+        return {}
+
+    def overall(self, scores: np.ndarray) -> float:
+        return float(scores.mean())
+
+    def gain(self, ours: np.ndarray, theirs: np.ndarray) -> Interval:
+        return paired_difference(ours, theirs, self.clusters)
+
+    def result(self, challenger: Path, rival: Path | None, name: str | None) -> GateResult:
+        """With no rival, against the baseline."""
+        found = GateResult(self.measure, len(self.clusters), name or self.baseline)
+        if found.items < FEWEST_ITEMS:
+            return found
+        ours = self.scores(challenger)
+        theirs = self.scores(rival or challenger, baseline=rival is None)
+        rivals = self.further_figures(rival or challenger, baseline=rival is None)
+        further = self.further_figures(challenger) | {f"rival_{name}": value for name, value in rivals.items()}
+        gain = self.gain(ours, theirs)
+        return replace(found, score=self.overall(ours), rival_score=self.overall(theirs), gain=gain, further=further)
+
+
+class Summary(NamedTuple):
+    caption: str
+    scores: list[Any]  # These are as they were stored, for programs.
+    table: tables.Table  # These are the same scores, for people.

@@ -1,0 +1,133 @@
+"""Add a model to the registry as the challenger, and act on the gate's decision. Any step may be repeated."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import mlflow
+from mlflow.entities.model_registry import ModelVersion
+
+from fewword.errors import InputError
+from fewword.formats.atomic_output import atomic_write, folder_digest, read_json, write_json
+from fewword.registry import packaging, tracking
+from fewword.registry.versions import CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
+from fewword.storage.digests import CARD, MANIFEST
+from fewword.workspace.kinds import code_of
+from fewword.workspace.layout import Workspace
+from fewword.workspace.mlflow_runs import connect, log_evaluation, log_seen, model_run, provenance, workspace_run
+from fewword.workspace.params import Params
+from fewword.workspace.promotion.champion_backup import keep_champion, restore_champion
+from fewword.workspace.promotion.gate import Gate, ReplicaTrainer, train_replicas
+
+log = logging.getLogger(__name__)
+
+CARRIED = ("data.dvc", "dvc.lock", "params.yaml")  # Each version carries a copy of these files.
+TERMS = "gate.terms"
+
+
+def _terms(params: Params, kind: str, versions: Versions) -> str:
+    """What a verdict rests on, besides the model."""
+    return f"champion {versions.aliases().get(CHAMPION)} {params.gate(kind).model_dump_json()}"
+
+
+def _add_version(workspace: Workspace, params: Params, kind: str, folder: Path, digest: str) -> ModelVersion:
+    manifest = read_json(folder / MANIFEST)
+    tags = {tracking.DIGEST: digest, SPACE: manifest["space_id"] or "none"}
+    if folder != workspace.model(kind):  # It was trained elsewhere, so nothing more is known of it.
+        with workspace_run(workspace, kind, {}, manifest["settings"], digest):
+            return packaging.add_version(params.name_of(kind), folder, tags)
+    carried = [workspace.root / name for name in CARRIED if (workspace.root / name).exists()]
+    with model_run(workspace, params, kind, digest):
+        log_evaluation(workspace, kind)
+        log_seen(code_of(kind).GATE_TEST.seen(workspace))
+        for path in (workspace.report(kind), *carried):
+            mlflow.log_artifact(str(path))
+        return packaging.add_version(params.name_of(kind), folder, tags | provenance(workspace, kind), carried)
+
+
+def _put_through(gate: Gate) -> None:
+    """The outcome is written last, so a version that lacks one is tried again."""
+    version = gate.challenger
+    versions = Versions(version.name)
+    champion = versions.holder(CHAMPION)
+    outcome = "promoted"
+    if champion is None or number_of(champion) != number_of(version):  # Otherwise a killed run has promoted it.
+        packaging.stamp(version)
+        versions.challenge(version)
+        outcome, reason = gate.decide(champion)
+        if versions.aliases().get(CHAMPION) != (number_of(champion) if champion else None):
+            raise InputError(f"The champion of {version.name} changed while the gate was at work. Run again.")
+        versions.tag(version, gate.tags | {REASON: reason, TERMS: _terms(gate.params, gate.kind, versions)})
+        card = (gate.folder / CARD).read_text("utf-8")
+        versions.describe(version, f"{card}\nGate: {outcome}. {reason}"[-5_000:])
+    if outcome == "promoted":
+        versions.promote(version)
+    versions.tag(version, {OUTCOME: outcome})
+
+
+def _standing(kind: str, versions: Versions, number: int, is_new: bool) -> dict[str, Any]:
+    """Where a version stands, for programs and in a message."""
+    version = versions.numbered(number)
+    outcome = version.tags.get(OUTCOME)
+    champion = versions.aliases().get(CHAMPION)
+    sentences = [f"This model is {'now' if is_new else 'already'} version {number} of {versions.name}."]
+    if champion == number:
+        sentences.append("It is the champion.")
+        if outcome == "promoted" and REASON in version.tags:
+            sentences.append(version.tags[REASON])
+    else:
+        sentences.append(f"The champion stays version {champion}." if champion else "There is no champion yet.")
+        if version.tags[tracking.DIGEST] in versions.rolled_back():
+            sentences.append("This one was rolled back.")
+        elif outcome in ("held", "refused"):
+            sentences.append(version.tags[REASON])
+        if outcome == "held":
+            sentences.append(f"To promote it: fewword models promote {kind} {number}")
+    return {
+        "name": versions.name,
+        "version": number,
+        "new": is_new,
+        "champion": champion,
+        "outcome": outcome,
+        "model_uri": f"models:/{versions.name}" + (f"@{CHAMPION}" if champion == number else f"/{number}"),
+        "run": tracking.run_link(str(version.run_id)),
+        "message": " ".join(sentences),
+    }
+
+
+def register_folder(
+    workspace: Workspace, params: Params, kind: str, folder: Path, train: ReplicaTrainer = train_replicas
+) -> dict[str, Any]:
+    """A known model adds no version. Only another champion or other rules bring a new verdict."""
+    connect(workspace)
+    tracking.end_killed_runs(workspace.identity)
+    versions = Versions(params.name_of(kind))
+    restore_champion(workspace, versions, kind)
+    digest = folder_digest(folder)
+    version = versions.with_digest(digest) or _add_version(workspace, params, kind, folder, digest)
+    aliases = versions.aliases()
+    undecided = OUTCOME not in version.tags
+    has_no_champion = CHAMPION not in aliases and aliases.get(CHALLENGER) != number_of(version)
+    passed_over = version.tags.get(OUTCOME) in ("held", "refused") and aliases.get(CHAMPION) != number_of(version)
+    outdated = version.tags.get(TERMS) != _terms(params, kind, versions) and digest not in versions.rolled_back()
+    if undecided or has_no_champion or (passed_over and outdated):
+        _put_through(Gate(workspace, params, kind, version, folder, train))
+    keep_champion(workspace, versions, kind)
+    return _standing(kind, versions, number_of(version), undecided)
+
+
+def register_model(
+    kind: str, workspace: Workspace, params: Params, train: ReplicaTrainer = train_replicas
+) -> dict[str, Any]:
+    """Register the workspace's own model. Where it stands is returned, and kept for the summary of the run."""
+    if workspace.in_experiment:
+        log.info("Inside a DVC experiment, so nothing is registered.")
+        return {}
+    if workspace.is_sample(kind) and workspace.has_shared_registry:
+        standing = {"message": f"The {kind} model learned from the sample, so it stays out of the shared registry."}
+    else:
+        standing = register_folder(workspace, params, kind, workspace.model(kind), train)
+    with atomic_write(workspace.standing(kind)) as draft:
+        write_json(draft, standing)
+    log.info("%s", standing["message"])
+    return standing

@@ -1,1 +1,0 @@
-"""New data, stable vector spaces, and publishing."""

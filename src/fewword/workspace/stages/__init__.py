@@ -1,1 +1,0 @@
-"""What each DVC stage runs."""

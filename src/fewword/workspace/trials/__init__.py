@@ -1,1 +1,0 @@
-"""Each model's gate items, and its scores on them."""

@@ -1,0 +1,85 @@
+"""Ingest shards and trainings on a Ray cluster. Each node is sent a parcel of files, and sends one back."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from fewword.errors import Tally
+from fewword.formats.atomic_output import atomic_folder
+from fewword.formats.opening import list_files
+from fewword.tasks import stage_task
+from fewword.text.sentence_splitting import IngestSettings, ingest_shard, sentence_batches, shards_of
+from fewword.workspace import dvc
+from fewword.workspace.data_stages import ingest_from_shards
+from fewword.workspace.layout import Workspace
+from fewword.workspace.params import Params, load_params
+from fewword.workspace.ray_cluster import Parcel, checkpoint_home, run_on_ray, training_parcel
+from fewword.workspace.stage_outputs import stage_output
+
+SHARDS_A_WORKER = 4
+
+
+@stage_task
+def ingest_on_node(parcel: Parcel, settings: IngestSettings) -> tuple[Tally, bytes]:
+    with parcel.opened() as root:
+        out = root / "shard.parquet"
+        tally = ingest_shard([root / name for name in parcel.files], settings, out)
+        return tally, out.read_bytes()
+
+
+@stage_task
+def train_on_node(parcel: Parcel, kind: str, replica: int | None = None) -> Parcel:
+    """Gives the last checkpoint of the workspace's own training, or else the folder of that replica."""
+    from fewword.devices import on_device  # These bring in torch, which a node that only ingests does without.
+    from fewword.workspace.promotion.gate import replica_folder, train_replicas
+    from fewword.workspace.torchrun import run_training_loop
+
+    with parcel.opened() as root:
+        workspace = Workspace(root)
+        params = load_params(workspace)
+        with on_device(params.compute.device):
+            if replica is None:
+                run_training_loop(workspace, params, kind)
+                return Parcel.of(root, [checkpoint_home(root, kind)])
+            train_replicas(workspace, params, kind, [replica])
+        folder = replica_folder(workspace, kind, replica)
+        return Parcel.of(folder, [folder])
+
+
+@stage_task
+def ingest_on_ray(root: Path) -> None:
+    workspace = Workspace(root)
+    params = load_params(workspace)
+    with stage_output(workspace, "ingest") as out, tempfile.TemporaryDirectory(dir=workspace.scratch) as scratch:
+        language = sentence_batches([workspace.text], params.ingest, Tally()).language
+        settings = params.ingest.model_copy(update={"language": language})
+        shards = shards_of(list_files([workspace.text]), SHARDS_A_WORKER * params.compute.ray_workers)
+        calls = ({"parcel": Parcel.of(root, files), "settings": settings} for files in shards)
+        tallies = {}
+        for number, (tally, content) in enumerate(run_on_ray(workspace, ingest_on_node, calls)):
+            part = Path(scratch, f"{number}.parquet")
+            part.write_bytes(content)
+            tallies[part] = tally
+        ingest_from_shards(workspace, language, tallies, out)
+
+
+@stage_task
+def train_ahead_on_ray(root: Path, kinds: list[str]) -> None:
+    """Run the due trainings side by side. Each stage then finds its last checkpoint, and finishes its model."""
+    workspace = Workspace(root)
+    params = load_params(workspace)
+    stale = dvc.out_of_date(workspace, *(f"train-{kind}" for kind in kinds))
+    if due := [kind for kind in kinds if f"train-{kind}" in stale]:
+        calls = ({"parcel": training_parcel(workspace, params, kind), "kind": kind} for kind in due)
+        for checkpoint in run_on_ray(workspace, train_on_node, calls, wants_gpu=True):
+            checkpoint.unpack(root)
+
+
+def train_replicas_on_ray(workspace: Workspace, params: Params, kind: str, numbers: Sequence[int]) -> None:
+    from fewword.workspace.promotion.gate import replica_folder
+
+    parcel = training_parcel(workspace, params, kind)
+    calls = ({"parcel": parcel, "kind": kind, "replica": number} for number in numbers)
+    for number, replica in zip(numbers, run_on_ray(workspace, train_on_node, calls, wants_gpu=True), strict=True):
+        with atomic_folder(replica_folder(workspace, kind, number)) as draft:
+            replica.unpack(draft)
