@@ -4,7 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Sequence
 from pathlib import Path
 
 import httpx
@@ -13,10 +13,14 @@ import polars as pl
 import psutil
 
 from benchmarks.common import markdown
+from fewword.pretrained.encoder import Role
+from fewword.pretrained.load import FOR_ENGLISH
 from fewword.search.dense import DenseIndex
 from fewword.search.index import write_index
 from fewword.search.query import Index
 from fewword.sentences.api import SentenceEncoder
+from fewword.sentences.pretrained import PretrainedPredictor
+from fewword.text.arrays import text_hashes
 from fewword.vectors.word_vectors import unit
 from fewword.workspace.layout import Workspace
 from fewword.workspace.processes import child_process
@@ -28,11 +32,12 @@ QUERIES = 200
 EXACT_QUERIES = 30
 
 
-class MadeUpVectors(SentenceEncoder):
-    def passage_vectors(self, texts: pl.Series) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        rng = np.random.default_rng(0)
-        for rows in np.array_split(np.arange(len(texts)), 100):
-            yield rows, unit(rng.standard_normal((len(rows), self.dimensions), np.float32))
+class MadeUpVectors(PretrainedPredictor):
+    """It gives passages random vectors, and is saved as the real model, which then encodes the queries."""
+
+    def encode(self, texts: Sequence[str], role: Role = None) -> np.ndarray:
+        rng = np.random.default_rng(text_hashes(texts[:1]))
+        return unit(rng.standard_normal((len(texts), self.dimensions), np.float32))
 
 
 def _texts(count: int, words: int, seed: int) -> pl.Series:
@@ -73,7 +78,7 @@ def run(workspace: Workspace, out: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "index")
         started = time.perf_counter()
-        write_index(documents, MadeUpVectors.of_any(None), folder)
+        write_index(documents, SentenceEncoder(MadeUpVectors.named(FOR_ENGLISH.encoder)), folder)
         row = {"built, without embedding": f"{time.perf_counter() - started:.0f} s"}
         row |= _served(folder, queries) | _recall(folder, queries[:EXACT_QUERIES])
     (out / "tables.md").write_text(f"### {PASSAGES:,} passages\n\n{markdown([row])}\n", encoding="utf-8")

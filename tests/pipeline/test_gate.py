@@ -18,18 +18,18 @@ from fewword.metrics import Interval, average_precision_difference
 from fewword.registry import local_store, packaging
 from fewword.registry.versions import Versions
 from fewword.sentences.skip_thought.pairs import Pairs, gate_pairs
-from fewword.tasks.ray import train_parcel_replica, train_replica
+from fewword.tasks.ray import train_on_node
 from fewword.tasks.stages import register as register_task
 from fewword.text.token_store import TokenStore
 from fewword.workspace import dvc, mlflow_runs
+from fewword.workspace.kinds import code_of
 from fewword.workspace.kinds.base import GateResult
 from fewword.workspace.layout import Workspace
-from fewword.workspace.models import MODELS
 from fewword.workspace.params import dependencies, load_params
 from fewword.workspace.promotion import gate
-from fewword.workspace.promotion.gate import Gate, replica_folder
-from fewword.workspace.promotion.register import register
-from fewword.workspace.ray_cluster import Parcel, for_training
+from fewword.workspace.promotion.gate import Gate, replica_folder, train_replicas
+from fewword.workspace.promotion.register import register_model
+from fewword.workspace.ray_cluster import Parcel, training_parcel
 
 NONE_SEEN = np.zeros(0, np.uint64)
 
@@ -197,7 +197,8 @@ def test_no_gate_item_is_ever_trained_on_as_the_data_grows(place):
         store = TokenStore.open(workspace.output("corpus"))
         params = load_params(workspace)
         words, rows = (
-            MODELS[kind].trial(workspace, params, [workspace.model(kind)], NONE_SEEN) for kind in ("words", "tagger")
+            code_of(kind).GATE_TEST(workspace, params, [workspace.model(kind)], NONE_SEEN)
+            for kind in ("words", "tagger")
         )
         pairs = [set(store.text(firsts)) for firsts in (gate_pairs(store, NONE_SEEN), Pairs.of(store, "").train)]
         return set(words.clusters), set(rows.clusters), *pairs
@@ -235,7 +236,7 @@ def test_sample_models_stay_out_of_a_shared_registry(place, monkeypatch, servers
     (place.root / "data/labelled/rows.csv").unlink()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://127.0.0.1:{servers.free_port()}")
     workspace = Workspace(place.root)
-    assert "stays out" in register("tagger", workspace, load_params(workspace))["message"]
+    assert "stays out" in register_model("tagger", workspace, load_params(workspace))["message"]
 
 
 @pytest.mark.slow
@@ -270,9 +271,9 @@ def test_a_lost_registry_gets_its_last_champion_back(place, cli, tmp_path, enter
     mlflow.set_tracking_uri(None)
     workspace = Workspace(clone.root)
     with pytest.raises(InputError, match="dvc pull"):
-        register("tagger", workspace, load_params(workspace))
+        register_model("tagger", workspace, load_params(workspace))
     clone.run("dvc", "checkout", "champions.dvc")
-    standing = register("tagger", workspace, load_params(workspace))
+    standing = register_model("tagger", workspace, load_params(workspace))
     assert standing["outcome"] == "refused"
     assert ("rolled back" in standing["message"]) == (fate == "rolled back")
     assert folder_digest(model_folder("models:/tagger@champion")) == champion
@@ -305,7 +306,7 @@ def test_labelled_rows_have_columns_of_their_own(place):
 def test_a_parcel_holds_all_that_a_replica_needs(place):
     place.train("tagger")
     workspace = Workspace(place.root)
-    replica = train_parcel_replica.fn(for_training(workspace, load_params(workspace), "tagger"), "tagger", 1)
-    train_replica.fn(place.root, "tagger", 1)
+    replica = train_on_node.fn(training_parcel(workspace, load_params(workspace), "tagger"), "tagger", 1)
+    train_replicas(workspace, load_params(workspace), "tagger", [1])
     in_place = replica_folder(workspace, "tagger", 1)
     assert replica.files == Parcel.of(in_place, [in_place]).files

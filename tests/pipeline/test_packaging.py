@@ -1,5 +1,6 @@
 """The wheel and the lock file."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -25,7 +26,9 @@ def run(folder, *command):
 @pytest.fixture(scope="module")
 def source(tmp_path_factory):
     copy = tmp_path_factory.mktemp("source")
-    shutil.copytree(CHECKOUT / "src", copy / "src", ignore=shutil.ignore_patterns("*.egg-info", "__pycache__"))
+    for name in ("src", "flows", "tasks"):
+        leftovers = shutil.ignore_patterns("*.egg-info", "__pycache__")
+        shutil.copytree(CHECKOUT / name, copy / name, symlinks=True, ignore=leftovers)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(CHECKOUT / name, copy)
     return copy
@@ -41,8 +44,11 @@ def wheel(source):
 def test_the_wheel_holds_every_source_file(source, wheel):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info" not in name}
-    files = [path for path in (source / "src/fewword").rglob("*") if path.is_file()]
+    files = [
+        Path(folder, name) for folder, _, names in os.walk(source / "src/fewword", followlinks=True) for name in names
+    ]
     assert packed == {path.relative_to(source / "src").as_posix() for path in files}
+    assert "fewword/flows/retrain.py" in packed
 
 
 def test_the_wheel_works_outside_the_checkout(wheel, tmp_path, monkeypatch):
@@ -55,7 +61,7 @@ def test_the_wheel_works_outside_the_checkout(wheel, tmp_path, monkeypatch):
     # The new environment borrows this one's libraries; the editable fewword among them stays out of sight.
     libraries = Path(sysconfig.get_path("purelib", vars={"base": environment}))
     (libraries / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
-    where = run(tmp_path, python, "-c", "import fewword.flows.server as server; print(server.__file__)")
+    where = run(tmp_path, python, "-c", "import fewword.tasks as tasks; print(tasks.__file__)")
     assert Path(where.strip()).is_relative_to(environment)
     run(tmp_path, environment / "bin/fewword", "init", "w")
     run(tmp_path / "w", environment / "bin/fewword", "stage", "ingest")

@@ -25,7 +25,7 @@ from fewword.workspace.kinds.words import publish
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
 from fewword.workspace.params import RetrainSettings, load_params
-from fewword.workspace.promotion.register import register
+from fewword.workspace.promotion.register import register_model
 from fewword.workspace.stage_outputs import stage_output
 
 QUERY = "It is maybe so."
@@ -171,7 +171,9 @@ def test_a_refused_model_needs_force_and_a_rollback_restores_the_predictions(sec
     assert "Version 1" in cli("models", "rollback", "tagger").out
     assert fewword.load(uri).tag(QUERY) == old
     cli("models", "rollback", "tagger").refused("no earlier champion")
-    assert "rolled back" in register("tagger", Workspace(place.root), load_params(Workspace(place.root)))["message"]
+    assert (
+        "rolled back" in register_model("tagger", Workspace(place.root), load_params(Workspace(place.root)))["message"]
+    )
     assert place.aliases("team-tagger") == {"champion": 1}
     listed = json.loads(cli("models", "list", "tagger", "--json").out)
     assert [(row["aliases"], row["gate"]) for row in listed] == [(["champion"], "promoted"), ([], "rolled back")]

@@ -14,13 +14,12 @@ import pytest
 from gensim.models import KeyedVectors
 
 import fewword
+from fewword.flows.model import model_flow
 from fewword.formats.atomic_output import atomic_folder
-from fewword.tasks.stages import report
-from fewword.workspace.init import FILES, catch_up
+from fewword.workspace.init import FILES, upgrade_workspace
+from fewword.workspace.kinds import code_of
 from fewword.workspace.layout import Workspace
-from fewword.workspace.models import MODELS
-from fewword.workspace.params import TEMPLATE, Params, read_yaml
-from fewword.workspace.promotion.register import register
+from fewword.workspace.params import TEMPLATE, Params, load_params, read_yaml
 from tests.release.matching import lost_fields, recorded
 
 CHECKOUT = Path(__file__).parents[2]
@@ -249,22 +248,24 @@ def test_with_real_text_and_no_labels_the_tagger_is_skipped(bare):
     (bare / "data/text").mkdir(parents=True)
     (bare / "data/text/a.txt").write_text("Fine text.")
     workspace = Workspace(bare)
-    for stage, work in (("train-tagger", MODELS["tagger"].train), ("evaluate-tagger", MODELS["tagger"].evaluate)):
-        with atomic_folder(workspace.output(stage)) as out:
-            work(workspace, Params(), out)
-    report.fn(bare, "tagger")
-    register("tagger", workspace, Params())
+    with atomic_folder(workspace.output("train-tagger")) as out:
+        code_of("tagger").train(workspace, Params(), out)
+    for step in ("evaluate", "report", "register"):
+        model_flow.fn(bare, "tagger", only=f"{step}-tagger")
     assert "data/labelled/ is empty" in (bare / "outputs/report-tagger/report.html").read_text()
     assert not (workspace.state / "mlflow.db").exists()
 
 
-def test_a_workspace_with_the_words_stages_alone_still_runs(cli, bare):
+def test_a_workspace_with_the_words_stages_alone_runs_and_gains_the_others(cli, bare):
     (bare / "revisions.yaml").write_text((bare / "revisions.yaml").read_text().partition("train-tagger")[0])
     (bare / "params.yaml").write_text((bare / "params.yaml").read_text().partition("train-tagger")[0])
     (bare / "data/text").mkdir(parents=True)
     (bare / "data/text/a.txt").write_text("Fine text.")
     assert cli("stage", "ingest").code == 0
-    cli("run", "tagger").refused("no tagger stages yet", "--upgrade")
+    (bare / "dvc.yaml").write_text((bare / "dvc.yaml").read_text().partition("  train-tagger:")[0])
+    upgrade_workspace(Workspace(bare))
+    assert read_yaml(bare / "dvc.yaml") == read_yaml(TEMPLATE / "dvc.yaml")
+    assert read_yaml(bare / "params.yaml") == read_yaml(TEMPLATE / "params.yaml")
 
 
 def test_an_old_workspace_is_upgraded_with_its_values_kept(cli, bare):
@@ -283,7 +284,7 @@ def test_an_outdated_stage_catches_up_and_the_users_changes_stay(bare):
     edit(bare / "revisions.yaml", "corpus: 2", "corpus: 0")
     edit(bare / "dvc.yaml", "- outputs/ingest/text.parquet", "- outputs/as-it-once-was")
     edit(bare / "dvc.yaml", "cmd: fewword stage corpus", "cmd: nice fewword stage corpus # mine")
-    catch_up(Workspace(bare))
+    upgrade_workspace(Workspace(bare))
     template = (TEMPLATE / "dvc.yaml").read_text()
     assert (bare / "dvc.yaml").read_text() == template.replace(
         "fewword stage corpus", "nice fewword stage corpus # mine"
@@ -294,3 +295,8 @@ def test_an_outdated_stage_catches_up_and_the_users_changes_stay(bare):
 def test_a_workspace_of_a_later_version_is_refused(cli, bare):
     edit(bare / "revisions.yaml", "corpus: 2", "corpus: 99")
     cli("run").refused("revisions.yaml", "Upgrade fewword")
+
+
+def test_a_parameter_that_no_longer_does_anything_is_ignored(bare):
+    edit(bare / "params.yaml", "  ray_workers: 2", "  ray_workers: 3\n  ray_shares_folder: true")
+    assert load_params(Workspace(bare)).compute.ray_workers == 3

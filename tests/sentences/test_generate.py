@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from fewword.sentences.folder import open_model
+from fewword import load
 from fewword.sentences.settings import EncoderSettings
 from fewword.sentences.skip_thought.fit import perplexity
 from fewword.sentences.training import train_on_store
@@ -22,7 +22,7 @@ def writer(corpus, language, tmp_path_factory):
 
 def test_the_decoder_needs_the_sentence_before(writer, corpus):
     store, pairs = corpus
-    model = open_model(writer)
+    model = load(writer).predictor
     inputs = model.reader.read(store)
     own = perplexity(model, model.decoder, inputs, pairs.held_out)
     assert own < 0.8 * perplexity(model, model.decoder, inputs, pairs.held_out, lambda vectors: vectors.flip(0))

@@ -10,8 +10,8 @@ import polars as pl
 import pytest
 from starlette.testclient import TestClient
 
+from fewword.metrics import search_scores
 from fewword.search import dense
-from fewword.search.evaluate import measures
 from fewword.search.query import Index
 from fewword.serving.server import index_app
 from fewword.vectors.word_vectors import unit
@@ -126,10 +126,10 @@ def test_a_trec_run_has_each_document_once(cli, built, tmp_path):
 
 
 def test_the_measures():
-    found = measures(["x", "a", "b"], {"a": 1, "b": 3, "c": 1})
-    assert found["ndcg@10"] == pytest.approx((0.63093 + 0.5) / (1 + 0.63093 + 0.5), abs=1e-5)
-    assert found["graded ndcg@10"] == pytest.approx((0.63093 + 1.5) / (3 + 0.63093 + 0.5), abs=1e-5)
-    assert found["recall@10"] == 2 / 3
+    found, nothing = search_scores([["x", "a", "b"], []], [{"a": 0.5, "b": 1.5, "c": 0.5}, {"a": 1}]).to_dicts()
+    assert found["ndcg@10"] == pytest.approx((0.63093 + 1.5) / (3 + 0.63093 + 0.5), abs=1e-5)
+    assert found["recall@10"] == pytest.approx(2 / 3)
+    assert set(nothing.values()) == {0}
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from fewword.sentences.folder import open_model
+from fewword import load
 from fewword.sentences.settings import EncoderSettings
 from fewword.sentences.skip_thought import fit
 from fewword.sentences.skip_thought.decoders import ConditionalGRU, Decoders
@@ -125,13 +125,13 @@ def test_the_expansion_recovers_a_linear_map(language):
 
 
 def test_words_never_trained_on_land_with_their_topic(encoder, encoder_folder, language):
-    assert not set(language.topics[:, -1]) & set(open_model(encoder_folder).reader.vocabulary)
+    assert not set(language.topics[:, -1]) & set(load(encoder_folder).predictor.reader.vocabulary)
     topics = encoder.encode(" ".join(words[:5]) for words in language.topics)
     assert ((encoder.encode(language.topics[:, -1].tolist()) @ topics.T).argmax(axis=1) == np.arange(60)).mean() > 0.7
 
 
 def test_a_words_model_gives_a_new_term_a_vector(encoder_folder, language):
-    reader = open_model(encoder_folder).reader
+    reader = load(encoder_folder).predictor.reader
     inputs = reader.read(TokenStore.of_texts(language.sentences(topic, 1, "zorb")[0] for topic in (7, 8)))
     batch = inputs.batch(np.arange(2), "cpu")
     centres = reader.lookup.directions(np.arange(1200)).reshape(60, 20, -1).mean(1)

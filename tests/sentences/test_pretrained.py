@@ -55,10 +55,11 @@ def test_the_default_gives_its_librarys_vectors_and_reads_a_long_text_whole(cli,
 def test_prompts_are_used_for_their_roles(prompted):
     theirs = SentenceTransformer(str(prompted))
     encoder = SentenceEncoder.of_any(prompted)
-    ((_, (passage,)),) = encoder.passage_vectors(pl.Series(["abc"]))
+    (passage,) = encoder.predictor.encode(["abc"], "document")
+    (query,) = encoder.predictor.encode(["abc"], "query")
     assert passage == pytest.approx(theirs.encode_document("abc", normalize_embeddings=True), abs=1e-5)
-    assert encoder.query_vector("abc") == pytest.approx(theirs.encode_query("abc", normalize_embeddings=True), abs=1e-5)
-    assert passage @ encoder.query_vector("abc") < 0.9999
+    assert query == pytest.approx(theirs.encode_query("abc", normalize_embeddings=True), abs=1e-5)
+    assert passage @ query < 0.9999
 
 
 @pytest.mark.parametrize("kind", ["prompted", "Unigram"])
@@ -74,7 +75,7 @@ def test_an_adapted_folder_is_better_and_loads_in_both_libraries(cli, prompted, 
     theirs = SentenceTransformer(str(tmp_path / "m"))
     assert encoder.encode(text) == pytest.approx(theirs.encode(text, normalize_embeddings=True), abs=1e-4)
     assert encoder.encode(text) != pytest.approx(before, abs=1e-2)
-    assert encoder.unadapted().encode(text) == pytest.approx(before, abs=1e-4)
+    assert encoder.predictor.unadapted().encode([text])[0] == pytest.approx(before, abs=1e-4)
     assert kind != "prompted" or theirs.prompts["query"] == "find "
     assert str(tmp_path) not in (tmp_path / "m/model.json").read_text()
 

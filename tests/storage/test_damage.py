@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save_file
 import fewword
 from fewword.errors import InputError
 from fewword.formats.atomic_output import atomic_folder, replaced_copy
+from fewword.storage.digests import record_digests
 from tests.release.python_names import MODEL_FOLDERS, as_plain
 
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
@@ -112,7 +113,10 @@ def test_damaged_base_vectors(copy_of, name, fault):
 )
 def test_a_changed_manifest(copy_of, name, change, cause):
     path = copy_of(name) / "model.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    manifest = json.loads(path.read_text())
+    path.write_text(json.dumps(manifest | change))
+    if "digests" in manifest and "tokeniser" in change:  # A later version would have recorded its own digests.
+        record_digests(path.parent)
     with pytest.raises(InputError, match=cause):
         fewword.load(path.parent)
 

@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import fewword
+from fewword import load
 from fewword.metrics import average_precisions, best_threshold, token_metrics
 from fewword.tagger import baselines
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.folder import open_model
 from fewword.tagger.model.bilstm import sum_by_text
 from fewword.tagger.model.inputs import PIECE, InputReader
 from fewword.tagger.predictor import Scores, TaggerPredictor
@@ -157,7 +157,7 @@ def test_the_trained_baselines_find_the_cues(baseline, conll, tmp_path):
 
 def test_a_words_model_places_unknown_words(sheet, model_folder, language, tmp_path):
     trained = fewword.tagger.train(sheet, tmp_path / "m", words_model=model_folder, steps=5)
-    reader = open_model(tmp_path / "m").reader
+    reader = load(tmp_path / "m").predictor.reader
     texts = [language.sentences(topic, 1, "zorb")[0] for topic in (7, 8)]
     assert "maybe" in reader.new_words
     assert reader.new_vectors.any(axis=1).all()

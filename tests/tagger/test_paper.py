@@ -23,5 +23,5 @@ def test_it_learns_the_cue_from_sentence_labels(sheet):
     small = {"word_width": 16, "letter_width": 8, "lstm_width": 16, "hidden": 16, "learning_rate": 20.0, "steps": 600}
     rows = read_labelled(sheet, Columns(positive=["hedge"]))
     tagger = train_on_rows(rows, TaggerSettings(preset="paper", **small).with_preset(), None)
-    assert max(point["dev_sentence_f1"] for point in tagger.curve) > 0.95
+    assert max(point["dev_sentence_f1"] for point in tagger.predictor.facts["curve"]) > 0.95
     assert [span["start"] for span in tagger.tag("dabak dafak maybe dakak .")["spans"]] == [12]

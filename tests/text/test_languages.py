@@ -14,6 +14,7 @@ from fewword.formats.atomic_output import read_json
 from fewword.pretrained import load
 from fewword.search.query import Index, for_a_terminal
 from fewword.sentences.encode_file import TextFile
+from fewword.text.sentence_splitting import IngestSettings
 from fewword.vectors.files import read_vectors, write_vectors
 from fewword.vectors.word_vectors import Vectors
 
@@ -113,7 +114,7 @@ def test_the_tagger_marks_chinese_words_and_starts_from_a_multilingual_encoder(
 def test_a_question_without_spaces_may_head_a_column(tmp_path, first_row, rows):
     answers = [f"{number},料理がとても美味しかったです。,はい" for number in range(3)]
     (tmp_path / "survey.csv").write_text("\n".join([first_row, *answers]))
-    assert sum(map(len, TextFile(tmp_path / "survey.csv", None, None, None).tables())) == rows
+    assert sum(map(len, TextFile(tmp_path / "survey.csv", IngestSettings()).tables)) == rows
 
 
 def test_the_default_encoder_follows_the_text_column_and_then_the_encoded_file(

@@ -12,6 +12,7 @@ from fewword.errors import InputError
 from fewword.text.languages import chosen_language
 from fewword.text.token_store import TokenStore
 from fewword.text.tokeniser import Rules, Tokeniser
+from fewword.text.tokeniser_v1 import stored_rules
 from fewword.vectors.lexicon import Lexicon
 from fewword.vectors.phrases import join_phrases
 from fewword.vectors.skipgram import BaseVectors
@@ -132,7 +133,7 @@ def test_case_is_folded_as_the_language_does(text, language, known, forms):
 
 
 def test_the_first_rules_are_kept():
-    tokeniser = Tokeniser(Rules.stored({"rules": 1, "cased": True}), ["wo", "n't"])
+    tokeniser = stored_rules({"rules": 1, "cased": True}, "model").tokeniser(["wo", "n't"])
     assert tokeniser.lists(["won't کتاب\u200cها 我们喜欢"]) == [["won't", "کتاب", "ها", "我们喜欢"]]
     assert tokeniser.spans(pl.Series(["我们!"]))["word"].to_list() == ["我", "们", "!"]
 

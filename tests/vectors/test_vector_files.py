@@ -100,6 +100,6 @@ def test_outputs_that_would_destroy_something(tmp_path):
     for out, inputs in ((source, [source]), (tmp_path / "link", [source]), (tmp_path / "new", [tmp_path])):
         with pytest.raises(InputError, match="input"):
             check_output(out, inputs)
-    check_output(tmp_path, folder_of=["in.txt", "link"])
+    check_output(tmp_path, replaceable=["in.txt", "link"])
     with pytest.raises(InputError, match="something other than a fewword model"):
-        check_output(tmp_path, folder_of=["in.txt"])
+        check_output(tmp_path, replaceable=["in.txt"])

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from benchmarks.words.skipgram_updates import SkipGramUpdates
-from benchmarks.words.tagging import Split, Task, f1, units
+from benchmarks.words.tagging import Split, TaggingTask, f1, units
 from fewword.vectors.neighbours import nearest_words
 from fewword.words.data.mentions import locate
 
@@ -38,7 +38,7 @@ def test_the_tagger_can_use_nothing_but_the_vectors():
     """Words 2 and 3 are met only in the test split, and differ only by their vectors."""
     train = Split([[0, 1], [1, 0]], [[0, 1], [1, 0]])
     test = Split([[2, 3], [3, 2]], [[0, 1], [1, 0]])
-    task = Task(list("abcd"), ["N", "V"], train, train, test, spans=False)
+    task = TaggingTask(list("abcd"), ["N", "V"], train, train, test, spans=False)
     unknown = np.arange(4) > 1
     with_vectors, without = (
         task.train_and_count(torch.cat([torch.eye(2), torch.eye(2) * scale]), unknown, seed=0) for scale in (1, 0)

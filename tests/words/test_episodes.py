@@ -97,9 +97,9 @@ def test_a_la_carte_learns_and_the_tuned_one_drops_the_mean(data):
     assert np.abs(tuned @ vectors.directions.mean(axis=0)).max() < 1e-4
 
 
-def test_ties_count_against_a_prediction():
+def test_tied_words_share_the_middle_of_their_ranks():
     predicted = np.array([[1, 0.5, 0, 0], [1, 0.5, 0, 0], [0, 0, 0, 0]], np.float32)
-    assert ranks(predicted, np.array([0, 1, 0]), ABC).tolist() == [1, 2, 4]
+    assert ranks(predicted, np.array([0, 1, 0]), ABC).tolist() == [1, 2, 2.5]
 
 
 def test_neighbour_measures_agree_with_editing_the_file(language):

@@ -11,6 +11,7 @@ from fewword.training.maml import authors_meta_loss
 from fewword.vectors.word_vectors import unit
 from fewword.words.data.contexts import Text
 from fewword.words.data.episodes import TrainingData
+from fewword.words.explain import explain
 from fewword.words.fit.batches import EpisodeSampler
 from fewword.words.fit.losses import EpisodeLoss
 from fewword.words.model.inference import build_network
@@ -27,7 +28,7 @@ def test_the_preset_is_kept_and_ranked_without_the_mean(cli, files, language, tm
     assert result.vector @ unit(language.vectors.mean_direction) == pytest.approx(0, abs=1e-4)
     assert model.infer("zorb", sentences[::-1]).vector == pytest.approx(result.vector, abs=1e-4)
     assert result.vector @ model.infer("zorb", language.sentences(3, 4, "zorb", seed=1)).vector > 0
-    assert sum(each["weight"] for each in model.explain("zorb", sentences)["sentences"]) == pytest.approx(1)
+    assert sum(each["weight"] for each in explain(model.predictor, "zorb", sentences)["sentences"]) == pytest.approx(1)
 
 
 def test_the_preset_refuses_a_corpus_that_is_too_small(cli, files, tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import fewword
 from fewword.text.token_store import TokenStore
 from fewword.vectors.files import write_vectors
-from fewword.vectors.phrases import has_phrases, join_phrases
+from fewword.vectors.phrases import join_phrases, phrases_in
 from fewword.vectors.word_vectors import Vectors
 
 
@@ -44,8 +44,8 @@ def test_case_follows_the_vectors_and_a_few_names_make_no_convention(language):
     texts = ["In New York, or new york."]
     assert joined(texts, joining("new_york")) == ["In new_york or new_york"]
     assert joined(texts, joining("New_York")) == ["In New_York or new york"]
-    assert has_phrases(joining("a", "new_york"))
-    assert not has_phrases(joining(*language.vectors.words, "snake_case"))
+    assert phrases_in(joining("a", "new_york"))[0].to_list() == ["new_york"]
+    assert phrases_in(joining(*language.vectors.words, "snake_case"))[0].is_empty()
 
 
 def test_a_model_reads_phrases_as_its_vectors_do(language, files, tmp_path, caplog):

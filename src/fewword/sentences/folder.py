@@ -90,7 +90,7 @@ def _save_gru(model: GRUPredictor, folder: Path) -> None:
 def _read_gru(folder: Path, manifest: Manifest) -> GRUPredictor:
     tensors = read_weights(folder, manifest)
     settings = EncoderSettings.parse(manifest["settings"], str(folder / MANIFEST))
-    rules = stored_rules(manifest["tokeniser"])
+    rules = stored_rules(manifest["tokeniser"], folder / MANIFEST)
     reader = SentenceReader(read_json(folder / VOCABULARY), Lookup.load(folder, manifest["lookup"]), rules)
     model = GRUPredictor(settings, reader, manifest["facts"])
     weights = {name: torch.from_numpy(value) for name, value in tensors.items()}

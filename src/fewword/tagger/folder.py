@@ -124,7 +124,7 @@ def save_model(model: TaggerPredictor, folder: Path) -> None:
 def read_model(folder: Path, manifest: Manifest) -> TaggerPredictor:
     tensors = read_weights(folder, manifest)
     settings = TaggerSettings.parse(manifest["settings"], str(folder / MANIFEST))
-    rules = stored_rules(manifest["tokeniser"])
+    rules = stored_rules(manifest["tokeniser"], folder / MANIFEST)
     words = read_json(folder / VOCABULARY)
     lookup = Lookup.load(folder, manifest["lookup"]) if manifest["lookup"] else None
     if words["words"] != sorted(set(words["words"])):

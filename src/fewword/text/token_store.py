@@ -62,7 +62,7 @@ class TokenStore:
     def open(cls, folder: Path, tokeniser: Tokeniser | None = None) -> Self:
         """`tokeniser` is the one that built it. Without it, the store knows the rules but not the vectors' words."""
         vocabulary = pl.read_parquet(folder / "vocabulary.parquet")
-        rules = stored_rules(read_json(folder / "rules.json") if (folder / "rules.json").exists() else None)
+        rules = stored_rules(read_json(folder / "rules.json") if (folder / "rules.json").exists() else None, folder)
         gaps = folder / "gaps.uint8"
         return cls(
             vocabulary["word"].to_list(),

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -91,9 +92,11 @@ class TokeniserV1(Tokeniser):
         return [pattern.sub(f" {SLOT} ", sentence) for sentence in sentences]
 
 
-def stored_rules(record: dict[str, Any] | None) -> Rules:
+def stored_rules(record: dict[str, Any] | None, place: Path | str) -> Rules:
     """The rules that a model, a token store or a set of vectors has recorded. Without a record they are version 1."""
     record = {key: value for key, value in (record or {"rules": 1}).items() if key in Rules.model_fields}
     if record["rules"] not in range(1, NEWEST_RULES + 1):
-        raise InputError(f"Tokeniser version {record['rules']}, but this fewword has {NEWEST_RULES}. Upgrade fewword.")
+        raise InputError(
+            f"{place}: tokeniser version {record['rules']}, but this fewword has {NEWEST_RULES}. Upgrade fewword."
+        )
     return RulesV1(**record) if record["rules"] == 1 else Rules(**record)

@@ -60,7 +60,7 @@ class VectorSettings(Settings):
 def take_origin(vectors: Vectors, origin: dict[str, Any]) -> Vectors:
     """Let the vectors read text as their origin says."""
     vectors.joins_phrases = PHRASES in origin
-    vectors.rules = stored_rules(origin.get(TOKENISER))
+    vectors.rules = stored_rules(origin.get(TOKENISER), "The base vectors")
     return vectors
 
 

@@ -172,7 +172,7 @@ def read_model(folder: Path, manifest: Manifest) -> WordsPredictor:
     vectors = Vectors.load(folder)
     vectors.space_id = checked_space(folder, manifest, lambda: vectors.space_id, "vectors.npy or words.json")
     vectors.joins_phrases = PHRASES in manifest["facts"]["vectors"]
-    vectors.rules = stored_rules(manifest["tokeniser"])
+    vectors.rules = stored_rules(manifest["tokeniser"], folder / MANIFEST)
     if (len(tensors["counts"]), len(tensors["transform"])) != vectors.matrix.shape:
         raise InputError(f"{folder}: the weights and the vectors differ in size; the folder is damaged.")
     settings = TrainSettings.parse(manifest["settings"], str(path))
