@@ -48,11 +48,11 @@ PAGES = {
         "speed-scaling": "Ten times the size",
     },
 }
-MANUALS = {"speed": "results.md", "tagger-encoder": "results-tagger.md", "languages": "languages.md"}
+SECTIONS = {"tagger-encoder": "tagger", "sentences": "sentence-vectors", "papers": "the-papers-models"}
 
 
 def page_text(page: str, workspace: Workspace) -> str:
-    manual = MANUALS.get(page, f"results-{page}.md")
+    manual = f"results.md#{SECTIONS.get(page, page)}"
     parts = [
         f"# Tables: {page}\n",
         f"Written by `dvc repro benchmarks/dvc.yaml:results-{page}`. "

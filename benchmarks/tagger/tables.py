@@ -1,4 +1,4 @@
-"""The comparison as Markdown tables, for docs/results-tagger.md."""
+"""The comparison as Markdown tables, for benchmarks/results/."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""All the results as Markdown tables, for docs/results-words.md."""
+"""All the results as Markdown tables, for benchmarks/results/."""
 
 from pathlib import Path
 from typing import Any

@@ -19,7 +19,6 @@ from fewword.registry import local_store, packaging
 from fewword.registry.versions import Versions
 from fewword.sentences.skip_thought.pairs import Pairs, gate_pairs
 from fewword.tasks.ray import train_on_node
-from fewword.tasks.stages import register as register_task
 from fewword.text.token_store import TokenStore
 from fewword.workspace import dvc, mlflow_runs
 from fewword.workspace.kinds import code_of
@@ -106,16 +105,20 @@ def test_a_taggers_life(place, cli, monkeypatch):
     assert "rolled back" in again["message"]
 
 
-def test_on_ray_the_gate_asks_for_its_replicas_and_then_goes_on(place, cli):
+def test_the_gate_has_its_replicas_trained_by_the_caller(place, cli):
     place.train("tagger", learning_rate=1e-9)
     cli("models", "promote", "tagger", 1, "--force")
-    place.set({"train-tagger": {"learning_rate": 0.01}, "compute": {"engine": "ray"}})
+    place.set({"train-tagger": {"learning_rate": 0.01}})
     place.stages("train-tagger", "evaluate-tagger")
-    assert register_task.fn(place.root, "tagger") == [1, 2]
-    assert place.aliases("tagger") == {"champion": 1, "challenger": 2}
-    for number in (1, 2):
-        train_replica.fn(place.root, "tagger", number)
-    assert register_task.fn(place.root, "tagger") == []
+    workspace = Workspace(place.root)
+    asked = []
+
+    def train(*arguments):
+        asked.append((arguments[-1], place.aliases("tagger")))
+        train_replicas(*arguments)
+
+    register_model("tagger", workspace, load_params(workspace), train)
+    assert asked == [([1, 2], {"champion": 1, "challenger": 2})]
     assert place.aliases("tagger") == {"champion": 2}
 
 

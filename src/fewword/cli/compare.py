@@ -8,6 +8,7 @@ import typer
 from fewword.cli import options
 from fewword.cli.printing import print_json, print_table
 from fewword.errors import InputError
+from fewword.formats.atomic_output import check_output
 
 SHOWN_WORDS = 5
 TEST = "{excess:.3f} [{low:.3f}, {high:.3f}], p = {p_value:.3f}"
@@ -85,7 +86,6 @@ def compare(
     from fewword.compare.csv_and_plot import plot_path, write_comparison
     from fewword.compare.groups import compare_word
     from fewword.compare.table import GroupedText, Question
-    from fewword.formats.atomic_output import check_output
     from fewword.loading import model_folder
     from fewword.text.tokeniser import Tokeniser
     from fewword.vectors.files import read_vectors

@@ -8,6 +8,7 @@ import typer
 from fewword.cli import options
 from fewword.cli.printing import print_table
 from fewword.errors import InputError
+from fewword.formats.atomic_output import folder_digest
 from fewword.kinds import KINDS
 
 if TYPE_CHECKING:
@@ -51,7 +52,6 @@ def register(
 ) -> None:
     """Add a model as the challenger, and put it through the gate."""
     workspace, params = _connected()
-    from fewword.formats.atomic_output import folder_digest
     from fewword.loading import load, model_folder
     from fewword.storage.model_folder import kind_of
     from fewword.workspace.dvc import out_of_date

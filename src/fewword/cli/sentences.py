@@ -9,6 +9,7 @@ import typer
 from fewword.cli import options
 from fewword.cli.printing import print_scores, print_table
 from fewword.errors import InputError
+from fewword.formats.atomic_output import check_output
 
 if TYPE_CHECKING:
     from fewword.search.query import Index
@@ -96,7 +97,6 @@ def encode(
     model: AnyEncoder = None,
 ) -> None:
     """A vector for each row, in their order."""
-    from fewword.formats.atomic_output import check_output
     from fewword.sentences.encode_file import write_vectors
 
     check_output(out, [file, Path(model) if model else None])
@@ -213,7 +213,6 @@ def draw_map(
     seed: options.Seed = 0,
 ) -> None:
     """An offline page on which texts that are alike lie together."""
-    from fewword.formats.atomic_output import check_output
     from fewword.report.pages import write_page
     from fewword.search.map import map_of_file
 

@@ -10,6 +10,7 @@ import fewword
 from fewword.cli import options
 from fewword.cli.printing import print_json, print_table
 from fewword.errors import InputError
+from fewword.formats.atomic_output import check_output
 
 if TYPE_CHECKING:
     from fewword.tagger.exports import TaggedFile
@@ -107,7 +108,6 @@ def tag(
         raise InputError(f"{out}: cannot write this format. Choose from {', '.join(get_args(Format))}.")
     if kind == "xlsx" and out is None:
         raise InputError("--format xlsx needs --out FILE.xlsx.")
-    from fewword.formats.atomic_output import check_output
     from fewword.loading import model_folder
     from fewword.tagger.exports import WRITERS, TaggedFile
     from fewword.text.languages import warn_if_another
@@ -130,11 +130,10 @@ def review(
     reading: options.Reading,
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A table, JSON Lines, CoNLL, or a text on each line.")],
     model: options.Model,
-    corrections: Annotated[Path, typer.Option(metavar="FILE", help="The JSON Lines file that keeps your changes.")],
+    corrections: Annotated[Path, typer.Option(metavar="FILE", help="The .jsonl file that keeps your changes.")],
     port: options.Port = 5002,
 ) -> None:
     """Correct the highlights on a local page, and retrain from there."""
-    from fewword.formats.atomic_output import check_output
     from fewword.serving.live_model import LiveModel
     from fewword.serving.review import serve_review, tagger_of
     from fewword.tagger.review.sheet import ReviewedSheet

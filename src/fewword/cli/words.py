@@ -10,6 +10,7 @@ from fewword.cli import options
 from fewword.cli.compare import compare
 from fewword.cli.printing import print_json, print_table
 from fewword.errors import InputError
+from fewword.formats.atomic_output import check_output
 
 if TYPE_CHECKING:
     from fewword.words.api import WordModel
@@ -23,7 +24,6 @@ QUERIES_A_BATCH = 2_000
 
 def _open_model(model: str, out: Path | None = None) -> "WordModel":
     """Open the model, and refuse an output that would be written inside its folder."""
-    from fewword.formats.atomic_output import check_output
     from fewword.loading import model_folder
     from fewword.words.api import WordModel
 
@@ -61,7 +61,9 @@ def extend(
     min_count: Annotated[int, typer.Option(min=1, metavar="N", help="Leave out rarer words.")] = 2,
     words: Annotated[Path | None, typer.Option(metavar="FILE", help="Only these words or phrases, one a line.")] = None,
     exclude: Annotated[str | None, typer.Option(metavar="REGEX", help="Leave out words with a match.")] = None,
-    max_words: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the most frequent.")] = None,
+    max_words: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only the most frequent; 1,000 for tokens.")
+    ] = None,
     new_only: Annotated[bool, typer.Option("--new-only", help="Write only the new words.")] = False,
     min_confidence: Annotated[float, typer.Option(min=0, max=1, metavar="P", help="Leave out less sure words.")] = 0.0,
     steps: options.Steps = None,
@@ -190,7 +192,9 @@ def adapt(
     reading: options.Reading,
     corpus: options.Corpus,
     model: options.Model,
-    source: Annotated[list[Path], typer.Option(metavar="CORPUS", help="The text that the model was trained on.")],
+    source: Annotated[
+        list[Path], typer.Option(metavar="CORPUS", help="What the model was trained on; may be repeated.")
+    ],
     out: options.ModelOut,
     method: Annotated[
         Literal["fine-tune", "maml"] | None, typer.Option(help="By default fine-tune, which did better.")

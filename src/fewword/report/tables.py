@@ -44,7 +44,6 @@ def findable_tables(rows: Sequence[Row]) -> list[tuple[str, Table]]:
 def word_tables(results: Row) -> list[tuple[str, Table]]:
     """Every table of a words evaluation, with its caption."""
     held_out = results["held_out"]
-    neighbours = [{**row, "measure": f"{row['measure']}, against {row['baseline']}"} for row in results["neighbours"]]
     tables = [
         ("MRR, and its difference from tuned à la carte with a 95% interval", pivot(held_out, with_difference("mrr"))),
         (
@@ -52,11 +51,6 @@ def word_tables(results: Row) -> list[tuple[str, Table]]:
             pivot(held_out, lambda row: "{:.2f} [{:.2f}, {:.2f}]".format(*row["ratio"])),
         ),
         ("Median rank / mean cosine", pivot(held_out, lambda row: f"{row['median_rank']:,.0f} / {row['cosine']:.2f}")),
-        (
-            "Neighbours of the written vectors: the overlap of their ten nearest words with the true ten, "
-            "and how often those ten find them",
-            pivot(neighbours, with_difference("ours"), by="measure"),
-        ),
         *findable_tables(results["findable"]),
         (
             "Fifths by confidence, least sure first: mean confidence / share ranked in the top ten / MRR",

@@ -32,34 +32,24 @@ log = logging.getLogger(__name__)
 
 def train_on_store(
     store: TokenStore, pairs: Pairs, lookup: Lookup, settings: EncoderSettings, on_metrics: OnMetrics | None = None
-) -> tuple[SentenceEncoder, list[dict[str, float]]]:
-    """The encoder, and its training curve."""
+) -> SentenceEncoder:
     lookup.read_by(store.rules)
     lookup.report_coverage(store.words, store.counts)
     model = fit(store, pairs, lookup, settings, on_metrics)
     model.facts["held_out"] = retrieval_rows(store, pairs.held_out, with_baselines(model))
     encoder = SentenceEncoder(model)
     log.info("%s", encoder.verdict)
-    return encoder, model.facts["curve"]
+    return encoder
 
 
 def adapt_to_sentences(
     sentences: pl.DataFrame, language: str, name: str, settings: TrainingBudget, on_metrics: OnMetrics | None = None
-) -> tuple[SentenceEncoder, list[dict[str, float]]]:
-    """`sentences` has a `document` and a `text` for each. Returns the encoder, and its training curve."""
+) -> SentenceEncoder:
+    """`sentences` has a `document` and a `text` for each."""
     model = adapted(PretrainedPredictor.named(name), sentences, language, settings, on_metrics)
     encoder = SentenceEncoder(model)
     log.info("%s", encoder.verdict)
-    return encoder, model.facts["curve"]
-
-
-def _adapt(
-    paths: list[Path], reading: IngestSettings, name: str, settings: TrainingBudget, out: str | PathLike[str]
-) -> SentenceEncoder:
-    SentenceEncoder.check_target(out, [*paths, Path(name) if Path(name).is_dir() else None])
-    encoder, _ = adapt_to_sentences(*titled_sentences(paths, reading), name, settings)
-    encoder.save(out)
-    return SentenceEncoder.open(Path(out))
+    return encoder
 
 
 def train(
@@ -93,8 +83,11 @@ def train(
             raise InputError("A pretrained --encoder has words of its own. Leave out --vectors and --words-model.")
         if preset:
             raise InputError("The paper's model starts from no pretrained encoder. Leave out --encoder or --preset.")
+        adapting = TrainingBudget.parse(budget, "train")
+        SentenceEncoder.check_target(out, [*paths, Path(encoder) if Path(encoder).is_dir() else None])
         with on_device(device):
-            return _adapt(paths, reading, str(encoder), TrainingBudget.parse(budget, "train"), out)
+            adapt_to_sentences(*titled_sentences(paths, reading), str(encoder), adapting).save(out)
+            return SentenceEncoder.open(Path(out))
     settings = EncoderSettings.parse(budget | {"preset": preset}, "train").with_preset()
     vector_file = Path(vectors) if vectors else None
     words_folder = Path(words_model) if words_model else None
@@ -104,6 +97,6 @@ def train(
     with on_device(device), read_corpus(paths, reading, tokeniser, without=[vector_file]) as (store, name):
         pairs = Pairs.of(store, name)
         lookup = lookup or Lookup(train_skipgram(store, VectorSettings(seed=seed), name).vectors)
-        trained, _ = train_on_store(store, pairs, lookup, settings)
+        trained = train_on_store(store, pairs, lookup, settings)
     trained.save(out)
     return trained

@@ -15,7 +15,6 @@ from fewword.vectors.neighbours import (
     NEIGHBOURS,
     Findings,
     HiddenWords,
-    Neighbourhoods,
     cosines,
     nearest_words,
     ranks,
@@ -163,7 +162,7 @@ def confidence_fifths(k: int | str, confidence: np.ndarray, rank: np.ndarray) ->
 
 @dataclass
 class ResultsAtK:
-    """The model's predictions from K contexts, and what they show besides a rank: neighbours and examples."""
+    """The model's predictions from K contexts, and some examples of them."""
 
     model: WordsPredictor
     held_out: HeldOut
@@ -174,20 +173,6 @@ class ResultsAtK:
         self.written = self.model.infer(self.episodes)
         self.ranks = ranks(self.model.predict(self.episodes), self.held_out.rows, self.model.vectors)
         self.baseline = self.model.linear.predict(self.episodes)
-
-    def neighbours(self, truth: Neighbourhoods) -> list[dict[str, Any]]:
-        """The baseline is scored as defined, and also with some of the shared mean, which helps it to be found."""
-        rivals = {TUNED: self.baseline, f"{TUNED}, mean added": self.model.place(self.baseline)}
-        stems = self.held_out.table["stem"].to_numpy()
-        rows = []
-        for name, measure in (("overlap", truth.overlap), ("found", truth.found)):
-            ours = measure(self.written.vectors)
-            for rival, predicted in rivals.items():
-                theirs = measure(predicted)
-                row = {"k": self.k, "measure": name, "baseline": rival}
-                means = {"ours": float(ours.mean()), "theirs": float(theirs.mean())}
-                rows.append(row | means | {"difference": paired_difference(ours, theirs, stems)})
-        return rows
 
     def examples(self) -> list[dict[str, Any]]:
         """Words at even steps through the vocabulary, so neither the best nor the worst."""
@@ -214,7 +199,6 @@ def evaluate_held_out(
 ) -> tuple[dict[str, Any], pl.DataFrame]:
     """The results as plain data, and the per-word scores behind them."""
     scores = score_words(methods, held_out, model.window)
-    truth = Neighbourhoods(held_out.rows, model.vectors)
     by_k = [ResultsAtK(model, held_out, k) for k in held_out.shots if k in (2, 4, 6)]
     fifths = [row for each in by_k for row in confidence_fifths(each.k, each.written.confidence, each.ranks)]
     all_confidences = np.concatenate([each.written.confidence for each in by_k])
@@ -222,7 +206,6 @@ def evaluate_held_out(
     fifths += confidence_fifths(", ".join(str(each.k) for each in by_k), all_confidences, all_ranks)
     results = {
         "held_out": summarise(scores),
-        "neighbours": [row for each in by_k for row in each.neighbours(truth)],
         "findable": findability_rows(model, held_out),
         "confidence": fifths,
         "examples": by_k[len(by_k) // 2].examples(),

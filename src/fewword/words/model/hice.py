@@ -1,7 +1,7 @@
 """HiCE (Hu et al. 2019): a context encoder, a multi-context aggregator and a character CNN.
 
 `NarrowHiCE` spends a narrow network on choosing weights, and lets the frozen full-width vectors carry the meaning.
-`PaperHiCE` is a lighter form of the authors' own network, which is in `published.py`.
+`PaperHiCE` is a lighter form of the authors' own network, which is in `paper.py`.
 """
 
 from collections.abc import Iterator

@@ -223,7 +223,10 @@ def _shares_kept(directions: np.ndarray, words: list[str], entry: np.ndarray) ->
 
 
 def spread(written: np.ndarray, words: list[str], anchors: np.ndarray, known: Vectors) -> np.ndarray:
-    """`anchors` has the rows of each word's nearest known words, nearest first. Lengths stay as they are."""
+    """Move new words apart where they would be each other's only neighbours, as guesses from one corpus tend to be.
+
+    A word moves at right angles to its `anchors`, the rows of its nearest known words, so their order stays.
+    """
     if len(words) <= LISTERS + 1 or anchors.shape[1] < KNOWN_PLACES:
         return written
     directions = unit(written)

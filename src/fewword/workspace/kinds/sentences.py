@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -40,24 +39,6 @@ def _examples(encoder: SentenceEncoder, texts: list[str]) -> list[dict[str, str]
     return [{"sentence": texts[at], "nearest": texts[cosines[at].argmax()]} for at in shown]
 
 
-def evaluate_on_store(
-    encoder: SentenceEncoder, store: TokenStore, pairs: Pairs, benchmarks: Path, split: str
-) -> dict[str, Any]:
-    """All that the report shows. `store` is the corpus that the encoder was trained on."""
-    model = encoder.predictor
-    methods = with_baselines(model)
-    if isinstance(model, GRUPredictor):
-        methods[UNTRAINED] = untrained(store, pairs, model.reader.lookup, model.settings).encode
-    return {
-        "split": split,
-        "retrieval": retrieval_rows(store, pairs.held_out, methods),
-        "suite": run_suite(benchmarks, methods.items(), split),
-        "verdict": encoder.verdict,
-        "curve": model.facts["curve"],
-        "examples": _examples(encoder, store.as_written(pairs.held_out)),
-    }
-
-
 def _training_sentences(workspace: Workspace, pairs: Pairs) -> pl.DataFrame:
     return written_sentences(workspace).select(pl.all().gather(np.union1d(pairs.train, pairs.train + 1))).collect()
 
@@ -81,22 +62,34 @@ def train(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics
         adapting = TrainingBudget(steps=section.steps, minutes=section.minutes, seed=section.seed)
         sentences = _training_sentences(workspace, pairs)
         name = workspace.pretrained(section.encoder)
-        encoder, curve = adapt_to_sentences(sentences, store.rules.language, name, adapting, on_metrics)
+        encoder = adapt_to_sentences(sentences, store.rules.language, name, adapting, on_metrics)
     else:
         lookup = lookup_for(workspace, section.words_model, "train-sentences")
         assert lookup is not None
         settings = EncoderSettings(**section.model_dump(exclude={"words_model", "encoder"})).with_preset()
-        encoder, curve = train_on_store(store, pairs, lookup, settings, on_metrics)
+        encoder = train_on_store(store, pairs, lookup, settings, on_metrics)
     encoder.save(out / "model")
-    return write_curve(out, curve)
+    return write_curve(out, encoder.predictor.facts["curve"])
 
 
 def evaluate(workspace: Workspace, params: Params, out: Path) -> None:
     encoder = SentenceEncoder.open(workspace.model("sentences"))
     store = store_for(workspace, params)
     pairs = Pairs.of(store, "data/text/")
-    results = evaluate_on_store(encoder, store, pairs, workspace.data / "benchmarks", params.evaluate_sentences.split)
-    write_json(out / "results.json", results | {"sample": workspace.uses_sample})
+    model = encoder.predictor
+    methods = with_baselines(model)
+    if isinstance(model, GRUPredictor):
+        methods[UNTRAINED] = untrained(store, pairs, model.reader.lookup, model.settings).encode
+    results: Results = {
+        "split": params.evaluate_sentences.split,
+        "retrieval": retrieval_rows(store, pairs.held_out, methods),
+        "suite": run_suite(workspace.data / "benchmarks", methods.items(), params.evaluate_sentences.split),
+        "verdict": encoder.verdict,
+        "curve": model.facts["curve"],
+        "examples": _examples(encoder, store.as_written(pairs.held_out)),
+        "sample": workspace.uses_sample,
+    }
+    write_json(out / "results.json", results)
     metrics = {
         "next_sentence_mrr": {row["method"].replace(" ", "_"): round(row["mrr"], 4) for row in results["retrieval"]},
         "suite_average": {row["method"].replace(" ", "_"): round(row["average"], 4) for row in results["suite"]},
