@@ -114,7 +114,7 @@ def write_comparison(results: list[dict[str, Any]], out: Path) -> None:
     table = without_formulas(table.drop("vector"), Tally()).with_columns(table["vector"]).select(columns)
     text = table.write_csv(float_precision=4)
     with atomic_write(out) as csv, atomic_write(plot_path(out)) as plot:
-        csv.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))  # Excel needs the mark for accents.
+        csv.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig"))  # Excel needs the BOM for accents.
         tests = [test for result in results for test in _plotted(result)]
         style: Any = {"text.parse_math": False, "font.family": families_for("".join(map(_label, tests)))}
         with matplotlib.rc_context(style), warnings.catch_warnings():

@@ -50,7 +50,7 @@ class WordInText:
         return Meaning(placed, unit(self.model.place(resampled)), rows)
 
     def _along(self, rows: np.ndarray, name: str, vector: np.ndarray, resampled: np.ndarray) -> Words:
-        """How far each of these words lies along the vector, with a 95% interval."""
+        """The dot product of each of these words with the vector, with a 95% interval."""
         directions = self.model.vectors.directions[rows].T
         values = vector @ directions
         lows, highs = interval_around(values, resampled @ directions)
@@ -60,7 +60,7 @@ class WordInText:
         ]
 
     def _nearer_to(self, ours: Meaning, theirs: Meaning) -> Words:
-        """Those of our nearest words whose cosine with us is furthest above their cosine with them."""
+        """The nearest words of `ours` whose cosine with it most exceeds their cosine with `theirs`."""
         gap = unit(ours.vector) - unit(theirs.vector)
         leads = self.model.vectors.directions[ours.rows] @ gap
         best = np.argsort(-leads)[:NEIGHBOURS]

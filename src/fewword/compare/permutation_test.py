@@ -41,7 +41,7 @@ def draw_equally(groups: np.ndarray, most: int, rng: np.random.Generator) -> np.
 
 
 class UnitSums:
-    """The drawn contexts, summed for each unit within each group. Shuffles and resamples move these parts whole."""
+    """The drawn contexts, summed by unit and group. The permutation test and the bootstrap move these sums whole."""
 
     def __init__(self, uses: Uses, drawn: np.ndarray) -> None:
         keys, part = np.unique(np.column_stack([uses.units[drawn], uses.groups[drawn]]), axis=0, return_inverse=True)
@@ -51,7 +51,7 @@ class UnitSums:
         self.groups = keys[:, 1]
 
     def shuffled(self, times: int, rng: np.random.Generator) -> np.ndarray:
-        """Group labels as they might be if groups made no difference: (times, parts).
+        """Group labels permuted under the null hypothesis: (times, parts).
 
         A unit that lies in one group swaps labels with other such units. One that spans groups, such as a speaker
         over several years, has its labels shuffled within itself.
@@ -84,13 +84,13 @@ def _distances(totals: np.ndarray) -> np.ndarray:
 
 
 def interval_around(estimate: np.ndarray, resampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A 95% interval with the resamples' spread, moved onto the estimate: resampling's own noise lowers cosines."""
+    """A 95% percentile interval, shifted so that its median is the estimate: resampling biases cosines downwards."""
     low, middle, high = np.percentile(resampled, [2.5, 50, 97.5], axis=0)
     return estimate + low - middle, estimate + high - middle
 
 
 def judge_distance(distance: Any, resampled: np.ndarray, shuffled: np.ndarray, rivals: np.ndarray) -> dict[str, Any]:
-    """Noise alone puts groups apart, so the interval is for the excess over what shuffled groups give."""
+    """The distance, debiased by the mean of `shuffled`, with its interval. `rivals` is the null for the p-value."""
     excess = distance - shuffled.mean()
     low, high = interval_around(excess, resampled)
     p_value = (1 + (rivals >= distance - 1e-6).sum()) / (1 + len(rivals))
@@ -110,7 +110,7 @@ class Comparison:
 def compare_groups(uses: Uses, settings: CompareSettings) -> Comparison:
     """All the groups together, by their mean distance; then each pair.
 
-    A pair is tested against the farthest pair of each shuffle, which allows for the number of pairs.
+    A pair is tested against the largest distance of each permutation (max-T), which controls the family-wise error.
     """
     rng = np.random.default_rng(settings.seed)
     drawn = draw_equally(uses.groups, settings.max_contexts, rng)

@@ -67,7 +67,7 @@ def trend_term(cells: pl.Series, levels: Sequence[str]) -> Term:
 
 
 def level_terms(kind: str, column: str, cells: pl.Series) -> list[Term]:
-    """Each value against the first."""
+    """Dummy coding, with the first level as the reference."""
     first, *others = sorted(set(cells))
     if len(others) >= MOST_LEVELS:
         raise InputError(
@@ -84,7 +84,7 @@ def covariate_terms(column: str, cells: pl.Series) -> list[Term]:
 
 
 def as_design(terms: Sequence[Term], units: int, where: str) -> np.ndarray:
-    """The terms as columns. Refuses terms whose effects the data cannot tell apart."""
+    """The design matrix, without an intercept. Refuses collinear terms."""
     if units < len(terms) + FEWEST_UNITS:
         raise InputError(f"{where}: it is in only {units} rows or clusters, too few for {len(terms)} terms.")
     design = np.column_stack([term.values for term in terms])
@@ -114,7 +114,7 @@ def _residuals(design: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 
 def _unit_shares(weights: np.ndarray, design: np.ndarray, vectors: np.ndarray, sums: csr_array) -> np.ndarray:
-    """What each unit's residuals add to a coefficient. A fit hides part of a unit's own noise, which is put back."""
+    """Each cluster's residual contribution to a coefficient, with an HC2-style correction for leverage."""
     basis = np.linalg.qr(design).Q
     leverage = np.square(sums @ basis).sum(axis=1) / sums.sum(axis=1)
     shares = sums @ (weights[:, None] * _residuals(design, vectors))
@@ -127,9 +127,9 @@ def _distance(coefficients: np.ndarray) -> np.ndarray:
 
 
 def regress(uses: Uses, terms: np.ndarray, settings: CompareSettings) -> list[Coefficient]:
-    """`terms` has a row for each context and a column for each term; no column follows from the others.
+    """`terms` is the design matrix, (contexts, terms), of full rank and without an intercept.
 
-    Chance is measured by a wild bootstrap: each unit's residuals change sign at random, as a whole.
+    Intervals and p-values come from a wild cluster bootstrap, with one Rademacher sign for each unit.
     """
     vectors = uses.vectors / np.linalg.norm(uses.vectors.mean(axis=0))
     design = np.column_stack([terms, np.ones(len(terms))])

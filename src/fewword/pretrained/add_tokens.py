@@ -1,4 +1,4 @@
-"""A copy of a pretrained model with further tokens. Every old weight stays as it is, in its own file and type."""
+"""Writes a copy of a pretrained model with new tokens. Every old weight keeps its value, its file and its dtype."""
 
 import re
 import shutil
@@ -70,7 +70,7 @@ def _grow_static(inner: Path, tokens: list[AddedToken], rows: Tensor) -> None:
     tensors = load_file(inner / STATIC_WEIGHTS)
     name = MODEL2VEC_TABLE if MODEL2VEC_TABLE in tensors else "embedding.weight"
     table = tensors[name]
-    if "weights" in tensors:  # The row's length goes into its weight, so that a table of whole numbers can hold it.
+    if "weights" in tensors:  # The row's norm goes into its weight, so that an integer table can hold it.
         weights = rows.norm(dim=1) / table.float().norm(dim=1).median()
         tensors["weights"] = _with_rows(tensors["weights"], ids, weights)
         rows = rows / weights[:, None]
@@ -85,7 +85,7 @@ def _grow_static(inner: Path, tokens: list[AddedToken], rows: Tensor) -> None:
 
 
 def _grown_weight(name: str, tensor: Tensor, table: Tensor, ids: Tensor, rows: Tensor) -> Tensor:
-    """The input table and its tied copies get the new rows. An output layer of its own gets its mean row."""
+    """Input embeddings and their tied copies get the new rows. An untied output layer gets its mean row."""
     if tensor.shape == (1, len(table)):
         return _with_rows(tensor[0], ids, torch.tensor(UNLIKELY))[None]
     if tensor.ndim == 1:

@@ -1,4 +1,4 @@
-"""A masked language model reads a context with its word hidden, and scores the words that could stand there."""
+"""Lexical substitution: a masked language model scores the words that could fill a word's place in a context."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -42,7 +42,7 @@ def can_guess_words(folder: Path) -> bool:
 
 
 def _load_with_head(folder: Path) -> tuple[Any, bool]:
-    """The model, with its head for guessing a masked word if it was saved with one; and whether it was."""
+    """The model, with its masked-LM head if it was saved with one; and whether it was."""
     if type(text_encoder_config(folder)) in hub_library().MODEL_FOR_MASKED_LM_MAPPING:
         model, loaded = load_transformer(folder, "AutoModelForMaskedLM", output_loading_info=True)
         if not loaded["missing_keys"]:
@@ -80,7 +80,7 @@ class ContextReader:
         return whole_words(self._splitter)
 
     def word_table(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """A masked language model scores these tokens as `states @ weights.T + biases`."""
+        """The output embeddings and biases of these tokens. Their logits are `states @ weights.T + biases`."""
         head = self.transformer.get_output_embeddings()
         weights = head.weight.detach().cpu().numpy()[ids]
         biases = np.zeros(len(ids), np.float32) if head.bias is None else head.bias.detach().cpu().numpy()[ids]
@@ -126,7 +126,7 @@ class ContextReader:
         return states.cpu().numpy()
 
     def read(self, contexts: Sequence[Context]) -> np.ndarray:
-        """A row for each context: the state from which a masked language model guesses the word.
+        """A row for each context: the hidden state at the mask, as it enters the output embeddings.
 
         Any other encoder gives its last state at the word, followed by the mean of all its last states.
         """
@@ -139,7 +139,7 @@ class ContextReader:
 
     @contextmanager
     def in_bulk(self) -> Iterator[None]:
-        """Inside this, no context is read twice. Reading may be faster too, at the cost of a row's last digits."""
+        """Inside this, states are cached by context, and may be computed in half precision."""
         before = self._remembered
         self._remembered = {} if before is None else before
         try:
@@ -152,9 +152,9 @@ class SubstituteScorer:
     """Scores a masked language model's whole words as substitutes for a hidden word, from the states that it gives."""
 
     def __init__(self, reader: ContextReader, ids: np.ndarray, keys: Sequence[str], discount: float) -> None:
-        """A word is never its own substitute, nor one for a word with its key, such as its stem.
+        """A word with the hidden word's key, such as its stem, is never a substitute for it.
 
-        `discount` is the share of a word's usual score that is taken off, so that `the` does not fit every place.
+        `discount` is the share of a word's prior logit that is subtracted (logit adjustment), so `the` does not win.
         """
         self._weights, self._biases = map(torch.from_numpy, reader.word_table(ids))
         self._key_numbers: dict[str, int] = {}
@@ -163,7 +163,7 @@ class SubstituteScorer:
         self._usual = torch.from_numpy(usual_by_rank(ids))
 
     def calibrate(self, mean_state: Tensor) -> None:
-        """Take the usual scores from the mean state of many contexts. Until then they follow Zipf's law."""
+        """Take the prior logits from the mean state of many contexts. Until then they follow Zipf's law."""
         self._usual = self._weights @ mean_state + self._biases
 
     def scores(self, states: Tensor, keys: Sequence[str]) -> Tensor:

@@ -28,7 +28,7 @@ TUNED_LAYERS = 2
 
 
 def middle_layers(depth: int) -> range:
-    """The layers whose states tell most about a word. The top ones are given over to the model's own training task."""
+    """The layers that transfer best to tagging. The top ones specialise in the pretraining task."""
     return range(math.ceil(depth / 2), math.ceil(depth * 5 / 6) + 1)
 
 
@@ -61,7 +61,7 @@ class TokenEncoder(nn.Module):
         return cls(transformer, load_tokeniser(folder), averaged).eval()
 
     def unfreeze(self, top_only: bool) -> list[nn.Parameter]:
-        """Let it learn, apart from its table of subwords. Layers that share their weights have no top of their own."""
+        """Unfreeze the top layers or all, never the embeddings. With shared layers, as in ALBERT, it is always all."""
         depth = self.transformer.config.num_hidden_layers
         stacks = [part for part in self.transformer.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
         tuned = stacks[0][-TUNED_LAYERS:] if top_only and stacks else self.transformer

@@ -40,7 +40,7 @@ class StoredEncoder:
 
 
 class ExtendedEncoder(Model[StoredEncoder]):
-    """Its folder is the original's kind of model, which needs no fewword. This class lets the registry serve it."""
+    """The folder is in the original's format and loads without fewword. This class lets the registry serve it."""
 
     kind = KIND
 
@@ -65,7 +65,7 @@ class ExtendedEncoder(Model[StoredEncoder]):
 
     @property
     def words(self) -> pl.DataFrame:
-        """Each word that was weighed, whether it was added, and why."""
+        """Each candidate word, whether it was added, and why."""
         return pl.read_parquet(self.predictor.folder / TABLE)
 
     def encode(self, texts: str | Iterable[str]) -> np.ndarray:

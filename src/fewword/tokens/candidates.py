@@ -70,7 +70,7 @@ class WordCorpus:
         return totals[[self._number.get(word.lower(), -1) for word in words]].astype(np.int64)
 
     def _sentences_of(self, words: Sequence[str], most: int) -> list[list[str]]:
-        """The same few for a word whatever else is asked for, and whatever else the corpus gains."""
+        """A hash-based sample, so it is stable across queries and changes little as the corpus grows."""
         owner = np.full(len(self._number) + 1, -1, np.int32)
         owner[[self._number.get(word.lower(), -1) for word in words]] = np.arange(len(words))
         found = find_occurrences(self._store, owner[self._word_of], len(words))

@@ -1,4 +1,4 @@
-"""Whether new tokens help on text that they never saw: a word must find its sentences, with the word taken out."""
+"""Evaluates new tokens by retrieval: the word is the query, and its held-out sentences, without it, are the answers."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,11 +20,11 @@ ORIGINAL = "the original encoder"
 HELD_OUT_SHARE = 0.1  # of the sentences, for the gate and again for the test
 SPLIT_SALT = 7
 SENTENCES_A_WORD = 20
-RIVALS = 500
+RIVALS = 500  # distractor sentences
 
 
 def split_of(sentences: pl.Series, split: str) -> pl.Series:
-    """A sentence's side depends on nothing but its text."""
+    """The sentences in this split. A hash of the text decides, so a sentence never changes split."""
     edges = [HELD_OUT_SHARE, 2 * HELD_OUT_SHARE]
     sides = np.array(["gate", "test", "train"])[
         np.searchsorted(edges, uniform_hash(text_hashes(sentences), SPLIT_SALT))
@@ -55,7 +55,7 @@ class SentenceSearch:
 
 
 def score_tokens(folder: Path, original: Path, sentences: pl.Series, words: Sequence[str]) -> list[dict[str, Any]]:
-    """A row for each of the two encoders, with our lead. There are none if no new word has a held-out sentence."""
+    """A row for each of the two encoders, with the paired MRR difference. Empty if no word has a held-out sentence."""
     search = SentenceSearch(sentences, words)
     if not search.items:
         return []

@@ -61,14 +61,14 @@ SHOWN_WORDS = 30
 
 @dataclass
 class NewTokens:
-    table: pl.DataFrame  # It has a row for each word that was weighed.
+    table: pl.DataFrame  # a row for each candidate
     spellings: list[str]  # A cased tokeniser needs a token for each spelling of a word.
     rows: Tensor  # (spellings, width)
     facts: dict[str, Any]
 
 
 def _deciphered(uses: Sequence[WordUses], meanings: Mapping[str, str]) -> list[WordUses]:
-    """The contexts with each unknown word replaced by its best substitute, so that they are easier to read."""
+    """The contexts with each unknown word replaced by its best substitute, so that the reader understands them."""
 
     def plain(text: str) -> str:
         return re.sub(r"\w+", lambda found: meanings.get(found[0].lower(), found[0]), text)
@@ -83,7 +83,7 @@ class ContextScorer:
     initializer: Initializer
 
     def of(self, uses: Sequence[WordUses]) -> pl.DataFrame:
-        """A row for each word that has a context: its fits, its neighbours and its guessed `row`."""
+        """A row for each word that has a context: the scores of `fits_of`, its neighbours and its initial `row`."""
         uses = [use for use in uses if use.contexts]
         guesses = self.initializer.guess(uses)
         return fits_of(uses, guesses.rows, self.initializer, self.encoder).with_columns(
@@ -95,7 +95,7 @@ class ContextScorer:
         )
 
     def twice(self, uses: Sequence[WordUses], all_again: bool) -> pl.DataFrame:
-        """A quick reading of every word, and then a longer one of those that the encoder may not know."""
+        """Score every word on a few contexts, then rescore on more those that the encoder may not know."""
         first = self.of(uses)
         unknown = first.filter(selection.MAY_BE_UNKNOWN)
         again = (first if all_again else unknown)["word"].to_list()
@@ -126,7 +126,7 @@ def _rows_of(added: pl.DataFrame, corpus: WordCorpus, encoder: PretrainedEncoder
 
 
 def _weighed(candidates: pl.DataFrame, reading: ContextScorer, listed: bool) -> pl.DataFrame:
-    """The candidates with their readings, and the decision on each."""
+    """The candidates with their scores, and the decision on each."""
     uses = reading.corpus.uses(candidates["word"].to_list(), FIRST_CONTEXTS)
     reason = NOT_FOUND if listed else selection.VAGUE
     unread = {"added": pl.lit(listed), "reason": pl.lit(reason), "contexts_used": pl.lit(0)}

@@ -1,4 +1,4 @@
-"""Trains the new rows alone, until each word reads as a blend of its pieces and of what its contexts say."""
+"""Trains only the new embeddings, by distillation. The target blends a word's subword encoding with its initial one."""
 
 import time
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from fewword.training.loop import Budget
 SNIPPETS = 6  # A word is trained alone, and in this many of its contexts in turn.
 SIDE_PIECES = 6
 WORDS_A_BATCH = 256
-RATE = 0.2  # This is a share of a row's typical entry.
+RATE = 0.2  # the learning rate, relative to the root mean square of a row's entries
 
 Snippet = tuple[list[int], list[int]]  # The ids before a word, and those after it.
 
@@ -60,7 +60,7 @@ def _fit_some(
     while (spent := budget.spent(step, time.perf_counter() - started)) < 1:
         optimiser.param_groups[0]["lr"] = rate * (1 - spent)
         optimiser.zero_grad()
-        for which, weight in ((0, 1.0), (1 + step % SNIPPETS, 5.0)):  # A word moves a snippet less than itself alone.
+        for which, weight in ((0, 1.0), (1 + step % SNIPPETS, 5.0)):  # 5, since a row moves a snippet's vector less.
             vectors = encoder.embed(_texts(snippets, which, tokens), rows)
             (-weight * (vectors * targets[which]).sum()).backward()
         optimiser.step()
@@ -71,7 +71,7 @@ def _fit_some(
 def fit_rows(
     uses: Sequence[WordUses], guessed: Tensor, kept: np.ndarray, encoder: PretrainedEncoder, budget: Budget
 ) -> Tensor:
-    """`kept` is the share of each word's meaning that comes from its pieces. The rest comes from its `guessed` row."""
+    """`kept` is the weight of each word's subword encoding in its target. Its `guessed` row has the rest."""
     rows = guessed.to(encoder.table.device, copy=True)
     shares = torch.tensor(kept).to(rows)
     blended = np.flatnonzero(kept > 0)

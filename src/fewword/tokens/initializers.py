@@ -14,8 +14,8 @@ from fewword.pretrained.substitutes import ContextReader, SubstituteScorer
 from fewword.text.arrays import offsets_of, text_hashes, uniform_hash
 from fewword.tokens.candidates import WordCorpus, WordUses
 
-SHARPNESS = 4.0
-DISCOUNT = 0.5
+SHARPNESS = 4.0  # inverse temperature of the softmax over substitutes
+DISCOUNT = 0.5  # Logit adjustment: the share of a substitute's prior logit that is subtracted.
 OWN_WORD = 0.3  # The penalty, times log count, on a word that the corpus uses: it is likelier a sibling than a synonym.
 CLAIMED = 1.5  # The penalty on a substitute that fits another word better, times the gap between the two scores.
 MOST_SHORTFALL = 3.0  # A larger gap counts as this.
@@ -36,7 +36,7 @@ class Initializer(Protocol):
     name: str
 
     def guess(self, uses: Sequence[WordUses]) -> InitialRows:
-        """Each use has a context at least. A word that the encoder knows is guessed without itself."""
+        """Every word must have a context. One that the encoder knows is never among its own neighbours."""
 
 
 def _own_columns(uses: Sequence[WordUses], words: Sequence[str]) -> tuple[list[int], list[int]]:
@@ -50,7 +50,7 @@ def _best(scores: Tensor, words: Sequence[str]) -> list[list[str]]:
 
 
 class SubstituteMean:
-    """A masked language model says which known words could stand in the word's place. The guess is their mean row."""
+    """Lexical substitution: the mean embedding of the words that a masked language model predicts in the slot."""
 
     name = "the reader's substitutes"
 
@@ -82,7 +82,7 @@ class SubstituteMean:
 
 
 class ContextMean:
-    """The mean row of the pieces around the word, the rarer ones counting for more. It needs no second model."""
+    """The mean embedding of the surrounding tokens, with SIF weights. It needs no second model."""
 
     name = "the mean of the contexts"
 

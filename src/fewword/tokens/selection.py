@@ -16,12 +16,12 @@ from fewword.pretrained.encoder import PretrainedEncoder
 from fewword.tokens.candidates import WordUses
 from fewword.tokens.initializers import Initializer
 
-UNKNOWN_PIECES = 2.8  # This and the next are values of `KNOWLEDGE`.
+UNKNOWN_PIECES = 2.8  # This and the next are thresholds on `KNOWLEDGE`.
 CLEARLY_UNKNOWN = 2.0
-SOME_MEANING = 2.0  # This and the next are values of `token_fit`.
+SOME_MEANING = 2.0  # This and the next are thresholds on `token_fit`.
 CLEAR_MEANING = 8.0
 CLEAR_CONTEXTS = 4
-FEW_DOUBTFUL = 10  # This many doubtful words cost little, and each clear one makes room for more.
+FEW_DOUBTFUL = 10  # Doubtful words are all added if they number at most this, plus the next for each clear one.
 DOUBTFUL_A_CLEAR = 1.5
 
 CLEAR = "its pieces say nothing, and its contexts agree on a word that the corpus lacks"
@@ -67,7 +67,7 @@ def share_of_pieces() -> pl.Expr:
 
 
 def made_up_names(count: int, seed: int = 0) -> list[str]:
-    """Every other one can be spoken, and the rest look like codes."""
+    """Pseudowords for the null distribution: half are pronounceable, and half are random letters."""
     rng = np.random.default_rng(seed)
     syllables = [first + second for first in "bdfgjklmnprstvxz" for second in "aeiou"]
     letters = list(string.ascii_lowercase)
@@ -93,10 +93,10 @@ def _above_chance(vectors: Tensor, meanings: Tensor, names: Tensor) -> np.ndarra
 def fits_of(
     uses: Sequence[WordUses], guessed: Tensor, initializer: Initializer, encoder: PretrainedEncoder
 ) -> pl.DataFrame:
-    """Three figures for each word, in standard deviations above what a made-up name gets.
+    """Three cosines for each word, as z-scores against those that pseudowords get.
 
-    `pieces_fit` is how near the word in pieces lies to its `guessed` row, and `topic_fit` to its sentences.
-    `token_fit` is how near a row that is guessed from half of its contexts lies to one from the other half.
+    `pieces_fit` compares its subword encoding with its `guessed` row, and `topic_fit` with its sentences.
+    `token_fit` is split-half reliability: it compares the rows guessed from two halves of its contexts.
     """
     names = encoder.embed_words(made_up_names(MADE_UP_NAMES))
     pieces = encoder.embed_words([use.word for use in uses])

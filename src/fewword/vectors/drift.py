@@ -1,4 +1,4 @@
-"""Turn new base vectors to lie on old ones, and measure how far the words have moved all the same."""
+"""Aligns new base vectors with old ones by orthogonal Procrustes, and measures the drift that remains."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""How a corpus's spellings meet a set of vectors: which are one word, and which row each reads."""
+"""Maps a corpus's spellings to rows of the vectors, with case folding and fallbacks for unknown words."""
 
 import re
 import unicodedata

@@ -15,11 +15,11 @@ NEIGHBOURS = 10
 BLOCK_CELLS = 6_000_000  # cosines in memory at a time
 MANY_COSINES = 50_000_000  # From this many, a search in half precision comes first, where that is faster.
 HALF_PRECISION = 0.005  # A cosine is then wrong by less than this.
-SPARE = 14  # Such a search passes on this many further words.
+SPARE = 14  # extra candidates that such a search keeps for exact rescoring
 ROWS_IN_CACHE = 1_024
-GROUP = 16  # words that `_top_words` first judges together
+GROUP = 16  # words in each block of `_top_words`
 
-MOST_COSINES = 3_000_000_000  # Beyond this, an even sample of the known words does the searching.
+MOST_COSINES = 3_000_000_000  # Beyond this, `HiddenWords` queries with an evenly spaced sample of the known words.
 
 
 def _similarities(
@@ -30,9 +30,8 @@ def _similarities(
     The product is written as a convolution, which torch gives to oneDNN: on AMD's processors, that is three times
     as fast as MKL's multiplication.
     """
-    words = (
-        torch.from_numpy(vectors.directions).to(dtype)[None, :, None].permute(0, 3, 1, 2)
-    )  # (1, dimensions, words, 1)
+    # (1, dimensions, words, 1)
+    words = torch.from_numpy(vectors.directions).to(dtype)[None, :, None].permute(0, 3, 1, 2)
     step = max(32, BLOCK_CELLS // len(vectors))
     for start in range(0, len(queries), step):
         block = slice(start, start + step)
@@ -102,7 +101,7 @@ def nearest(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rows and cosines of each query's nearest words, leaving out its row in `without` (-1 for none).
 
-    With `rough`, a large search may be good to two digits only.
+    `rough` lets a large search run in bfloat16 without rescoring, which is good to two digits.
     """
     without = np.full(len(queries), -1) if without is None else without
     if len(queries) * len(vectors) < MANY_COSINES or not has_bfloat16(torch.device("cpu")):
@@ -150,7 +149,7 @@ class Neighbourhoods:
 
 @dataclass
 class Findings:
-    """Each array has an entry for each hidden word. A *pair* is a known word that lists it among its ten nearest."""
+    """An entry for each hidden word. A *pair* is a reverse nearest neighbour: a known word with it in its top ten."""
 
     true_pairs: np.ndarray
     written_pairs: np.ndarray
@@ -175,7 +174,7 @@ class Findings:
 
 
 class HiddenWords:
-    """Some words of a vocabulary, taken out of it. Judges the file that guesses for all of them would make."""
+    """Held-out words, removed from a vocabulary. Scores the vector file that their predictions would make."""
 
     def __init__(self, rows: np.ndarray, vectors: Vectors) -> None:
         self._rows = rows
@@ -191,7 +190,7 @@ class HiddenWords:
         self._true_neighbours = nearest(vectors.matrix[rows], vectors, rows)[0]
 
     def _pairs(self, written: np.ndarray) -> np.ndarray:
-        """One number for each pair. Its remainder by the number of hidden words says which hidden word it holds."""
+        """Each pair as one number: known word * number of hidden words + hidden word."""
         padded = np.vstack([written, written[:1] * 0])  # `nearest` always leaves room for one word to be left out.
         hidden, closeness = nearest(self._searchers, Vectors([""] * len(padded), padded))
         entry = np.sort(np.hstack([self._rivals, closeness]), axis=1)[:, -NEIGHBOURS:][:, :1]

@@ -20,7 +20,7 @@ def phrases_in(vectors: Vectors) -> tuple[pl.Series, Words]:
 
 
 def _without_overlaps(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Which matches to take: the first, then the first after its end, and so on. Each round doubles the stride."""
+    """Greedy left-to-right choice of matches that do not overlap, vectorised by pointer jumping."""
     jump = np.append(np.searchsorted(starts, starts + lengths), len(starts))
     taken = np.arange(len(jump)) == 0
     while jump[0] < len(starts):

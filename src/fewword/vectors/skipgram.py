@@ -25,7 +25,7 @@ from fewword.vectors.word_vectors import Vectors
 log = logging.getLogger(__name__)
 
 TOKENISER = "tokeniser"  # a key of the vectors' origin
-LARGE_DOCUMENT = 0.05  # of the corpus; such a document is shared out in blocks
+LARGE_DOCUMENT = 0.05  # share of the corpus above which a document is split in blocks, not as a whole
 BLOCK_SENTENCES = 20
 SMALL_CORPUS = 2_000_000  # tokens
 LINE_TOKENS = 5_000  # gensim cuts very long lines short, so a longer sentence is written in pieces
@@ -58,7 +58,7 @@ class VectorSettings(Settings):
 
 
 def take_origin(vectors: Vectors, origin: dict[str, Any]) -> Vectors:
-    """Let the vectors read text as their origin says."""
+    """Set the vectors' tokeniser rules and phrase joining from their recorded origin."""
     vectors.joins_phrases = PHRASES in origin
     vectors.rules = stored_rules(origin.get(TOKENISER), "The base vectors")
     return vectors

@@ -20,8 +20,8 @@ def unit(matrix: np.ndarray) -> np.ndarray:
 
 
 class Vectors:
-    joins_phrases = False  # whether text is read with `New York` as their `New_York`; their origin records it
-    rules = Rules()  # by which text is read for them; their origin records these too
+    joins_phrases = False  # whether `New York` in a text is read as `New_York`; set from the vectors' origin
+    rules = Rules()  # the tokeniser rules for these vectors; also set from their origin
 
     def __init__(self, words: Sequence[str], matrix: np.ndarray) -> None:
         self.words = list(words)
@@ -46,7 +46,7 @@ class Vectors:
         return {word: row for row, word in enumerate(self.words)}
 
     def tokeniser_by(self, rules: Rules) -> Tokeniser:
-        """It is kept, because it takes a moment to learn a large vocabulary."""
+        """Cached, because building the dictionary of a large vocabulary takes a moment."""
         return self._tokenisers.setdefault(rules, rules.tokeniser(self.words))
 
     @property

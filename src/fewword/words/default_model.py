@@ -1,4 +1,4 @@
-"""The words model that needs no training: a masked language model, in the space of its own table of words."""
+"""The words model that needs no training: lexical substitution by a masked language model, in its embedding space."""
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ from fewword.words.predictor import WordsPredictor
 from fewword.words.settings import TrainSettings
 
 SUBSTITUTES = "substitutes"
-DISCOUNT = 0.6
-SHARPNESS = 1.5
+DISCOUNT = 0.6  # Logit adjustment: the share of a substitute's prior logit that is subtracted.
+SHARPNESS = 1.5  # inverse temperature of the softmax over substitutes
 
 
 @dataclass(kw_only=True)

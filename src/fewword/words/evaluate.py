@@ -37,7 +37,7 @@ EXAMPLES = 8
 
 
 class FileWithout:
-    """The model's base vectors without the held-out words. Nothing that places them may see their true vectors."""
+    """The base vectors with the held-out words removed, so that placement cannot see their true vectors."""
 
     def __init__(self, model: WordsPredictor, held_out: HeldOut) -> None:
         self._model = model
@@ -55,7 +55,7 @@ class FileWithout:
 
 
 def findability_rows(model: WordsPredictor, held_out: HeldOut) -> list[dict[str, Any]]:
-    """A row for each K and way of writing, with the difference of its pair F1 from the baseline's."""
+    """A row for each K and placement method, with the difference of its pair F1 from the baseline's."""
     file = FileWithout(model, held_out)
     stems = held_out.table["stem"].to_numpy()
     rows = []
@@ -123,7 +123,7 @@ def score_words(methods: Mapping[str, Method], held_out: HeldOut, window: int) -
 
 
 def summarise(scores: pl.DataFrame, baseline: str = TUNED) -> list[dict[str, Any]]:
-    """For each method and K: its means, and its MRR against the baseline's, resampled over stems."""
+    """For each method and K: its means, and its MRR against the baseline's, with a cluster bootstrap over stems."""
     groups = scores.partition_by("method", "k", as_dict=True)
     rows = []
     for (method, k), group in groups.items():
@@ -146,7 +146,7 @@ def summarise(scores: pl.DataFrame, baseline: str = TUNED) -> list[dict[str, Any
 
 
 def confidence_fifths(k: int | str, confidence: np.ndarray, rank: np.ndarray) -> list[dict[str, Any]]:
-    """Least confident first."""
+    """Calibration by quintile of confidence, the least confident first."""
     return [
         {
             "k": k,

@@ -39,9 +39,9 @@ class Predictions:
 
 
 class Signals(NamedTuple):
-    alone: np.ndarray  # the prediction from contexts alone
+    alone: np.ndarray  # the confidence model's inputs
     features: np.ndarray  # its signals of confidence
-    crowd: np.ndarray  # the rows of its nearest words
+    crowd: np.ndarray  # the rows of its nearest known words
 
 
 @dataclass
@@ -87,7 +87,7 @@ class WordsPredictor:
     ) -> np.ndarray:
         """The raw prediction, which leaves out the mean that all base vectors share.
 
-        Naming a `method` gives that method alone, without the encoder's evidence. `distinct` is passed on to that.
+        Naming a `method` gives that method alone. For `distinct`, see `EncoderEvidence.correct`.
         """
         if method is None:
             return self.with_evidence(self.predict(episodes, spelling, self.method), episodes, distinct)
@@ -106,7 +106,7 @@ class WordsPredictor:
         return self.evidence.correct(predicted, episodes, distinct) if self.evidence else predicted
 
     def in_bulk(self) -> AbstractContextManager[None]:
-        """Inside this, an encoder reads faster and reads no context twice, at the cost of its last digits."""
+        """Inside this, the encoder caches its states and may run in half precision."""
         return self.evidence.reader.in_bulk() if self.evidence else nullcontext()
 
     @cached_property
@@ -147,7 +147,7 @@ class WordsPredictor:
         return spread(vectors, list(episodes.words), anchors, around.vectors if around else self.vectors)
 
     def signals(self, episodes: Episodes, own_rows: np.ndarray, rough: bool = False) -> Signals:
-        """The word's own vector, which a new word lacks, is unused."""
+        """The prediction from contexts alone, with its confidence features. Neighbours leave out `own_rows`."""
         with half_precision(
             self.network.device if self.network else torch.device("cpu"), rough and bool(self.network_in_use)
         ):
@@ -163,7 +163,7 @@ class WordsPredictor:
     def estimate(
         self, episodes: Episodes, spelling: bool = True, placed: bool = True, rough: bool = False
     ) -> tuple[Placed, np.ndarray]:
-        """Each word's vector, and its confidence. With `rough`, they may come faster and be good to two digits."""
+        """Each word's vector, and its confidence. `rough` allows bfloat16, which is good to two digits."""
         assert self.calibration is not None
         alone, signals, crowd = self.signals(episodes, own_rows_of(episodes.words, self.vectors), rough)
         predicted = self.with_spelling(alone, episodes) if spelling else alone

@@ -109,7 +109,7 @@ def choose_targets(text: Text, fresh: np.ndarray, settings: EpisodeSettings, res
 
 
 def freeze_contexts(text: Text, targets: Targets, settings: ContextSettings) -> pl.DataFrame:
-    """Ten fresh sentences for each held-out word that has as many, a row each; an episode is the first K.
+    """Ten fresh sentences for each held-out word that has as many, a row each. A K-shot episode takes the first K.
 
     Where that leaves too few words, as in a small corpus, six, four or two sentences do.
     """

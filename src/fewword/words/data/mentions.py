@@ -59,7 +59,7 @@ def hidden_in(words: Sequence[str], sentences: Sequence[str], rules: Rules | Non
 
 
 def phrase_tokens(words: Sequence[str], tokeniser: Tokeniser) -> list[list[str]]:
-    """Each word or phrase in tokens. Empty for one that they do not spell, such as `C++` where that is not known."""
+    """Each word or phrase as tokens. Empty if tokenising loses characters, as for `C++` where that is not known."""
     if all(word.isascii() and word.isalnum() for word in words):  # Each is then one token, as it stands.
         return [[word] for word in words]
     written = normalise(pl.Series(words, dtype=pl.String)).str.strip_chars().to_list()

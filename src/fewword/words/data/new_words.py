@@ -29,7 +29,7 @@ class NewWords:
 
     words: list[str]
     counts: np.ndarray
-    unsearchable: np.ndarray  # marks the words that tokens do not spell
+    unsearchable: np.ndarray  # marks the words that the tokeniser cannot represent
     batches: Iterable[tuple[Episodes, np.ndarray]]  # the words that have a usable context, and their numbers
 
 

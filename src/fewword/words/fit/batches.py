@@ -1,4 +1,4 @@
-"""Training batches: fresh episodes at every step, gathered from the token array with no loop over them."""
+"""Training batches: new episodes and negative samples at every step, gathered from the token array."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from fewword.words.data.episodes import TrainingData
 from fewword.words.settings import TrainSettings
 
 SPELLING_EVERY = {"narrow": 4, "paper": 1, "published": 1}  # steps; the CNN is a third of a narrow step
-FEWEST_FRESH = 6  # sentences, for a word to be drawn in the finish
+FEWEST_FRESH = 6  # fresh sentences that a word needs, to be drawn in the last phase of training
 SHOT_CYCLE: dict[str, Sequence[int]] = {
     "narrow": (1, 4, 2, 6, 3, 4, 2, 10, 5, 3, 6),
     "paper": range(1, 11),
@@ -26,11 +26,11 @@ class EpisodeBatch(NamedTuple):
     windows: Tensor  # (words, K, 2 * window)
     seen: Tensor  # (words, K): whether the context trained the base vectors
     letters: Tensor | None  # (words, characters), on the steps that train the character CNN
-    rows: Tensor  # (words,): the answers
+    rows: Tensor  # (words,): the rows of the true vectors
     negatives: Tensor  # rows of other training words
 
     def part(self, words: slice) -> "EpisodeBatch":
-        """Some of the words. The others' answers stay among their wrong choices."""
+        """Some of the words. The others' true vectors stay as in-batch negatives."""
         letters = None if self.letters is None else self.letters[words]
         rivals = torch.cat([self.rows, self.negatives])
         return EpisodeBatch(self.windows[words], self.seen[words], letters, self.rows[words], rivals)
@@ -49,7 +49,7 @@ class _WordPool:
     def draw(self, words: int, shots: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """The words' numbers, and for each the numbers of `shots` occurrences."""
         target = self.words[self._cumulative[:-1].searchsorted(rng.random(words) * self._cumulative[-1])]
-        # One context from each of K slices of the word's occurrences, so that they seldom repeat or share a page.
+        # Stratified sampling: one context from each of K slices, so that they seldom repeat or share a document.
         along = (rng.random((words, 1)) + (np.arange(shots) + rng.random((words, shots))) / shots) % 1
         return target, self.occurrences.offsets[target, None] + (along * self.counts[target, None]).astype(np.int64)
 

@@ -1,4 +1,4 @@
-"""Fit an encoder's evidence: the maps from its states to the base space, and the weight of each clue."""
+"""Fits `EncoderEvidence`: ridge maps from the encoder's states to the base space, and the weight of each clue."""
 
 import numpy as np
 import torch
@@ -22,13 +22,13 @@ from fewword.words.model.encoder_evidence import (
 )
 from fewword.words.predictor import WordsPredictor
 
-STATE_WORDS = 6_000  # An encoder that cannot guess words reads two contexts of this many training words.
-CENTRE_WORDS = 300  # One that can needs only these, for its mean state.
+STATE_WORDS = 6_000  # An encoder with no masked-LM head reads two contexts of this many training words.
+CENTRE_WORDS = 300  # A masked language model needs only these, for its mean state.
 FEW_SUBSTITUTES = 500
-NEAR_RIVALS = 150
-RANDOM_RIVALS = 50
+NEAR_RIVALS = 150  # hard negatives
+RANDOM_RIVALS = 50  # uniformly sampled negatives
 STEPS = 150
-SHARPNESS = 40.0
+SHARPNESS = 40.0  # inverse softmax temperature
 
 
 def _linear_map(inputs: Tensor, outputs: Tensor, strength: float) -> Tensor:
@@ -43,7 +43,7 @@ def _whitening(centred: Tensor, power: float) -> Tensor:
 
 
 def _substitutes(reader: ContextReader, vectors: Vectors) -> tuple[np.ndarray, np.ndarray]:
-    """The rows and the token ids of the known words that the encoder can guess."""
+    """The rows and the token ids of the known words that the masked-LM head can predict."""
     words, ids = reader.whole_words
     rows = np.array([own_row(word, vectors) for word in words], np.int64)
     usable = (rows != UNKNOWN) & reader.guesses_words
@@ -68,13 +68,13 @@ def _unweighted(reader: ContextReader, data: TrainingData, seed: int) -> Encoder
     half, whole = _whitening(centred, 0.5), _whitening(centred, 1.0)
     rows, ids = _substitutes(reader, vectors)
     states, state_rows = _training_states(reader, data, CENTRE_WORDS if len(rows) else STATE_WORDS, seed)
-    if len(rows):  # The encoder's own table of words links the two spaces, so it needs to read nothing for this.
+    if len(rows):  # The output embeddings link the two spaces, so the maps are fitted on those and not on states.
         stems = vectors.rules.stems(vectors.words[row] for row in rows)
         reserved = data.targets.table["stem"].gather(data.targets.numbers("benchmark"))
         trainable = (splits_of(stems, data.targets.settings) == "train") & ~np.isin(stems, reserved.to_list())
         theirs = torch.from_numpy(reader.word_table(ids[trainable])[0])
         ours = centred[rows[trainable]]
-        scoring = _linear_map(ours, theirs, 0.1).T  # A word's score is about its base vector times a state times this.
+        scoring = _linear_map(ours, theirs, 0.1).T  # A word's logit is about state @ scoring @ its base vector.
         maps = [scoring, scoring @ half, torch.cov(theirs.T) @ _linear_map(theirs, ours, 0.3) @ whole]
     else:
         to_base = _linear_map(states, centred[np.array(state_rows)], 1.0)
@@ -86,12 +86,12 @@ def _unweighted(reader: ContextReader, data: TrainingData, seed: int) -> Encoder
 
 
 def fit_weights(guesses: Tensor, clues: Tensor, log_shots: Tensor, rows: np.ndarray, vectors: Vectors) -> np.ndarray:
-    """The weights with which the true vector best stands out from its nearest rivals, and from some random ones."""
+    """Fit the clues' weights by a sampled softmax over the true vector, hard negatives and random negatives."""
     near = nearest((guesses + 0.3 * clues[:, 0]).numpy(), vectors, rows, NEAR_RIVALS)[0]
     drawn = np.random.default_rng(0).integers(len(vectors), size=(len(rows), RANDOM_RIVALS))
     candidates = torch.from_numpy(np.hstack([rows[:, None], near, drawn]))
     stands_for = torch.zeros(candidates.shape[1])
-    stands_for[-RANDOM_RIVALS:] = np.log(len(vectors) / RANDOM_RIVALS)
+    stands_for[-RANDOM_RIVALS:] = np.log(len(vectors) / RANDOM_RIVALS)  # the log Q correction
     parts = torch.cat([guesses[:, None], clues], dim=1)  # (words, 1 + clues, dimensions)
     directions = torch.from_numpy(vectors.directions)
     pieces = zip(parts.split(256), candidates.split(256), strict=True)
@@ -103,7 +103,7 @@ def fit_weights(guesses: Tensor, clues: Tensor, log_shots: Tensor, rows: np.ndar
         cosines = mixed(scores[:, 0], scores[:, 1:], log_shots, weights) / lengths
         log_chance = (SHARPNESS * cosines + stands_for).log_softmax(dim=1)[:, 0]
         optimiser.zero_grad()
-        (-(0.3 * log_chance).exp().mean()).backward()  # As in MRR, a word that is hopeless counts for little.
+        (-(0.3 * log_chance).exp().mean()).backward()  # Generalised cross-entropy: hopeless words count little.
         optimiser.step()
     return weights.detach().numpy()
 

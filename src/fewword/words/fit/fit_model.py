@@ -38,7 +38,7 @@ FORECAST_CELLS = 400_000_000  # the most words times vocabulary, so a very large
 PAPER_EPOCHS = 200
 PAPER_STOPPING = Stopping(epoch=256, cut=0.5, is_cut_after=lambda epochs: epochs % 5 == 0, least_rate=0.01)
 TRUSTS = (0.0, 0.25, 0.5, 0.75, 1.0)
-MOST_JUDGES = 1_200  # held-out words whose contexts an encoder reads
+MOST_JUDGES = 1_200  # dev words on which the encoder's evidence is fitted and judged
 MEAN_SHARES = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 
 
@@ -82,7 +82,7 @@ def train_network(model: WordsPredictor, data: TrainingData, on_metrics: OnMetri
 
 
 def _fit_forecast(calibration: Calibration, model: WordsPredictor, data: TrainingData, held_out: HeldOut) -> None:
-    """Learn the rank from the signals, on training words in fresh text that have as many contexts as `held_out`."""
+    """Fit the rank regression on training words in fresh text that have as many contexts as `held_out`."""
     table, occurrences, fresh = data.training_words()
     occurrences = occurrences.where(fresh)
     eligible = np.flatnonzero(occurrences.counts >= held_out.positions.shape[1])
@@ -103,7 +103,7 @@ def _fit_forecast(calibration: Calibration, model: WordsPredictor, data: Trainin
 
 
 def calibrate(model: WordsPredictor, data: TrainingData, held_out: HeldOut) -> None:
-    """Fit the confidence: its forecast on training words, and its scale on `held_out`, which may have no words."""
+    """Fit the confidence: the regression on training words, and Platt scaling on `held_out`, which may be empty."""
     model.calibration = Calibration.blank(model.vectors.dimensions)
     _fit_forecast(model.calibration, model, data, held_out)
     all_signals = [np.zeros((0, SIGNALS + model.vectors.dimensions))]
@@ -120,7 +120,7 @@ def calibrate(model: WordsPredictor, data: TrainingData, held_out: HeldOut) -> N
 
 
 def choose_trust_in_spelling(model: WordsPredictor, dev: HeldOut) -> None:
-    """The character CNN has seen its training words many times, so it earns its weight on the dev words."""
+    """Choose the character CNN's weight by dev MRR, since it overfits the spelling of its training words."""
     if model.network is None or model.network.spelling is None:
         return
     trust = model.network.spelling.trust
@@ -138,8 +138,8 @@ def choose_trust_in_spelling(model: WordsPredictor, dev: HeldOut) -> None:
 
 
 def choose_mean_share(model: WordsPredictor, dev: HeldOut) -> None:
-    """The mean brings a vector nearer to its neighbours, but lowers its rank. Take the share that is best for the
-    neighbours of the dev words, among those that still rank them clearly better than tuned à la carte does.
+    """Adding the vocabulary's mean brings a vector nearer to its neighbours, but lowers MRR. Take the share with the
+    best dev neighbourhoods, among those with 110% of tuned à la carte's MRR or 90% of the MRR without the mean.
     """
     episodes = dev.episodes(4, model.window)
     truth = Neighbourhoods(dev.rows, model.vectors)
@@ -159,7 +159,7 @@ def choose_mean_share(model: WordsPredictor, dev: HeldOut) -> None:
 
 
 def choose_placement(model: WordsPredictor, data: TrainingData, dev: HeldOut, steps: int) -> dict[str, float]:
-    """Train a placer, and keep it if the dev words are then found better than with the mean added. Gives both F1s."""
+    """Train a placer, and keep it if it beats adding the mean on dev pair F1 plus overlap. Returns both F1s."""
     model.placement = fit_placement(model, data, steps)
     file = FileWithout(model, dev)
     found = {method: file.findings(method, min(4, dev.shots[-1])).summary() for method in (AS_WRITTEN, MEAN_ADDED)}
@@ -191,9 +191,8 @@ def fit_model(
     progress = Progress()
     scores = {}
     further: dict[str, Any] = {}
-    reader = (
-        ContextReader.load(settings.encoder) if settings.encoder else None
-    )  # A wrong name is refused before training.
+    # Loaded first, so that a wrong name is refused before training.
+    reader = ContextReader.load(settings.encoder) if settings.encoder else None
     if targets < FEW_TRAINING_WORDS or len(dev) < FEW_HELD_OUT:
         if settings.preset:
             raise InputError(

@@ -1,4 +1,4 @@
-"""Train the placer on the model's own guesses for training words, each taken out of the vocabulary in turn."""
+"""Trains the placer on the model's predictions for training words, each left out of the vocabulary in turn."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -17,12 +17,12 @@ from fewword.words.predictor import WordsPredictor
 SHOTS = (2, 4, 6, 10, 30)
 WORDS = 4_000  # at each K
 MOST_COSINES = 10_000_000_000  # A very large vocabulary gets fewer words, since each brings searches of its own.
-WATCHED = 128  # The loss sees this many words around each guess, so that it also sees lists that were not aimed at.
+WATCHED = 128  # The loss covers this many neighbours, more than the placer sees, so that side effects count.
 BATCH = 128
 MOST_STEPS = 300
 RATE = 0.02
-SOFTNESS = 0.02  # of the step from "not listed" to "listed", as a cosine
-IDENTITY = 0.2  # the weight of staying near the guess, which knows more of the word than its neighbours do
+SOFTNESS = 0.02  # temperature of the sigmoid that relaxes "is among the ten nearest"
+IDENTITY = 0.2  # weight of the cosine with the original prediction, as a regulariser
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Examples:
 
     @classmethod
     def of(cls, guesses: Guesses, own_rows: np.ndarray, around: Surroundings) -> Self:
-        """Also gives `around` the reach of all the words that it searched for."""
+        """Also fills in `around.known_reach` for every word that it searches."""
         vectors = around.vectors
         rows = nearest(guesses.directions.numpy(), vectors, own_rows, WATCHED)[0]
         searched = np.union1d(rows, own_rows)
@@ -53,7 +53,7 @@ class Examples:
 
 
 def _guesses(model: WordsPredictor, data: TrainingData) -> tuple[Guesses, np.ndarray]:
-    """From fresh text and without spelling, which the network has partly learned by heart for these words."""
+    """From fresh text and without spelling, which the network has partly memorised for these words."""
     table, occurrences, fresh = data.training_words()
     occurrences = occurrences.where(fresh)
     rng = np.random.default_rng(model.settings.seed)
@@ -73,7 +73,7 @@ def _guesses(model: WordsPredictor, data: TrainingData) -> tuple[Guesses, np.nda
 
 
 def _loss(placer: Placer, examples: Examples, some: np.ndarray, around: Surroundings) -> Tensor:
-    """Smooth versions of the pair F1 and of the overlap, which are what the written file is judged by."""
+    """Differentiable surrogates of the pair F1 and the neighbour overlap, plus an auxiliary cross-entropy."""
     guesses = Guesses(*(field[some] for field in examples.guesses))
     rows = examples.rows[some]
     reach = examples.reach[some]

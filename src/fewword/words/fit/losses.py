@@ -1,4 +1,4 @@
-"""The two losses: the paper's cosine, and picking the true vector among others."""
+"""The two losses: the paper's cosine loss, and a contrastive one (InfoNCE with in-batch and sampled negatives)."""
 
 import torch
 from torch import Tensor, nn
@@ -14,9 +14,8 @@ from fewword.words.settings import TrainSettings
 class EpisodeLoss(nn.Module):
     """The loss from contexts alone, plus the loss with spelling.
 
-    The second trains the character CNN only. Spelling therefore corrects what the contexts miss, and one training
-    gives both the model with spelling and the very model that training without it would. The authors' network
-    has the loss with spelling alone, which trains all of it.
+    A stop-gradient makes the second train the character CNN only. Spelling thus learns a residual, and the context
+    network ends as it would have without it. The authors' network trains end to end on the second alone.
     """
 
     def __init__(self, network: HiCE, vectors: Vectors, settings: TrainSettings) -> None:

@@ -23,7 +23,7 @@ RIDGES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 
 
 class Weighting(Settings):
-    """A context word with the share p of all tokens, d places away, weighs rarity / (rarity + p) / d ** distance."""
+    """A context word of frequency p, d places away, weighs rarity / (rarity + p) / d ** distance (SIF weighting)."""
 
     rarity: float | None = None
     distance: float = 0.0

@@ -1,7 +1,7 @@
-"""Confidence: the chance that a word's true vector would be among the ten nearest to the prediction.
+"""Confidence: the probability that a word's true vector would be among the ten nearest to the prediction.
 
-It has two stages. A ridge regression, fitted on many training words, turns signals into a forecast of the
-reciprocal rank. A logistic regression, fitted on held-out words, turns the forecast into an honest chance.
+A ridge regression, fitted on many training words, predicts the reciprocal rank from features (*signals*). A logistic
+regression, fitted on held-out words, then calibrates that into a probability (Platt scaling).
 """
 
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from fewword.vectors.word_vectors import unit
 from fewword.words.data.contexts import Episodes
 from fewword.words.model.a_la_carte import Additive
 
-CROWD = 100  # nearest words whose layout says how easily the word is mistaken for another
+CROWD = 100  # nearest neighbours from which the local density is measured
 SIGNALS = 14
 PAIRS = np.triu_indices(SIGNALS)
 
@@ -61,23 +61,23 @@ def signals(
 
 @dataclass
 class Calibration:
-    ranges: np.ndarray  # (4, SIGNALS): lowest, highest, centre and spread. Nothing is extrapolated.
-    forecast: np.ndarray  # the first stage's weights
-    chance: np.ndarray  # (2, 3): the second stage's, without spelling and with it
+    ranges: np.ndarray  # (4, SIGNALS): minimum, maximum, mean and standard deviation, for clipping and scaling
+    forecast: np.ndarray  # the ridge regression's weights
+    chance: np.ndarray  # (2, 3): the logistic regression's, without spelling and with it
 
     @classmethod
     def blank(cls, dimensions: int) -> Self:
         return cls(np.ones((4, SIGNALS)), np.zeros(SIGNALS + len(PAIRS[0]) + dimensions), np.zeros((2, 3)))
 
     def _terms(self, features: np.ndarray) -> np.ndarray:
-        """The inputs of the first stage: the signals, the product of each pair of them, and the guess itself."""
+        """The ridge regression's inputs: the standardised signals, their pairwise products, and the prediction."""
         low, high, centre, spread = self.ranges
         scaled = (features[:, :SIGNALS].clip(low, high) - centre) / spread
         guess = features[:, SIGNALS:]
         return np.hstack([5 * scaled, scaled[:, PAIRS[0]] * scaled[:, PAIRS[1]], guess * guess.shape[1] ** 0.5])
 
     def _inputs(self, features: np.ndarray) -> np.ndarray:
-        """The inputs of the second stage: the forecast, the number of contexts, and a constant."""
+        """The logistic regression's inputs: the ridge forecast, standardised log K, and a constant."""
         terms = self._terms(features)
         return np.column_stack([terms @ self.forecast, terms[:, 0] / 5, np.ones(len(terms))])
 
@@ -91,7 +91,7 @@ class Calibration:
         self.forecast = weights / ((terms @ weights).std() + 1e-9)
 
     def fit_chance(self, features: np.ndarray, ranks: np.ndarray, spelling: bool) -> None:
-        """One made-up hit and nine misses keep the fit defined, and modest, when there are few words or none."""
+        """Pseudo-counts of one hit and nine misses keep the fit defined, and modest, with few words or none."""
         from sklearn.linear_model import LogisticRegression
 
         inputs = np.vstack([self._inputs(features)[:, :2], np.zeros((10, 2))])

@@ -1,8 +1,8 @@
-"""What a pretrained encoder adds to a guess, in the space of the base vectors.
+"""Corrects a predicted vector with features from a pretrained encoder.
 
-The encoder reads each context with the word, and any word with its stem, hidden. Its mean state gives several *clues*,
-each a vector in the base space. The guess is corrected by a weighted sum of them, whose weights depend on the number
-of contexts and are fitted on held-out words.
+The encoder reads each context with the word, and any word with its stem, masked. Its mean hidden state gives several
+feature vectors (*clues*) in the base space. The correction is a weighted sum of them, whose weights depend on the
+number of contexts and are fitted on held-out words.
 """
 
 from collections.abc import Sequence
@@ -22,10 +22,10 @@ from fewword.words.data.contexts import Episodes
 from fewword.words.data.mentions import hidden_in
 
 MOST_READ = 6  # of a word's contexts
-DISCOUNT = 0.7
-SHARPNESS = 2.0
-RIVALS = 100
-# Each clue is a vector in the base space. The encoder gives all but the rivals, which come from the guess itself.
+DISCOUNT = 0.7  # Logit adjustment: the share of a substitute's prior logit that is subtracted.
+SHARPNESS = 2.0  # inverse temperature of the softmax over substitutes
+RIVALS = 100  # nearest known words that are averaged
+# All the clues come from the encoder, except the rivals: those are means of the prediction's nearest known words.
 MAP_CLUES = ("state", "state, half whitened", "state, whitened")
 RIVAL_CLUES = ("many rivals", "nearest rivals, whitened")
 CLUES = (*MAP_CLUES, "substitutes", "substitutes, whitened", *RIVAL_CLUES)
@@ -34,7 +34,7 @@ ENCODER_CLUES = len(CLUES) - len(RIVAL_CLUES)
 
 
 def mean_states(reader: ContextReader, episodes: Episodes) -> tuple[Tensor, Tensor]:
-    """Each word's mean state, and how many contexts that comes from. Their order does not change which are read."""
+    """Each word's mean hidden state, and the number of contexts in it. Their order does not change which are read."""
     assert episodes.sentences is not None
     owners = episodes.owners
     rules = episodes.sentences.store.rules
@@ -55,11 +55,11 @@ class EncoderEvidence:
     vectors: Vectors
     centre: np.ndarray  # the mean of all states
     maps: np.ndarray  # (MAP_CLUES, width of a state, dimensions)
-    whitening: np.ndarray  # It damps the directions that most words share.
-    substitute_rows: np.ndarray  # of the known words that the encoder can guess; it may have none
+    whitening: np.ndarray  # (dimensions, dimensions): the inverse covariance of the base vectors, regularised
+    substitute_rows: np.ndarray  # of the known words that the masked-LM head can predict; may be empty
     substitute_ids: np.ndarray
     scales: np.ndarray  # (CLUES,), which bring each clue to about length one
-    likeness: np.ndarray  # (2, LIKENESS_CLUES): a weight is the first of its two plus the second times log K
+    likeness: np.ndarray  # (2, LIKENESS_CLUES): each weight's intercept, and its slope in log K
     weights: np.ndarray  # (2, CLUES)
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -99,7 +99,7 @@ class EncoderEvidence:
         return clues * (counts > 0)[:, None, None], torch.from_numpy(episodes.counts).clamp(max=10).log().float()
 
     def rivals(self, guesses: Tensor, episodes: Episodes) -> Tensor:
-        """Two means of the known words nearest to each guess. A new word is none of them, so it may lean away."""
+        """Means of each prediction's nearest known words, at two softmax temperatures. They act as hard negatives."""
         rows, closeness = map(torch.from_numpy, nearest(guesses.numpy(), self.vectors, top=RIVALS))
         is_relative = self._stems[rows.numpy()] == text_hashes(self.vectors.rules.stems(episodes.words))[:, None]
         closeness = closeness.masked_fill(torch.from_numpy(is_relative), -10)
@@ -111,7 +111,7 @@ class EncoderEvidence:
         return torch.stack([wide, close @ torch.from_numpy(self.whitening)], dim=1) * scales
 
     def correct(self, predicted: np.ndarray, episodes: Episodes, distinct: bool = True) -> np.ndarray:
-        """A `distinct` guess singles the word out best. The other kind lies nearer to the words that are like it."""
+        """With `distinct`, aim at the true vector's rank. Without it, stay nearer to the word's neighbours."""
         guesses = F.normalize(torch.from_numpy(predicted), dim=1)
         clues, log_shots = self.read(episodes)
         alike = mixed(guesses, clues[:, LIKENESS_CLUES], log_shots, torch.from_numpy(self.likeness))

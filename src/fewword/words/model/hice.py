@@ -1,7 +1,7 @@
 """HiCE (Hu et al. 2019): a context encoder, a multi-context aggregator and a character CNN.
 
-`NarrowHiCE` spends a narrow network on choosing weights, and lets the frozen full-width vectors carry the meaning.
-`PaperHiCE` is a lighter form of the authors' own network, which is in `paper.py`.
+`NarrowHiCE` uses a narrow network only for attention weights, which pool the frozen full-width vectors.
+`PaperHiCE` is a lighter form of the authors' network. The faithful one is `PublishedHiCE`, in `paper.py`.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from fewword.words.settings import TrainSettings
 MARKS = -PADDING  # window entries below zero: padding, the masked word, an unknown word
 ROWS_IN_CACHE = 4_096
 
-CONTEXTS_IN_CACHE = 192  # the paper's encoder reads this many at a time
+CONTEXTS_IN_CACHE = 192  # `PaperHiCE` encodes this many at a time on a CPU
 NEAR = 3  # tokens on each side that the narrow encoder reads in order
 
 
@@ -35,7 +35,7 @@ def _in_parts(factor: Tensor, ids: Tensor, table: Tensor) -> Iterator[tuple[Tens
 
 
 class _WeightedSums(torch.autograd.Function):
-    """Gathers a few rows at a time, and again on the way back. To hold them all would be a quarter of a step."""
+    """Weighted embedding sums, gathered in chunks and again in the backward pass. Storing the rows is slower."""
 
     @staticmethod
     def forward(ctx: Any, weights: Tensor, ids: Tensor, table: Tensor) -> Tensor:
@@ -48,7 +48,7 @@ class _WeightedSums(torch.autograd.Function):
 
 
 class FixedTable(nn.Module):
-    """A fixed table with a zero row for each mark. It is rebuilt from the base vectors, never saved."""
+    """A frozen embedding table with a zero row for each mark. It is rebuilt from the base vectors, never saved."""
 
     table: Tensor
 
@@ -73,7 +73,7 @@ class FixedTable(nn.Module):
 
 
 class SelfAttention(nn.Module):
-    """A transformer block with no positions of its own: reordering its input only reorders its output."""
+    """A pre-norm transformer block with no position encoding, so it is permutation-equivariant."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -105,7 +105,7 @@ class SelfAttention(nn.Module):
 
 
 def _strongest(filters: Any, x: Tensor) -> Tensor:
-    """Each filter's greatest value along the word. The weights are stored as a linear layer's."""
+    """A 1-D convolution with max-pooling over the characters. The weights are stored as a linear layer's."""
     return F.conv1d(x, filters.weight.unflatten(1, (x.shape[1], -1))).max(dim=-1).values + filters.bias
 
 
@@ -178,7 +178,7 @@ class PaperHiCE(HiCE):
 
     def _embed(self, windows: Tensor) -> tuple[Tensor, Tensor]:
         ids = windows.flatten(0, -2) + MARKS
-        dtype = working_type(self.position)  # (contexts, tokens)
+        dtype = working_type(self.position)
         x = self.vectors(ids) + F.one_hot(ids.clamp(max=MARKS), MARKS + 1).to(dtype) @ self.marks.weight
         return torch.addcmul(self.position.to(dtype), x, self.position_weight.to(dtype)), ids > 0
 
@@ -290,7 +290,7 @@ class NarrowHiCE(HiCE):
 
 
 def half_whitening(centred: Tensor) -> Tensor:
-    """The covariance to the power -1/4, scaled to give entries of size one.
+    """The covariance to the power -1/4, scaled so that the transformed vectors have a mean variance of one.
 
     Applied on the way in and again on the way out, it damps the few directions that most words share.
     """

@@ -17,7 +17,7 @@ FILTER_WIDTHS = (2, 4, 6, 8)
 
 
 class Block(nn.Module):
-    """A transformer layer that normalises after each sum. It is given the tokens that are present, and no padding."""
+    """A post-norm transformer layer. Its input is packed: the tokens that are present, without padding."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -68,7 +68,7 @@ class CharacterCNN(nn.Module):
         self.characters = nn.Embedding(CHARACTERS, width, padding_idx=0)
         self.filters = nn.ModuleList(nn.Conv1d(width, width, size) for size in FILTER_WIDTHS)
         self.join = nn.Sequential(Dropout(OUTER_DROPOUT), nn.Linear(4 * width, width), nn.LayerNorm(width))
-        self.out = nn.Linear(width, width)  # The network makes this its own last layer, so the blend commutes with it.
+        self.out = nn.Linear(width, width)  # Also the network's last layer, so the blend commutes with it.
         self.gate = nn.Parameter(torch.tensor([0.1, 0.1]))
         self.register_buffer("trust", torch.ones(()))
 

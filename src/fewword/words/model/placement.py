@@ -1,9 +1,8 @@
-"""Turns a guess into a vector that searches find, as they find a trained word.
+"""Adjusts a predicted vector so that it appears in its neighbours' top-ten lists, as a trained word does.
 
-A guess points towards its word, but lies far from every known word, so none of them lists it among its ten nearest.
-A small network therefore looks at the known words around the guess, and says how close the written vector should come
-to each: inside that word's *reach*, the cosine of its tenth nearest, or outside it. A ridge regression then finds the
-vector that best meets those wishes.
+A prediction points towards its word, but is an anti-hub: no known word has it among its ten nearest. So a small
+network gives a target cosine for each nearby known word, inside or outside that word's *reach* (its k-NN radius: the
+cosine of its tenth nearest). Ridge regression solves for the vector. `spread` then reduces hubness among new words.
 """
 
 from collections.abc import Mapping, Sequence
@@ -30,11 +29,11 @@ FIRST_LETTERS = 8
 LAST_LETTERS = 4
 
 ANCHORS = 16  # A word's nearest known words, whose order is kept.
-KNOWN_PLACES = 7  # Of a new word's ten nearest, other new words must beat the known word in this place.
-PARTNERS = 3  # A word keeps at most this many new words close.
-LISTERS = 4  # This many new words may list a word before it is moved.
-MARGIN = 1.4  # The words' own directions meet by chance, so each moves a little further than it must.
-LEAST_KEPT = 0.5
+KNOWN_PLACES = 7  # A new word enters another's list if it is nearer than that word's anchor of this rank.
+PARTNERS = 3  # New words stay close if they are mutual nearest neighbours, at this k.
+LISTERS = 4  # A word is a hub, and is moved, if more new words than this list it.
+MARGIN = 1.4  # Random offsets are not quite orthogonal, so each word moves a little further than it must.
+LEAST_KEPT = 0.5  # the lowest cosine of a moved vector with its original
 WORDS_A_MOVE = 1_024
 
 
@@ -60,7 +59,7 @@ class Surroundings:
 
     vectors: Vectors
     counts: np.ndarray
-    known_reach: np.ndarray  # NaN stands where it has not been needed yet, since a large vocabulary is slow to search.
+    known_reach: np.ndarray  # Filled lazily, since a large vocabulary is slow to search; NaN until then.
 
     @classmethod
     def without(cls, hidden: np.ndarray, vectors: Vectors, counts: np.ndarray, reach: np.ndarray) -> Self:
@@ -112,7 +111,7 @@ class Placed(NamedTuple):
 
 
 def _votes(likeness: Tensor, within_reach: Tensor, belief: Tensor) -> Tensor:
-    """If the word were like the candidates that `belief` favours: how near each candidate is, and if it lists it."""
+    """Each candidate's expected cosine with the word, and chance of listing it, if it resembles those in `belief`."""
     return torch.cat([8 * (likeness @ belief) - 4, 5 * (within_reach @ belief)], dim=-1)
 
 
@@ -184,7 +183,7 @@ class Placement:
     def place(
         self, predicted: np.ndarray, episodes: Episodes, crowd: np.ndarray, around: Surroundings | None = None
     ) -> Placed:
-        """Unit vectors. Each depends on its own word alone. Its `crowd` has the rows of its nearest known words."""
+        """Unit vectors, each independent of the other new words. `crowd` has the rows of the nearest known words."""
         around = around or self.around
         words = episodes.words
         rows = np.ascontiguousarray(crowd[:, :CANDIDATES])
@@ -203,7 +202,7 @@ class Placement:
 
 
 def _own_directions(directions: np.ndarray, words: list[str]) -> Tensor:
-    """Random signs that depend on a word's spelling, plus signs that it has in common with each partner."""
+    """A random sign vector for each word, seeded by its spelling and correlated with its mutual neighbours'."""
     dimensions = directions.shape[1]
     cells = text_hashes(words)[:, None] * np.uint64(dimensions) + np.arange(dimensions, dtype=np.uint64)
     signs = torch.from_numpy(uniform_hash(cells) < 0.5).float() * 2 - 1
@@ -215,7 +214,7 @@ def _own_directions(directions: np.ndarray, words: list[str]) -> Tensor:
 
 
 def _shares_kept(directions: np.ndarray, words: list[str], entry: np.ndarray) -> np.ndarray:
-    """`entry` is the cosine at which each word starts to list another."""
+    """The cosine that each word keeps with its old direction. `entry` is the cosine at which it lists another."""
     searchers = Vectors(words, directions)
     searchers.directions = directions / entry.clip(0.1)[:, None]  # Above one, a product then means "is listed".
     pull = nearest(directions, searchers, np.arange(len(words)), LISTERS + 1, rough=True)[1][:, -1]
@@ -223,7 +222,7 @@ def _shares_kept(directions: np.ndarray, words: list[str], entry: np.ndarray) ->
 
 
 def spread(written: np.ndarray, words: list[str], anchors: np.ndarray, known: Vectors) -> np.ndarray:
-    """Move new words apart where they would be each other's only neighbours, as guesses from one corpus tend to be.
+    """Reduce hubness: move new words apart where they would be each other's only neighbours.
 
     A word moves at right angles to its `anchors`, the rows of its nearest known words, so their order stays.
     """
