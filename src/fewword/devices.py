@@ -1,4 +1,4 @@
-"""Where torch computes, in which precision, and how it gets the same result twice."""
+"""Device choice, mixed precision, deterministic algorithms, and a dropout that is faster on the CPU."""
 
 import os
 import re
@@ -35,7 +35,7 @@ def on_device(name: str | None) -> Iterator[None]:
 
 @contextmanager
 def repeatable(device: torch.device) -> Iterator[None]:
-    """Left to itself, a GPU adds in no fixed order, and the same seed would give another model."""
+    """Use deterministic algorithms on a GPU, which otherwise sums in no fixed order, whatever the seed."""
     if device.type != "cuda" or torch.are_deterministic_algorithms_enabled():
         yield
         return
@@ -57,7 +57,7 @@ def has_bfloat16(device: torch.device) -> bool:
 
 
 def half_precision(device: torch.device, wanted: bool = True) -> torch.autocast:
-    """Inside this, products are about four times as fast and good to two digits, on a processor with bfloat16."""
+    """Autocast to bfloat16 where it is native. Products are then about four times as fast, and good to two digits."""
     return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))
 
 
@@ -66,5 +66,5 @@ class Dropout(nn.Dropout):
         if not (self.training and x.is_cpu):
             return super().forward(x)
         bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: x.numel()].view(x.shape)  # Each random number gives four.
+        draws = bits.view(torch.int16)[: x.numel()].view(x.shape)  # Four 16-bit draws from each 64-bit one.
         return x * (draws >= round(self.p * 2**16) - 2**15).to(x.dtype).div_(1 - self.p)

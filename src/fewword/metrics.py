@@ -53,7 +53,7 @@ def paired_difference(ours: np.ndarray, theirs: np.ndarray, clusters: Clusters =
 
 
 def f1_of_counts(counts: np.ndarray) -> np.ndarray:
-    """From (…, 3): how many items are marked rightly, how many are marked, and how many should be."""
+    """From (…, 3): the counts of true positives, predicted positives and gold positives."""
     right, marked, gold = np.moveaxis(counts, -1, 0)
     return 2 * right / np.maximum(marked + gold, 1e-12)
 
@@ -159,7 +159,7 @@ def token_metrics(scores: np.ndarray, gold: np.ndarray, owners: np.ndarray, thre
 
 
 def best_threshold(scores: np.ndarray, gold: np.ndarray) -> float:
-    """The one with the highest F1 on these tokens, midway between the last score taken and the first left."""
+    """The threshold with the highest F1 on these tokens, midway between the scores on either side of it."""
     levels, level = np.unique(-scores, return_inverse=True)
     half_f1 = np.cumsum(np.bincount(level, gold)) / (np.cumsum(np.bincount(level)) + gold.sum())
     best = half_f1.argmax()

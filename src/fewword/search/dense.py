@@ -1,4 +1,4 @@
-"""The passages' vectors, and the nearest of them to a query. They stay on disk, so they cost no private memory."""
+"""Dense retrieval over memory-mapped vectors: exact search, or product quantisation with exact rescoring."""
 
 from pathlib import Path
 from typing import Any
@@ -8,8 +8,8 @@ import torch
 
 VECTORS = "vectors.npy"
 CODES = "vectors.faiss"
-EXACT_ROWS = 30_000  # Up to this many passages are all compared exactly.
-SPARE = 900  # Beyond that, short codes choose this many more passages than are wanted, and those are.
+EXACT_ROWS = 30_000  # Up to this many passages, search is exhaustive and exact.
+SPARE = 900  # Beyond that, the quantised index shortlists this many extra passages for exact rescoring.
 ROWS_A_STEP = 4_096
 
 
@@ -29,7 +29,7 @@ def _padded(halves: np.ndarray) -> np.ndarray:
 
 
 def write_codes(vectors: np.ndarray, folder: Path) -> None:
-    """Four bits for each two numbers. Scanning them all needs no graph, and misses little however the vectors lie."""
+    """Product quantisation, four bits for each two dimensions. A full scan needs no graph, and keeps recall high."""
     if len(vectors) <= EXACT_ROWS:
         return
     import faiss

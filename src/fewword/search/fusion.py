@@ -1,4 +1,4 @@
-"""One ranking from three: the encoder's, BM25's and the topics'. Passages that resemble good ones then gain."""
+"""Hybrid search: a weighted sum of dense, BM25 and LSA z-scores, with k-NN smoothing and pseudo-relevance feedback."""
 
 from typing import NamedTuple
 
@@ -8,12 +8,12 @@ import torch
 from fewword.search.bm25 import KeywordIndex
 from fewword.search.dense import DenseIndex, floats, largest
 
-HEAD = 100  # The best this many by the encoder and by BM25 set the scale, so that it is alike in any collection.
+HEAD = 100  # The z-scores are taken over the top this many of each retriever, so they are alike in any collection.
 WEIGHTS = np.array([1.0, 0.8, 0.4]) / 2.2  # of the encoder, BM25 and the topics
 NEIGHBOURS = 5
 FROM_NEIGHBOURS = 0.5
-DOUBT = 0.25  # Neighbours count in full only when their likenesses, cubed, add up to far more than this.
-LEADERS = 3
+DOUBT = 0.25  # Added to the sum of the neighbours' weights, which shrinks the mean of distant ones towards zero.
+LEADERS = 3  # feedback passages
 FROM_LEADERS = 0.6
 
 
@@ -35,12 +35,12 @@ def by_vectors(dense: DenseIndex, vector: np.ndarray, depth: int) -> Ranked:
 
 
 def _standardised(scores: np.ndarray, head: np.ndarray) -> np.ndarray:
-    """Each column, by the mean and the deviation of its head."""
+    """Z-scores of each column, by the mean and standard deviation of the `head` rows."""
     return (scores - scores[head].mean(axis=0)) / (scores[head].std(axis=0) + 1e-3)
 
 
 def _from_neighbours(scores: np.ndarray, likeness: np.ndarray, head: np.ndarray) -> np.ndarray:
-    """For each passage, the mean score of the others in the head that are most like it."""
+    """Score smoothing: each passage's nearest neighbours in the head, averaged with their cosines cubed as weights."""
     to_others = likeness.clip(0)
     to_others[head, np.arange(len(head))] = 0
     nearest = np.argsort(-to_others, axis=1)[:, :NEIGHBOURS]
@@ -49,7 +49,7 @@ def _from_neighbours(scores: np.ndarray, likeness: np.ndarray, head: np.ndarray)
 
 
 def _from_leaders(scores: np.ndarray, likeness: np.ndarray, head: np.ndarray) -> np.ndarray:
-    """For each passage, how like it is to the best few. One that is far ahead of the others leads alone."""
+    """Pseudo-relevance feedback: each passage's similarity to the top few, which are weighted by a softmax."""
     leaders = largest(scores[head], LEADERS)
     weights = np.exp(scores[head][leaders] - scores[head].max())
     return _standardised(likeness[:, leaders] @ weights, head)

@@ -1,7 +1,7 @@
-"""Adapts a pretrained encoder to a corpus: each of its tokens learns a row of the corpus's own topics.
+"""Adapts a frozen pretrained encoder to a corpus, by giving each token a topic vector that starts from LSA.
 
-A pretrained encoder blurs the words of a field that it hardly knows. The company that they keep in the corpus brings
-their differences back. The sum of a text's rows joins its old vector, and the old layers stay as they are.
+A pretrained encoder blurs the words of a field that it hardly knows; their co-occurrence in the corpus separates them.
+The sum of a text's topic vectors is concatenated with its old vector, and projected back to the old width.
 """
 
 import logging
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 
 MOST_CHARACTERS = 16_000_000
 MOST_PASSAGES = 40_000
-ASKED_SHARE = 0.3  # of the passages give up a sentence
+ASKED_SHARE = 0.3  # the share of passages from which a query sentence is held out
 MOST_ASKED = 1_500
 FEWEST_WORDS = 8  # A passage of one sentence is halved if it has this many.
 
@@ -49,7 +49,7 @@ ROWS_A_STEP = 2_000
 STEPS = 200
 WINDOWS_A_STEP = 2_048
 LEARNING_RATE = 0.003
-PENALTY = 0.2  # on the distance of the rows from their start
+PENALTY = 0.2  # L2, on the distance of the rows from their start
 TOPIC_WEIGHT = 1.2  # the usual length of a window's topics, beside an old vector of length one
 FEWEST_QUERIES = 20
 
@@ -79,7 +79,7 @@ def _parts(sentences: list[str]) -> list[str]:
 
 @dataclass
 class HeldOutSentences:
-    """The test of an adaptation: a sentence is taken out of its passage, and must find the rest of that passage."""
+    """The inverse cloze task: a sentence is taken out of its passage, and must retrieve the rest of that passage."""
 
     passages: pl.Series  # without the held-out sentences
     queries: list[str]
@@ -121,7 +121,7 @@ def token_stems(tokeniser: Tokenizer, language: str) -> sparse.csr_matrix:
 
 
 def _with_neighbours(topics: np.ndarray, vectors: np.ndarray) -> np.ndarray:
-    """A search for one passage is often answered by those like it too, so each takes on their topics."""
+    """Smooth each passage's topics with those of its nearest neighbours, which often answer the same query."""
     both = torch.from_numpy(np.hstack([vectors, topics]))
     nearest = torch.cat([(some @ both.T).topk(NEIGHBOURS + 1).indices[:, 1:] for some in both.split(ROWS_A_STEP)])
     return unit(topics + topics[nearest.numpy()].mean(axis=1))
@@ -131,9 +131,9 @@ def _with_neighbours(topics: np.ndarray, vectors: np.ndarray) -> np.ndarray:
 class TopicTargets:
     """What the new rows learn: for each window, the topics of its passage and of the passages most like it."""
 
-    bags: sparse.csr_matrix  # (windows, stems): each count over the root of the window's length, as pooling has it
+    bags: sparse.csr_matrix  # (windows, stems): counts over the square root of the window's length, as in pooling
     owners: np.ndarray  # (windows,): the passage
-    rarity: np.ndarray  # (stems,)
+    rarity: np.ndarray  # (stems,): inverse document frequency
     start: np.ndarray  # (stems, topics): latent semantic analysis
     targets: np.ndarray  # (passages, topics)
     vectors: np.ndarray  # (passages, dimensions): the encoder's own
@@ -163,7 +163,7 @@ class Learned(NamedTuple):
 def _trained_rows(
     targets: TopicTargets, budget: Budget, seed: int, on_metrics: OnMetrics | None
 ) -> tuple[np.ndarray, list[dict[str, float]]]:
-    """(stems, topics), and the curve. A rare stem's row moves most easily, since it tells passages apart."""
+    """(stems, topics), and the loss curve. Updates are scaled by IDF, since rare stems tell passages apart."""
     windows = targets.bags.shape[0]
     ease = targets.rarity / np.sqrt((targets.bags.power(2) @ targets.rarity**2).mean() + 1e-9)
     bags = (targets.bags @ sparse.diags(ease)).tocsr()
@@ -188,7 +188,7 @@ def _trained_rows(
 
 
 def _main_directions(joined: np.ndarray, dimensions: int) -> np.ndarray:
-    """The vector stays as wide as it was. Where the corpus is too small to fill it, the old directions do."""
+    """Uncentred PCA back to the old width. A small prior favours the old axes where the corpus is too small."""
     old_first = (np.arange(joined.shape[1]) < dimensions) * 0.1 / dimensions
     _, directions = np.linalg.eigh(joined.T @ joined / len(joined) + np.diag(old_first))
     return directions[:, -dimensions:].astype(np.float32)

@@ -37,20 +37,19 @@ TOP_LAYERS_RATE = 2e-5
 TUNING_BATCH = 32
 TUNING_PASSES = 2
 MAP_PIECES = 2_000  # The linear heads' fixed maps are fitted on at most this many pieces.
-OWN_WORDS_SPEED = 10  # with no other vectors to lean on, the learned ones must move fast
+OWN_WORDS_SPEED = 10  # multiplies the embeddings' learning rate when there are no pretrained vectors
 LINEAR_SPEED = 3
 WEIGHT_DECAY = 0.05
-ALIKE = 8  # batches that are sorted by length together, to save padding
-CAUTION = 0.55  # a token's threshold, as a share of the typical chance of a token that carries the label
-LINEAR_CAUTION = 1.15  # The linear heads' share falls as that chance rises, since they are then sure enough.
+ALIKE = 8  # length bucketing: this many batches are sorted together, to save padding
+CAUTION = 0.55  # the token threshold, as a share of the expected probability of a positive token
+LINEAR_CAUTION = 1.15  # For the linear heads the share is this times (1 - that probability), within limits.
 CALIBRATION_ROWS = 3_000
-TrainingBatch = tuple[
-    PieceBatch, Tensor, Tensor, float
-]  # inputs, each token's text, targets, and this process's weight
+# The inputs, each token's text, the targets, and this process's weight.
+TrainingBatch = tuple[PieceBatch, Tensor, Tensor, float]
 
 
 def dev_rows(text: Tokenised) -> np.ndarray:
-    """Marks them. Copies of a text fall on one side."""
+    """A mask of the dev rows, by a hash of the text, so that duplicates fall in one split."""
     draws = uniform_hash(text_hashes(without_surrogates(each).casefold() for each in text.texts), salt=1)
     return draws < max(DEV_SHARE, np.unique(draws)[:2][-1])
 
@@ -83,7 +82,7 @@ class Fitted(NamedTuple):
 
 
 def _shuffled_batches(lengths: np.ndarray, size: int, seed: int) -> Callable[[int], np.ndarray]:
-    """The rows of each step: a pass over all rows after another, each in an order of its own."""
+    """The rows of each step: reshuffled at each epoch, and bucketed by length."""
     per_pass = math.ceil(len(lengths) / size)
 
     @lru_cache(maxsize=1)
@@ -98,15 +97,15 @@ def _shuffled_batches(lengths: np.ndarray, size: int, seed: int) -> Callable[[in
 
 
 def _expected_best_threshold(chances: np.ndarray) -> float:
-    """The threshold with the best F1, if these chances are right. That is half of the F1 that it reaches."""
+    """The threshold that maximises expected F1 for calibrated probabilities: half that F1 (Lipton et al. 2014)."""
     ordered = np.sort(chances)[::-1]
     return float(np.max(np.cumsum(ordered) / (np.arange(1, len(ordered) + 1) + ordered.sum() + 1e-9)))
 
 
 def _set_thresholds(model: TaggerPredictor, text: Tokenised) -> None:
-    """Set them from the model's own chances on text that it was not trained on; no label of any kind is used.
+    """Set the thresholds from the model's own probabilities, on unseen text if there is any. No label is used.
 
-    A token's threshold is a share of the chance that the model gives, on average, to the tokens that carry the label.
+    A token's threshold is a share of the expected probability of a positive token, sum(p²) / sum(p).
     So it is low for a label that is hard to pin down, where marking several likely words serves best.
     """
     chances, _ = model.chances(model.reader.read(text), text.owners, len(text))
@@ -123,7 +122,7 @@ def _set_thresholds(model: TaggerPredictor, text: Tokenised) -> None:
 def _optimiser(model: TaggerPredictor) -> torch.optim.Optimizer:
     """The LSTM's own word vectors, and an encoder that is tuned with it, learn at rates of their own."""
     rate = model.settings.learning_rate
-    if model.settings.is_linear:  # Their loss has its own penalty.
+    if model.settings.is_linear:  # Their loss has its own L2 penalty.
         return torch.optim.Adam(model.members.parameters(), rate * LINEAR_SPEED, fused=True)
     if model.settings.is_published:
         return torch.optim.Adadelta(model.members.parameters(), rate, rho=0.95, eps=1e-8, foreach=True)
@@ -190,7 +189,7 @@ class Trainer:
         )
 
     def tune_top_layers(self, inputs: TaggerInputs) -> None:
-        """The heads are trained first and stay as they are. Otherwise the encoder could put its evidence anywhere."""
+        """Fine-tune the top layers with the heads frozen. Otherwise the encoder could put its evidence anywhere."""
         encoder = self.model.reader.encoder
         assert encoder is not None
         optimiser = torch.optim.Adam(encoder.unfreeze(top_only=True), TOP_LAYERS_RATE, fused=True)
@@ -200,7 +199,7 @@ class Trainer:
 
 
 def _prepare(model: TaggerPredictor, text: Tokenised, targets: np.ndarray, inputs: TaggerInputs) -> None:
-    """Start at the labels' frequencies, and fit what follows from the text alone."""
+    """Initialise the biases to the label priors, and fit the linear heads' fixed maps."""
     by_token = model.settings.objective == "tokens"
     text_targets = np.maximum.reduceat(targets, text.offsets[:-1]) if by_token else targets
     rates = -np.log1p(-np.nanmean(text_targets, axis=0).clip(1e-4, 0.99))
@@ -220,7 +219,7 @@ def fit(
     lookup: Lookup | None = None,
     on_metrics: OnMetrics | None = None,
 ) -> Fitted:
-    """targets: (texts, labels), or (tokens, labels) for the objective `tokens`; NaN teaches nothing.
+    """targets: (texts, labels), or (tokens, labels) for the objective `tokens`; NaN is masked out of the loss.
 
     Every text must have a token.
     """

@@ -1,4 +1,4 @@
-"""Learning from corrections. It needs no training rows, and takes seconds: the tagger's own scores are its prior."""
+"""Learns from corrections: L2-penalised logistic regression on frozen features, with the tagger's logits as prior."""
 
 from collections.abc import Callable
 from copy import copy
@@ -17,11 +17,11 @@ from fewword.tagger.model.inputs import TaggerInputs
 from fewword.tagger.predictor import TaggerPredictor
 
 VARIANCE = 1_536  # of all the features together
-PENALTY = 400.0
-STEP = 0.1  # The weights are this times the numbers that the optimiser moves, which evens out their scales.
-LINE = -1.0  # A word is marked when its logit passes this, a chance of about a quarter. That suits F1.
+PENALTY = 400.0  # L2, on the feature weights
+STEP = 0.1  # Preconditioning: the weights are this times the optimiser's parameters.
+LINE = -1.0  # Added to the logits in the loss, so that 0 stands for a probability of about a quarter, which suits F1.
 USUAL_MARKS = 4  # In a row with more marked words than this, each of them counts for less.
-MARGIN = 1.5  # An overruled word is moved this far past the line.
+MARGIN = 1.5  # An overruled word's mean logit is moved this far past the threshold.
 FOLDS = 5
 ENOUGH_HELD_OUT = 200  # Once this many rows have been held out, the remaining folds are skipped.
 TEXT_PRIOR = (1.0, 0.5, 0.0)
@@ -59,9 +59,9 @@ class MarkedTokens:
         return (self.old * line[0] + self.features @ weights + line[1]).numpy()
 
     def overruled(self, chosen: np.ndarray, logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The words that the person always marks alike and the logits still often get wrong, with their shifts.
+        """The words that are always marked alike but still often predicted wrongly, with a logit shift for each.
 
-        The weights move little, so that a few rows cannot spoil the rest. A word that was corrected twice must obey.
+        The weights are strongly regularised, so a word that was corrected twice or more gets a bias of its own.
         """
         words, word_of_token = np.unique(self.keys[chosen], return_inverse=True)
         known = self.weights.numpy()[chosen] > 0
@@ -75,7 +75,7 @@ class MarkedTokens:
         return words[obeys.any(axis=1)], shifts[obeys.any(axis=1)]
 
     def learn(self, chosen: np.ndarray) -> tuple[Tensor, Tensor]:
-        """The weights, and the factor and bias of the old logit, that the chosen tokens teach."""
+        """Fit on the chosen tokens. Returns the feature weights, and the slope and bias of the old logit."""
         features, old, gold, counts = (part[chosen] for part in (self.features, self.old, self.gold, self.weights))
         moved = torch.zeros(features.shape[1], gold.shape[1], requires_grad=True)
         line = torch.zeros(2, gold.shape[1], requires_grad=True)
@@ -97,7 +97,7 @@ def _token_weights(rows: LabelledRows) -> np.ndarray:
 
 
 def _text_line(rows: LabelledRows, old: np.ndarray, change: np.ndarray, counted: np.ndarray) -> np.ndarray:
-    """Learn from the rows' own labels how far a text's score should follow its strongest word."""
+    """Fit a text's new logit from its old one and the change in its highest token logit, on the rows' own labels."""
     parts = torch.from_numpy(np.stack([old, change, np.ones_like(old)]))  # (3, texts, labels)
     wanted = torch.from_numpy(rows.targets).double()
     weights = torch.from_numpy(rows.known & counted[:, None]).double()
@@ -113,7 +113,7 @@ def _text_line(rows: LabelledRows, old: np.ndarray, change: np.ndarray, counted:
 
 
 def _without_its_own(model: TaggerPredictor, draws: np.ndarray) -> TaggerPredictor:
-    """A copy without what an earlier state of these same corrections taught it. So nothing is learned twice."""
+    """A copy without the corrections learned from an earlier version of these rows, so that none counts twice."""
     start = copy(model)
     start.corrections = list(model.corrections)
     while start.corrections and np.isin(start.corrections[-1].rows, draws).mean() > 0.5:

@@ -1,1 +1,1 @@
-"""The one training loop, and the statistics that compare its results."""
+"""What the models share in training: the loop, checkpoints, optimisers, data parallelism, MAML and linear models."""

@@ -84,7 +84,7 @@ class CheckpointFolder:
 
 
 class Trained(Exception):
-    """The loop has ended, and whoever trains next from this checkpoint will do the rest."""
+    """Ends a `loop_only` block after its last checkpoint. The stage that resumes from it finishes the model."""
 
 
 current_folder: ContextVar[CheckpointFolder | None] = ContextVar("checkpoint_folder", default=None)

@@ -32,7 +32,7 @@ class ProcessGroup:
         return len(range(rows)[self.own(rows)]) / rows
 
     def gathered(self, own: Tensor, rows: int) -> Tensor:
-        """All rows, for a loss that compares them with each other. Divide that loss by `count`."""
+        """All-gather, with gradients, for a loss with in-batch negatives. Divide that loss by `count`."""
         whole = own.new_zeros(rows, *own.shape[1:])
         whole[self.own(rows)] = own.detach()
         distributed.all_reduce(whole)

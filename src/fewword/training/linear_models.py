@@ -13,7 +13,7 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional
 
-PENALTIES = (0.03, 0.3, 3.0, 30.0)  # on half the squared weights, for rows of about unit length
+PENALTIES = (0.03, 0.3, 3.0, 30.0)  # L2, on half the squared weights, for rows of about unit length
 MOST_ROUNDS = 100
 TOLERANCE = 3e-3
 NAIVE_BAYES_SCALE = 0.25
@@ -26,7 +26,7 @@ def ridge(inputs: np.ndarray, outputs: np.ndarray, penalty: float, prior: np.nda
 
 
 class FeatureMatrix(NamedTuple):
-    """Dense features, turned so that they are uncorrelated, and sparse ones. The last dense column is the constant."""
+    """Dense features, decorrelated by PCA, and sparse ones. The last dense column is the intercept."""
 
     dense: Tensor
     sparse_part: sparse.csr_matrix  # may have no columns
@@ -68,9 +68,9 @@ def _sparse_scale(features: FeatureMatrix, targets: Tensor, mask: Tensor) -> Ten
 
 
 def fit_many(features: FeatureMatrix, targets: np.ndarray, used: np.ndarray, penalties: np.ndarray) -> np.ndarray:
-    """Fit m learns from the rows `used[:, m]`. targets: (rows, classes) chances, or (rows, 1) for two classes.
+    """Fit m learns from the rows `used[:, m]`. targets: (rows, classes) probabilities, or (rows, 1) for two classes.
 
-    Returns each fit's chances for every row: (rows, fits, classes). The method is preconditioned conjugate gradients.
+    Returns probabilities, (rows, fits, classes). The method is preconditioned nonlinear conjugate gradients.
     """
     dense, sparse_part, _ = features
     wanted = torch.tensor(targets[:, None], dtype=torch.float32)
@@ -79,15 +79,15 @@ def fit_many(features: FeatureMatrix, targets: np.ndarray, used: np.ndarray, pen
     width = dense.shape[1]
     # Whatever has the shape of the weights is (features, fits, classes), with the dense features first.
     penalty = torch.tensor(penalties, dtype=torch.float32)[None, :, None].repeat(width + sparse_part.shape[1], 1, 1)
-    penalty[width - 1] *= 1e-6  # the constant is all but free
-    curvature = penalty.clone()  # a rough guess, which serves as the preconditioner
+    penalty[width - 1] *= 1e-6  # the intercept is almost unpenalised
+    curvature = penalty.clone()  # the preconditioner: a rough diagonal of the Hessian
     curvature[:width] += 0.1 * dense.square().sum(0)[:, None, None]
     curvature[width:] += 0.1 * torch.from_numpy(np.asarray(sparse_part.power(2).sum(0))).view(-1, 1, 1) * scale**2
     weights = torch.zeros(len(penalty), len(penalties), targets.shape[1])
     logits = torch.zeros(len(targets), *weights.shape[1:])
     direction = torch.zeros_like(weights)
     old_gradient = torch.zeros_like(weights)
-    sizes: list[Tensor] = []  # of the gradient, in each round
+    sizes: list[Tensor] = []  # the gradient's squared preconditioned norm, in each round
     for _ in range(MOST_ROUNDS):
         errors = (_chances(logits) - wanted) * mask
         gradient = torch.cat([_times(dense.T, errors), _times(sparse_part.T, errors) * scale])
@@ -96,7 +96,7 @@ def fit_many(features: FeatureMatrix, targets: np.ndarray, used: np.ndarray, pen
         sizes.append(_dot(gradient, descent))
         if (sizes[-1] <= TOLERANCE**2 * sizes[0]).all():
             break
-        if len(sizes) > 1:  # Polak and Ribière's rule says how much of the last direction to keep
+        if len(sizes) > 1:  # the Polak-Ribière update
             direction *= ((sizes[-1] - _dot(old_gradient, descent)) / (sizes[-2] + 1e-30)).clamp(min=0)
         direction -= descent
         old_gradient = gradient
@@ -105,7 +105,7 @@ def fit_many(features: FeatureMatrix, targets: np.ndarray, used: np.ndarray, pen
         penalty_slope = _dot(penalty * direction, weights)
         penalty_bend = _dot(penalty * direction, direction)
         step = torch.zeros_like(penalty_slope)
-        for _ in range(2):  # Newton's method finds how far to go in that direction
+        for _ in range(2):  # a line search by Newton's method
             chances = _chances(logits + step * change)
             moved = chances * used_change
             slope = _dot(chances - wanted, used_change) + penalty_slope + step * penalty_bend
@@ -131,7 +131,7 @@ def as_classes(chances: np.ndarray) -> np.ndarray:
 
 
 def folds_of(classes: np.ndarray, folds: int, seed: int = 0) -> np.ndarray:
-    """Each row's fold, with every class spread evenly."""
+    """Each row's fold, stratified by class."""
     order = np.lexsort((np.random.default_rng(seed).random(len(classes)), classes))
     return np.argsort(order) % folds
 

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 Batch = TypeVar("Batch")
 OnMetrics = Callable[[int, dict[str, float]], None]
 
-WARM_UP = 0.03  # of the budget; the rate then falls in a straight line to zero
+WARM_UP = 0.03  # of the budget; the learning rate then decays linearly to zero
 FIRST_RATE = 0.02  # the share of the full rate at which the warm-up starts
 CHECKS = 10
 
@@ -41,12 +41,12 @@ class Budget:
 
 @dataclass(frozen=True)
 class Stopping:
-    """A paper's own schedule: the rate stays level, is cut while a held-out score stalls, and training then ends."""
+    """Reduce-on-plateau with early stopping, for the papers' own schedules."""
 
     epoch: int  # steps
-    cut: float  # The rate is multiplied by this,
-    is_cut_after: Callable[[int], bool]  # after such a number of epochs without a new best score.
-    patience: float = math.inf  # Training ends after this many such epochs,
+    cut: float  # the factor by which the learning rate decays
+    is_cut_after: Callable[[int], bool]  # whether to decay, given the epochs since the best score
+    patience: float = math.inf  # Training stops after this many epochs without a new best score,
     least_rate: float = 0.0  # or when the rate is under this share of its first value.
 
     def rate_share(self, scores: Sequence[float]) -> float:
@@ -80,7 +80,7 @@ def run_training(
     """Train on `draw(step, share of the budget spent)`. `validate` runs ten times, outside the budget's clock.
 
     With `keep_best`, the network ends as it was when that metric was highest. `stopping` follows that metric, which
-    is then taken after each epoch. `clip` is the greatest length of a gradient.
+    is then taken after each epoch. `clip` is the maximum gradient norm.
     """
     device = next(network.parameters()).device
     team = data_parallel.current()

@@ -21,7 +21,7 @@ def take_adam_steps(loss: nn.Module, batches: Iterable[Any], rate: float) -> Non
 
 
 def authors_meta_loss(loss: nn.Module, trials: Sequence[tuple[Iterable[Any], Any]], rate: float) -> Tensor:
-    """The mean loss on the new corpus at θ*. Its gradient is the mean of the gradients there, as the authors have it.
+    """First-order MAML, as the authors have it: the mean loss on the new corpus at θ*, with the mean gradient there.
 
     Each trial has some batches of the source, and one of the new corpus. The weights end where they began.
     """
@@ -39,7 +39,7 @@ def authors_meta_loss(loss: nn.Module, trials: Sequence[tuple[Iterable[Any], Any
                 slope += own
                 weight.copy_(first)
         torch.clear_autocast_cache()
-    # Each of these is zero, and has the slope as its gradient.
+    # A surrogate: each term is zero, and has the accumulated gradient as its own.
     terms = [(slope * (weight - first)).sum() for weight, first, slope in zip(weights, start, slopes, strict=True)]
     return (total + torch.stack(terms).sum()) / len(trials)
 

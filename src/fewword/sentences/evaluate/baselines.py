@@ -23,12 +23,12 @@ UNADAPTED = "unadapted encoder"
 
 
 def counts(texts: Sequence[str], longest: int = 1, fewest: int = 1) -> sparse.csr_matrix:
-    """How often each text has each run of up to `longest` words, for the runs that `fewest` of the texts have."""
+    """N-gram counts up to length `longest`, for the n-grams that at least `fewest` of the texts have."""
     spaced = map(" ".join, Tokeniser().lists(texts))
     counter = CountVectorizer(token_pattern=r"\S+", ngram_range=(1, longest), min_df=fewest, dtype=np.float32)
     try:
         return counter.fit_transform(spaced)
-    except ValueError:  # no run is that common
+    except ValueError:  # no n-gram is that common
         return sparse.csr_matrix((len(texts), 1), dtype=np.float32)
 
 

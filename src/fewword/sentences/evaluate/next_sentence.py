@@ -10,7 +10,7 @@ from fewword.sentences.evaluate.baselines import OURS, Features
 from fewword.sentences.skip_thought.pairs import reciprocal_ranks
 from fewword.text.token_store import TokenStore
 
-SENTENCES_A_CLUSTER = 20  # sentences that stand close together are alike, so an interval resamples them together
+SENTENCES_A_CLUSTER = 20  # Nearby sentences are correlated, so the bootstrap resamples them in blocks.
 
 
 def rank_rows(

@@ -40,7 +40,7 @@ def _pair_features(vectors: Any) -> Any:
 
 
 def _overlap(texts: list[str]) -> sparse.csr_matrix:
-    """For words and for runs of up to two and three: the share of each sentence's that the other has."""
+    """N-gram overlap for n up to one, two and three: the share of each sentence's n-grams that the other has."""
     columns = []
     for longest in (1, 2, 3):
         first, second = _halves(counts(texts, longest))
@@ -52,12 +52,12 @@ def _overlap(texts: list[str]) -> sparse.csr_matrix:
 
 
 def _as_chances(ratings: np.ndarray) -> np.ndarray:
-    """A rating as a distribution over the two nearest whole ratings, whose mean it is."""
+    """A rating as a distribution over the two nearest whole ratings, whose mean it is (Tai et al. 2015)."""
     return np.maximum(1 - abs(ratings[:, None] - np.arange(np.floor(ratings.min()), 6)), 0)
 
 
 def _fixed_split(features: FeatureMatrix, task: Task, split: str) -> float:
-    """The penalty is chosen on the dev rows. A task without them lends five folds of its training rows."""
+    """The L2 penalty is chosen on the dev rows, or else by five-fold cross-validation on the training rows."""
     train = task.split == TRAIN
     used = [train]  # the rows that each fit learns from
     checks = [(task.split == DEV, 0)]  # the rows that choose the penalty, each with the fit that is scored on them

@@ -10,8 +10,8 @@ from fewword.sentences.settings import EncoderSettings
 from fewword.sentences.skip_thought.encoder import GRU
 from fewword.sentences.skip_thought.inputs import PackedBatch
 
-CONDITION_LENGTH = 4.0  # of each part of a sentence's vector, as a decoder is given it
-OUTPUT_LENGTH = 3.0  # of a word's row in the softmax, at the start
+CONDITION_LENGTH = 4.0  # the norm of each part of a sentence's vector, as a decoder is given it
+OUTPUT_LENGTH = 3.0  # the initial norm of a word's output embedding
 COMMON_WORDS = (1_000, 5_000)  # the adaptive softmax's clusters
 
 
@@ -53,7 +53,7 @@ class Decoders(nn.Module):
 
     @torch.no_grad()
     def start_at(self, base: Tensor) -> None:
-        """Start each word's row of the softmax at its base vector. base: (words, dimensions), the commonest first.
+        """Initialise the output embeddings from the base vectors. base: (words, dimensions), the commonest first.
 
         Like words are then likely together, before either has been seen. A row may be narrower than a base vector, so
         it takes the principal components, after one number for the word's frequency by Zipf's law.
@@ -85,7 +85,7 @@ class Decoders(nn.Module):
         return self.losses(vectors, pairs, batch, forms).sum()
 
     def losses(self, vectors: Tensor, pairs: Tensor, batch: PackedBatch, forms: Tensor) -> Tensor:
-        """Each decoder's mean surprise at a word. pairs: (2, pairs), the places of a sentence and of the one after."""
+        """Each decoder's cross-entropy per word. pairs: (2, pairs), the places of a sentence and of the one after."""
         sizes = [len(vectors), *batch.sizes]  # a step of zeros goes first, from which the first word is written
         lengths = batch.sentence.bincount()
         inputs = torch.cat([forms.new_zeros(len(vectors), forms.shape[1]), forms.index_select(0, batch.forms[0])])

@@ -47,7 +47,7 @@ def by_step(table: Tensor, rows: Tensor, sizes: list[int]) -> Iterable[Tensor]:
 
 
 def pooled(states: Iterator[Tensor]) -> tuple[Tensor, Tensor]:
-    """Each (sentences, width): every sentence's last state, and the greatest value of each unit."""
+    """Last-state pooling and max pooling, each (sentences, width)."""
     last = next(states)
     greatest = last
     ended_lasts: list[Tensor] = []  # this and the next: of the sentences that have ended, longest first
@@ -63,7 +63,7 @@ def pooled(states: Iterator[Tensor]) -> tuple[Tensor, Tensor]:
 
 
 class GRUEncoder(nn.Module):
-    """One of uni or bi. A word outside its vocabulary enters through `expansion`, a linear map from its base vector."""
+    """One uni- or bidirectional encoder. An unknown word enters by `expansion`, a linear map from its base vector."""
 
     expansion: Tensor
 
@@ -89,7 +89,7 @@ class GRUEncoder(nn.Module):
     def features(self, batch: PackedBatch, forms: Tensor) -> Tensor:
         """(sentences, width), longest first: the pooled states, and the mean word vector.
 
-        Greatest values forget how a sentence opens, so they come with the last state of the backward reading.
+        Max pooling forgets how a sentence opens, so it comes with the last state of the last direction.
         """
         readings = [gru(by_step(gru.read(forms), batch.forms[way], batch.sizes)) for way, gru in enumerate(self.grus)]
         lasts, greatests = zip(*map(pooled, readings), strict=True)
@@ -105,7 +105,7 @@ class GRUEncoder(nn.Module):
         return self.words(own) + base @ self.expansion
 
     def standardised(self, features: Tensor) -> Tensor:
-        """Each unit centred and scaled, and each part at length one."""
+        """Batch normalisation, then L2 normalisation of each part."""
         parts = self.norm(features).split(self.part_widths, dim=1)
         return torch.cat([functional.normalize(part, dim=1) for part in parts], dim=1)
 

@@ -36,10 +36,10 @@ PAPER_CLIP = 10.0
 
 
 class Contrastive(nn.Module):
-    """Quick-Thoughts (Logeswaran & Lee 2018): pick the neighbouring sentence among the batch.
+    """Quick-Thoughts (Logeswaran & Lee 2018): a symmetric InfoNCE loss on neighbours, with in-batch negatives.
 
-    It is picked twice. By the cosine of the vectors themselves, which is what search uses; and through a pair of
-    heads that know which sentence comes first, so that the vector also keeps what differs between neighbours.
+    It is applied twice: to the vectors themselves, whose cosine search uses; and to two projection heads, for the
+    earlier and the later sentence, so that the vector also keeps what differs between neighbours.
     """
 
     def __init__(self, settings: EncoderSettings, width: int) -> None:
@@ -64,7 +64,7 @@ def _base_vectors(reader: SentenceReader) -> Tensor:
 
 @torch.no_grad()
 def new_model(settings: EncoderSettings, reader: SentenceReader) -> GRUPredictor:
-    """Its words start at their base vectors, carried to its own width by a random map if that differs."""
+    """The embeddings start at the base vectors, through a random projection if the widths differ."""
     torch.manual_seed(settings.seed)
     model = GRUPredictor(settings, reader)
     base = _base_vectors(reader)
@@ -86,7 +86,7 @@ def starting_decoders(model: GRUPredictor, encoder: GRUEncoder) -> Decoders:
 
 @torch.no_grad()
 def expand_vocabulary(model: GRUPredictor) -> None:
-    """Fit the map from base vectors to learned ones on the words with both; on the rarer half, if many."""
+    """Ridge regression from base vectors to learned ones, on the words with both; on the rarer half, if many."""
     base = _base_vectors(model.reader)
     shared = base.any(dim=1).nonzero()[:, 0]
     if len(shared) > 20 * base.shape[1]:
@@ -101,7 +101,7 @@ def expand_vocabulary(model: GRUPredictor) -> None:
 
 @torch.no_grad()
 def pull_back(model: GRUPredictor) -> None:
-    """Keep a share of what was learned: training forgets what does not tell neighbours apart, and tasks need it."""
+    """Interpolate the weights with their initial values (as in WiSE-FT): training forgets what other tasks need."""
     start = new_model(model.settings, model.reader).network.state_dict()
     for name, weights in model.network.state_dict().items():
         if weights.is_floating_point():
@@ -110,7 +110,7 @@ def pull_back(model: GRUPredictor) -> None:
 
 @torch.no_grad()
 def settle(model: GRUPredictor, inputs: SentenceInputs, pairs: Pairs) -> None:
-    """Fix each unit's mean and spread on a sample of the training text, and leave training mode."""
+    """Set the batch-norm statistics from a sample of the training text, and switch to eval mode."""
     sentences = np.random.default_rng(model.settings.seed).choice(pairs.train, SETTLING_SENTENCES)
     batch = inputs.batch(sentences, model.device, most=200)
     for encoder in model.encoders:

@@ -1,1 +1,1 @@
-"""The tagger's network, and the inputs that it reads."""
+"""The tagger's networks, their inputs, and the corrections that are added to their scores."""

@@ -1,4 +1,4 @@
-"""What every network of the tagger does, and the recurrent one of Rei & Søgaard (2018)."""
+"""The base class of the tagger's networks, and the BiLSTM after Rei & Søgaard (2018)."""
 
 from typing import NamedTuple
 
@@ -19,7 +19,7 @@ class TokenOutputs(NamedTuple):
 
 
 class Letters(nn.Module):
-    """The character encoder: a filter over three letters, and its greatest value in the word."""
+    """A character CNN: filters of width three, with max pooling."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -56,18 +56,18 @@ def sum_by_text(values: Tensor, owners: Tensor, texts: int) -> Tensor:
 
 
 class Network(nn.Module):
-    """Gives each token a score for each label, and says how those scores answer for the text's labels."""
+    """Scores each token for each label, and pools those scores into the text's (multiple-instance learning)."""
 
     def __init__(self, settings: TaggerSettings) -> None:
         super().__init__()
         self.settings = settings
 
     def features(self, batch: PieceBatch) -> Tensor:
-        """(tokens, width): what it knows of each token. Corrections are learned on these."""
+        """(tokens, width): each token's hidden representation. Corrections are learned on these."""
         raise NotImplementedError
 
     def start_at(self, rates: Tensor, length: float) -> None:
-        """Begin at the labels' frequencies: `rates` is -log(1 - share of the texts), for texts of this length."""
+        """Initialise the biases to the label priors: `rates` is -log(1 - prior), for texts of this length."""
 
     def token_scores(self, outputs: TokenOutputs) -> Tensor:
         return outputs.in_context.sigmoid()
@@ -96,7 +96,7 @@ class Recurrent(Network):
         self.score = scorer_of(settings.hidden, labels)
 
     def embed(self, batch: PieceBatch) -> Tensor:
-        """(forms, hidden). Now and then a word loses its learned vector, so that its letters and base vector count."""
+        """(forms, hidden). Word dropout hides some learned vectors, so that the letters and base vectors are used."""
         words = batch.words
         if self.training:
             words = words.where(torch.rand_like(words, dtype=torch.float) > WORD_DROPOUT, 0)

@@ -9,7 +9,7 @@ from scipy.special import logit
 
 from fewword.tagger.model.inputs import numbers_among
 
-SUREST = 1e-6
+SUREST = 1e-6  # Probabilities are clipped this far from 0 and 1.
 
 
 def logits_of(scores: np.ndarray) -> np.ndarray:
@@ -24,7 +24,7 @@ def strongest(token_values: np.ndarray, owners: np.ndarray, texts: int) -> np.nd
 
 
 def word_keys(lower: pl.Series) -> np.ndarray:
-    """A number for each of these words in lower case."""
+    """A 63-bit hash of each word."""
     spellings = lower.unique()
     keys = np.array([xxhash.xxh64_intdigest(word.encode()) >> 1 for word in spellings], np.int64)
     return keys[numbers_among(lower, spellings) - 1]

@@ -16,7 +16,7 @@ from fewword.text.token_offsets import Tokenised
 from fewword.text.tokeniser import Rules, Tokeniser
 from fewword.words.lookup import Lookup
 
-PIECE = 96  # tokens; a longer text is read in several pieces, cut at sentence ends where there are any
+PIECE = 96  # tokens; a longer text is read in several *pieces* (windows, not subwords), cut at sentence ends
 LETTERS = 16  # of a longer word, the first and last seven are read
 ALPHABET = 512
 MOST_CONTEXTS = 20

@@ -12,16 +12,16 @@ from fewword.tagger.settings import TaggerSettings
 from fewword.training.linear_models import ridge
 
 VARIANCE = 768  # of all of a head's inputs together, so that one penalty suits encoders of any width
-PENALTY = 0.1
+PENALTY = 0.1  # L2
 PENALTY_ROWS = 800  # With more rows than this the penalty falls.
 WHITENING = 0.25  # Each direction of the states is divided by this power of its variance.
 RIDGE = 0.05
-LEAK = 0.01  # the share of a label's rate that belongs to no word
-OWN_WORD = 5.0  # the size of the input that tells one training word from all others
-BIAS_SPEED = 10.0
+LEAK = 0.01  # noisy-or's leak: the share of a label's rate that belongs to no word
+OWN_WORD = 5.0  # the scale of the one-hot feature for each training word
+BIAS_SPEED = 10.0  # Biases are stored divided by this, which multiplies their learning rate.
 LARGEST_LOGIT = 15.0
 LEAST_ALONE_SHARE = 0.2
-FOLLOWING = 0.1  # how fast the share of the word alone follows its loss
+FOLLOWING = 0.1  # the rate of the moving average that updates `alone_share`
 
 
 def _standardised(rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -47,19 +47,19 @@ class FixedMap(nn.Module):
         return self
 
     def forward(self, rows: Tensor, weights: Tensor | None = None) -> Tensor:
-        """With `weights` it gives the mapped rows times those, at a small part of the cost."""
+        """With `weights`, the mapped rows times those. Multiplying the two matrices first is far cheaper."""
         return (rows - self.mean) @ (self.matrix if weights is None else self.matrix @ weights)
 
 
 class LinearHeads(Network):
-    """A text's odds of a label are the sum of its tokens' odds. The word alone is trained by noisy-or.
+    """Multiple-instance learning. In context, a text's odds are the sum of its tokens'; the word alone uses noisy-or.
 
-    Where nearly every row has the label, the few others cannot teach a context. The word alone then decides, because
-    noisy-or makes it find a word in each of those rows. It also leads where it explains the labels by itself: the
-    states of a cue's neighbours give the cue away too, and the head that reads them could settle on any of them.
+    Token logits interpolate the two heads. The word alone gains weight where nearly every row has the label, since
+    there are too few negatives to train the context head. It also gains where it explains the labels by itself: a cue
+    leaks into its neighbours' states, so the context head could settle on any of them.
     """
 
-    alone_share: Tensor  # (labels,): how far the word alone decides a token's score
+    alone_share: Tensor  # (labels,): the word-alone head's weight in a token's logit
     leak: Tensor  # (labels,)
     rates: Tensor  # (labels,): -log(1 - the share of the training rows that have the label)
 
@@ -73,7 +73,7 @@ class LinearHeads(Network):
         self.alone = nn.Parameter(torch.zeros(width, labels))
         self.own_words = nn.Parameter(torch.zeros(len(reader.vocabulary) + 1, labels))
         self.biases = nn.Parameter(torch.zeros(2, labels))
-        self.text_line = nn.Parameter(torch.zeros(2, labels))  # the log slope and the bias that calibrate a text
+        self.text_line = nn.Parameter(torch.zeros(2, labels))  # Platt scaling of a text's logit: log slope and bias
         self.register_buffer("alone_share", torch.zeros(labels))
         self.register_buffer("leak", torch.zeros(labels))
         self.register_buffer("rates", torch.zeros(labels), persistent=False)
@@ -84,7 +84,7 @@ class LinearHeads(Network):
 
     @torch.no_grad()
     def fit_maps(self, sample: PieceBatch, rows: int) -> None:
-        """Even out the directions of the states, and learn to guess a word's usual state from its embedding."""
+        """Partly whiten the states, and fit a ridge regression from a word's embedding to its expected state."""
         assert sample.states is not None
         states, deviations = _standardised(sample.states)
         variances, directions = torch.linalg.eigh((states.T @ states / len(states)).cpu())
@@ -106,7 +106,7 @@ class LinearHeads(Network):
         self.alone_share.copy_(self._due_share(torch.full_like(self.rates, torch.inf)))
 
     def _due_share(self, alone_loss: Tensor) -> Tensor:
-        """It rises from 70% of the rows with the label, or once the word alone explains 65% of the label's entropy."""
+        """The target `alone_share`. It rises once 70% of rows have the label, or 65% of its entropy is explained."""
         frequency = -torch.expm1(-self.rates)
         entropy = torch.special.entr(frequency) + torch.special.entr(1 - frequency)
         for_frequency = ((frequency - 0.7) / 0.25).clamp(0, 1)
@@ -129,7 +129,7 @@ class LinearHeads(Network):
 
     @property
     def _sharpness(self) -> Tensor:
-        """Where the word alone decides, a text is judged by its strongest word, since a sum would measure length."""
+        """The inverse temperature of log-sum-exp pooling. It nears max pooling, since a sum would measure length."""
         return 1 + 3 * self.alone_share**2
 
     def _text_logits(self, sums: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The losses, and the ways in which token scores answer for the sentence label."""
+"""The BiLSTM taggers, one for each objective: noisy-or, attention pooling, and supervised token labels."""
 
 import torch
 from torch import Tensor, nn
@@ -9,11 +9,11 @@ from fewword.tagger.model.inputs import InputReader, PieceBatch
 from fewword.tagger.settings import TaggerSettings
 
 LEAK = 0.1  # at the start, this share of a label's rate belongs to no token
-LEAK_SPEED = 10.0
+LEAK_SPEED = 10.0  # The leak's log is stored divided by this, which multiplies its learning rate.
 
 
 class NoisyOr(Recurrent):
-    """Each token has a chance of carrying the label, and the text has it if any token does.
+    """Leaky noisy-or: each token carries the label with some probability, and the text has it if any token does.
 
     A BiLSTM may put its evidence on a neighbour of the word that earned it. So each word is also scored alone, both
     scores must explain the labels, and a token is marked only as far as the two agree.
@@ -52,7 +52,7 @@ class NoisyOr(Recurrent):
 
 
 class Supervised(NoisyOr):
-    """The same network, trained on token labels: the ceiling."""
+    """The same network, trained on token labels: the supervised upper bound."""
 
     def token_scores(self, outputs: TokenOutputs) -> Tensor:
         return outputs.in_context.sigmoid()
@@ -62,7 +62,7 @@ class Supervised(NoisyOr):
 
 
 class AttentionLosses(Network):
-    """As published: the token scores, divided by their sum, weight the states into a vector that predicts the label."""
+    """The published objective: attention pooling, whose weights are the token scores divided by their sum."""
 
     judges: nn.ModuleList
 

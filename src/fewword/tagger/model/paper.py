@@ -11,12 +11,12 @@ from fewword.tagger.model.inputs import ALPHABET, InputReader, PieceBatch
 from fewword.tagger.model.losses import AttentionLosses
 from fewword.tagger.settings import TaggerSettings
 
-SMALL_LAYER = 50  # after the letters, and before the sentence's score
-VECTOR_SCALE = 0.4  # Base vectors come with numbers of size one, and this is the size of GloVe's.
+SMALL_LAYER = 50  # width of the layer after the character LSTM, and of that before the sentence's score
+VECTOR_SCALE = 0.4  # Base vectors arrive with a root mean square of one; this is GloVe's.
 
 
 class PublishedTagger(AttentionLosses):
-    """A word's vector is its base vector plus a learned change, so it is trained, and an unseen word keeps its own."""
+    """A word's embedding is its base vector plus a learned residual, so an unseen word keeps its base vector."""
 
     def __init__(self, settings: TaggerSettings, reader: InputReader, labels: int) -> None:
         super().__init__(settings)
@@ -37,7 +37,7 @@ class PublishedTagger(AttentionLosses):
 
     @torch.no_grad()
     def _draw_weights(self) -> None:
-        """Glorot's weights, and no bias except that which holds an LSTM's forget gate open."""
+        """Glorot initialisation, with zero biases except for a forget-gate bias of one."""
         for name, weights in self.named_parameters():
             if weights.ndim == 2:
                 nn.init.xavier_uniform_(weights)
@@ -58,7 +58,7 @@ class PublishedTagger(AttentionLosses):
     def features(self, batch: PieceBatch) -> Tensor:
         states = self.lstm(self.dropout(self._embed(batch).index_select(0, batch.form)), batch)
         pieces = batch.grid[1]
-        kept = self.dropout(states.new_ones(pieces, states.shape[1]))  # A sentence loses the same units throughout.
+        kept = self.dropout(states.new_ones(pieces, states.shape[1]))  # variational dropout: one mask for a piece
         return self.narrow(states * kept[batch.forwards % pieces]).tanh()
 
     def forward(self, batch: PieceBatch) -> TokenOutputs:
