@@ -1,4 +1,4 @@
-"""Hashes, random draws and runs of numbers, each worked out for a whole array at once."""
+"""Vectorised helpers: hashes, hash-based random draws, and offsets into ragged arrays."""
 
 import zlib
 from collections.abc import Iterable

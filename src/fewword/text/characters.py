@@ -1,4 +1,4 @@
-"""Kinds of characters, and the one form that text is brought into before it is read."""
+"""Character classes, Unicode normalisation, and small helpers for columns of strings."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 def normalise(texts: pl.Series, invisible: str = INVISIBLE) -> pl.Series:
     """Composed accents, straight apostrophes and hyphens, and no invisible characters. Joiners stay."""
-    if len(texts) <= FEW_TEXTS and "".join(filter(None, texts.to_list())).isascii():  # This is sooner seen than done.
+    if len(texts) <= FEW_TEXTS and "".join(filter(None, texts.to_list())).isascii():  # a fast path for ASCII
         return texts
     return texts.str.normalize("NFC").str.replace_many(LOOKALIKES | dict.fromkeys(invisible, ""))
 
@@ -45,9 +45,9 @@ def lengths_of(texts: pl.Series) -> np.ndarray:
 
 
 def all_matches(texts: pl.Series, pattern: str) -> pl.Series:
-    """`extract_all`, which sets a single pattern up anew at each call. That takes far longer than a few texts do.
+    """`extract_all`, without compiling the regex at each call, which would dominate the time for a few texts.
 
-    It keeps the patterns that come as a column, so a few texts get one. A spare row makes it a column even for one.
+    polars caches patterns that come as a column. The spare row stops a single text's pattern counting as a scalar.
     """
     if len(texts) > FEW_TEXTS:
         return texts.str.extract_all(pattern)

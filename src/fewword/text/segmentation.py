@@ -1,6 +1,6 @@
 """Dictionary-based word segmentation: `C++`, `wo n't`, and the words of scripts that have no spaces.
 
-The plain tokens and the vocabulary's words are all *candidates*, each with a cost. The cheapest that fill the text win.
+ICU's tokens and the vocabulary's words form a lattice, each with a cost. Viterbi search finds the cheapest path.
 """
 
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ class Matches(NamedTuple):
 
 
 class Trie:
-    """Sequences of numbers, as a tree that numpy can walk from every place at once. A node is a hash of its path.
+    """A trie of integer sequences that numpy walks from every position at once. A node is a hash of its path.
 
     A number may have a *link*, which says how it is tied to the one before. A sequence's first link does not count.
     """
@@ -146,7 +146,7 @@ def _entries(known: Sequence[str]) -> pl.DataFrame:
 
 
 def _cheapest(starts: np.ndarray, ends: np.ndarray, costs: np.ndarray, size: int) -> np.ndarray:
-    """The cheapest path's cuts. A place that no candidate crosses ends a stretch; all stretches advance at once."""
+    """The cuts of the Viterbi path. The lattice splits where no candidate crosses; the parts are solved in parallel."""
     crossings = np.bincount(starts + 1, minlength=size + 1) - np.bincount(ends, minlength=size + 1)
     crossed = crossings.cumsum() > 0
     stretch_start = np.maximum.accumulate(np.where(crossed, 0, np.arange(size + 1)))

@@ -1,4 +1,4 @@
-"""Ingest: from raw files to batches of sentences, with a tally of all that was left out."""
+"""Splits raw files into batches of sentences, stores them as Parquet, and tallies all that was left out."""
 
 import logging
 import re

@@ -49,7 +49,7 @@ def rarity_of(counts: sparse.csr_matrix) -> np.ndarray:
 
 
 def stem_topics(counts: sparse.csr_matrix) -> np.ndarray:
-    """(stems, topics): what a stem adds to a text's topics, with its rarity in it."""
+    """(stems, topics): the LSA projection, a truncated SVD of TF-IDF, with each stem's IDF folded in."""
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
 

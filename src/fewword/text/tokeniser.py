@@ -1,4 +1,4 @@
-"""The tokeniser of all three models. It keeps case, which `Lexicon` later folds to suit the vectors."""
+"""The tokeniser of all the models. It keeps case, which `Lexicon` later folds to suit the vectors."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ class Rules(Settings):
 
     rules: int = NEWEST_RULES
     language: str = ENGLISH
-    follows_vectors: bool = False  # Vectors that were trained here need no following: they have these very tokens.
+    follows_vectors: bool = False  # Whether to segment by the vectors' vocabulary. Those trained here need not.
 
     def tokeniser(self, known: Sequence[str] = ()) -> "Tokeniser":
         return Tokeniser(self, known)
@@ -76,7 +76,7 @@ class Words(NamedTuple):
 
 
 class _Pieces(NamedTuple):
-    """Texts as tokens that fill them. Each *chunk*, a run between two spaces, is cut once however often it occurs."""
+    """Tokenised texts, with no gaps. Each distinct *chunk*, a run between two spaces, is tokenised only once."""
 
     chunks: pl.Series  # this and the next two: of the distinct chunks, end to end
     tokens: pl.Series

@@ -34,7 +34,7 @@ _ADDRESSES = [rf"""{start}{_ADDRESS_PART}*(?![.,;:!?)\]']){_ADDRESS_PART}""" for
 _MAIL = r"(?<![A-Za-z0-9._+-])[A-Za-z0-9][A-Za-z0-9._+-]*+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+"
 LONGEST_MAIL_PART = 64
 
-# In French, Italian and Catalan these words lose their vowel, and lean on the next word.
+# Elision: in French, Italian and Catalan these words lose their vowel and attach to the next word.
 ELIDING_LANGUAGES = ("ca", "fr", "it")
 ELISIONS = (
     *("c", "d", "j", "l", "m", "n", "s", "t", "qu", "jusqu", "lorsqu", "puisqu", "quoiqu"),
@@ -60,7 +60,7 @@ def _mail_addresses(text: str) -> np.ndarray:
 
 
 def leaning_patterns(elisions: Iterable[str], endings: Iterable[str]) -> list[str]:
-    """For words that lean on a neighbour: `l` gives `l'` in `l'homme`, and `n't` is the ending of `won't`."""
+    """Patterns for clitics: the elision `l` matches `l'` in `l'homme`, and the ending `n't` matches in `won't`."""
     patterns = []
     if heads := "|".join(map(re.escape, elisions)):
         patterns.append(rf"(?i)(?<!{SPACED_LETTER})(?:{heads})'(?={SPACED_LETTER})")

@@ -48,7 +48,7 @@ def _is_complete(pin: Path) -> bool:
 
 
 def mend_pins(workspace: Workspace) -> None:
-    """DVC rewrites its pins in place, so a full disk or a kill can cut them off. Their copies outlast that."""
+    """Restore data.dvc and dvc.lock from backups if a full disk or a kill truncated them. DVC writes in place."""
     for name in PINS:
         pin = workspace.root / name
         copy = workspace.scratch / f"{name}.copy"
@@ -118,7 +118,7 @@ def pinned_files(workspace: Workspace) -> list[dict[str, Any]]:
 
 
 def reproduce(workspace: Workspace, *stages: str) -> None:
-    """Run `dvc repro`, with its talk on standard error. A failure is raised with its cause."""
+    """Run `dvc repro`, with its output on standard error. A failure is raised with its cause."""
     errors = []
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with _guarding_pins(workspace), child_process([*DVC, "repro", *stages], cwd=workspace.root, **streams) as process:
@@ -132,7 +132,7 @@ def reproduce(workspace: Workspace, *stages: str) -> None:
 
 
 def _must_run(workspace: Workspace, name: str) -> bool:
-    """Not if the stage is up to date, or DVC has its outputs cached, or DVC runs the user's own command for it."""
+    """False if the stage is up to date or in the run cache, or has a custom command, which DVC then runs here."""
     from dvc.stage.cache import RunCacheNotFoundError
 
     with _repository(workspace) as repository, repository.lock:

@@ -69,7 +69,7 @@ class Workspace:
         return known["id"]
 
     def standing(self, kind: str) -> Path:
-        """What the last register stage found."""
+        """The file with the outcome of the last register stage."""
         return self.scratch / "standing" / f"{kind}.json"
 
     @property

@@ -27,7 +27,7 @@ def is_locked_by_this_process(workspace: Workspace) -> bool:
 
 
 def _still_runs(pid: int, command: str, locked_at: float) -> bool:
-    """A process that was started later, or with other arguments, has only inherited the id."""
+    """Guards against PID reuse: a process that started later, or has other arguments, is not the holder."""
     with suppress(psutil.Error):
         process = psutil.Process(pid)
         has_same_arguments = " ".join(process.cmdline()).endswith(command.partition(" ")[2])
@@ -36,7 +36,7 @@ def _still_runs(pid: int, command: str, locked_at: float) -> bool:
 
 
 def _clear_dvc_lock(workspace: Workspace) -> None:
-    """DVC notes which process is working on which paths, and believes the note for as long as that id is in use."""
+    """Remove DVC's rwlock if it is stale. DVC itself trusts it for as long as any process has the holder's PID."""
     note = workspace.root / ".dvc/tmp/rwlock"
     with suppress(FileNotFoundError, ValueError):  # A note that was cut off has no holders.
         locks = json.loads(note.read_text())

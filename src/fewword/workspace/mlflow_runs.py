@@ -1,4 +1,4 @@
-"""What a workspace tells MLflow's tracking: a model's run, its evaluation, and the sentences that it has seen."""
+"""A workspace's MLflow runs: their provenance, metrics, and the hashes of the sentences that trained a model."""
 
 import os
 import tempfile

@@ -1,4 +1,4 @@
-"""What comes into data/ and what leaves it. DVC would pin a deletion or half a file without a word."""
+"""Waits for data/ to stop changing, checks it for lost files, and pins it. DVC alone would pin a half-copied file."""
 
 import hashlib
 import logging

@@ -1,4 +1,4 @@
-"""Keep the base vectors still: pin them in data/vectors/, and move them only when asked."""
+"""Pins the base vectors in data/vectors/, so that their space stays fixed, and refreshes them only on request."""
 
 from dataclasses import replace
 from typing import Any
@@ -23,7 +23,7 @@ from fewword.workspace.promotion.champion_backup import restore_champion
 
 
 def _champions_vectors(workspace: Workspace, params: Params) -> Pinned | None:
-    """Its vectors are those that consumers have, whatever has been trained here since."""
+    """The champion's base vectors: consumers have these, whatever has been trained here since."""
     connect(workspace)
     versions = Versions(params.name_of("words"))
     restore_champion(workspace, versions, "words")
@@ -34,7 +34,7 @@ def _champions_vectors(workspace: Workspace, params: Params) -> Pinned | None:
     vectors = Vectors.load(folder)
     origin = read_json(folder / MANIFEST)["facts"]["vectors"]
     seen = seen_by(champion)
-    if seen is None:  # The rule that set its text aside gives the nearest answer.
+    if seen is None:  # Not on record, so repeat the split that its training made.
         reproduce(workspace, "corpus")
         store = TokenStore.open(workspace.output("corpus"))
         trained = set_aside(store, origin["fresh_share"])[0] if "fresh_share" in origin else slice(0)

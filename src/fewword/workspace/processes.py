@@ -1,6 +1,6 @@
 """Run a command that cannot outlive its caller, even one that is killed outright.
 
-This file also runs as the go-between. Its standard input is a pipe from the caller, which closes when the caller ends.
+This file also runs as the supervisor. Its standard input is a pipe from the caller, which closes when the caller ends.
 """
 
 import os
@@ -54,7 +54,7 @@ def _watch(command: Sequence[str]) -> int:
     threading.Thread(target=wait_for_child, daemon=True).start()
     family: set[psutil.Process] = set()
     is_over = False
-    while not is_over:  # The family is noted as it grows, because the children of a killed command are no longer ours.
+    while not is_over:  # Track descendants as they appear, because those of a killed command are reparented.
         is_over = ended.wait(1)
         family = set(filter(_is_alive, family)) | set(psutil.Process().children(recursive=True))
     code = -signal.SIGTERM if child.returncode is None else child.returncode

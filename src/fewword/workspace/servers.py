@@ -27,7 +27,7 @@ from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import is_locked_by_this_process
 from fewword.workspace.processes import child_process
 
-ABANDONED = timedelta(days=7)  # After this long, other workspaces' unended runs are ended too.
+ABANDONED = timedelta(days=7)  # After this long, other workspaces' unfinished runs are marked as crashed too.
 UNENDED = {"type": {"any_": ["RUNNING", "CANCELLING"]}}
 
 API_URL = "PREFECT_API_URL"

@@ -1,4 +1,4 @@
-"""What all stages share: writing an output folder safely, and the markers of a stage with nothing to do."""
+"""What the stages share: atomic output folders, snapshots of inputs, markers of skipped stages, and word lookups."""
 
 import logging
 import time
@@ -44,7 +44,7 @@ def first_change(before: Snapshot, after: Snapshot) -> Path | None:
 def stage_output(workspace: Workspace, stage: str) -> Iterator[Path]:
     """Yield the folder that a stage fills, which then replaces its output.
 
-    DVC records a stage's inputs after it has run, so a file that came in between would pass for read. That is refused.
+    DVC hashes a stage's inputs after it has run, so a file that arrived meanwhile would count as read. That is refused.
     """
     inputs = [path for path in dependencies(workspace, stage) if path.is_relative_to(workspace.data)]
     before = snapshot(inputs)

@@ -1,4 +1,4 @@
-"""Training ahead of its stage, in other processes. The stage then finds the last checkpoint, and finishes the model."""
+"""Runs a stage's training loop under torchrun. The stage then resumes from the last checkpoint and saves the model."""
 
 import os
 import sys

@@ -1,1 +1,1 @@
-"""The gate and its trials, registering, and the registry by hand."""
+"""Promotion: the gate, registering, champion backups, and the manual registry commands."""

@@ -32,7 +32,7 @@ def _pin_file(workspace: Workspace) -> Path:
 
 
 def _pin(workspace: Workspace) -> None:
-    """If a run has the workspace, that run or the next one does this."""
+    """Pin champions/ with DVC. If another run holds the lock, that run or the next one does it."""
     pin = _pin_file(workspace)
     newest = max(record.stat().st_mtime_ns for record in workspace.champions.glob(f"*/{RECORD}"))
     if not pin.exists() or pin.stat().st_mtime_ns < newest:

@@ -1,4 +1,4 @@
-"""The registry by hand: list, promote, roll back and prune."""
+"""The `fewword models` commands: list, promote, roll back and prune."""
 
 import re
 from datetime import UTC, datetime
