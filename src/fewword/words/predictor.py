@@ -39,8 +39,8 @@ class Predictions:
 
 
 class Signals(NamedTuple):
-    alone: np.ndarray  # the confidence model's inputs
-    features: np.ndarray  # its signals of confidence
+    alone: np.ndarray  # the prediction from contexts alone
+    features: np.ndarray  # the confidence model's inputs
     crowd: np.ndarray  # the rows of its nearest known words
 
 
