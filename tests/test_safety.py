@@ -1,7 +1,6 @@
 """No command overwrites its input, and loading a model runs no code from it."""
 
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,9 +12,9 @@ KINDS = ("words", "tagger", "sentences")
 
 
 @pytest.fixture
-def inputs(tmp_path, monkeypatch, files):
+def inputs(tmp_path, monkeypatch, files, unpacked):
     for kind in KINDS:
-        shutil.copytree(Path(__file__).parent / kind / "stored/format-1", tmp_path / kind)
+        shutil.copytree(unpacked / "models" / kind, tmp_path / kind)
     shutil.copy(files / "vectors.txt", tmp_path)
     for name in ("a.csv", "a.parquet", "list.txt", "x.words.parquet", "x.png", "x.config.xml"):
         (tmp_path / name).write_text("text,label\nIt is so.,1\n")

@@ -184,3 +184,18 @@ def test_ranking_takes_an_image_folder_and_coco_captions(sentences, language, tm
     assert json.loads(sentences(*command).out)[-1]["recall@1"] > 0.7
     (tmp_path / "3.png").write_text("no picture")
     sentences(*command).refused("3.png: not a readable image")
+
+
+def test_a_saved_copy_gives_the_same_vectors_in_the_same_space(encoder, language, tmp_path):
+    encoder.save(tmp_path / "copy")
+    copy = fewword.load(tmp_path / "copy")
+    texts = language.sentences(0, 3, "zorb")
+    assert copy.space_id == encoder.space_id
+    assert copy.held_out == encoder.held_out
+    assert copy.encode(texts).tolist() == encoder.encode(texts).tolist()
+
+
+def test_save_leaves_a_folder_of_other_files_alone(encoder, tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(fewword.InputError, match="already holds something"):
+        encoder.save(tmp_path)

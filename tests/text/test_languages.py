@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -140,25 +139,25 @@ def test_an_excerpt_without_spaces_is_not_cut_back_to_its_only_space():
     assert shown[0]["text"] == ("1990 " + "渔业" * 200)[:220] + " …"
 
 
-def test_an_index_stems_by_its_language(cli, tmp_path):
+def test_an_index_stems_by_its_language(cli, unpacked, tmp_path):
     texts = ["Die alten Häuser stehen am Fluss.", "Der Hund schläft im Garten.", "Wir essen heute eine Suppe."]
     (tmp_path / "texts.txt").write_text("\n".join(texts))
-    model = Path(__file__).parents[1] / "sentences/stored/format-1"
+    model = unpacked / "models/sentences"
     assert cli("sentences", "index", tmp_path / "texts.txt", "--model", model, "--out", tmp_path / "index").code == 0
     assert read_json(tmp_path / "index/index.json")["language"] == "de"
     keywords = Index(tmp_path / "index").keywords
     assert (keywords.bm25(keywords.stems_in("der Haus")) > 0).tolist() == [True, False, False]
 
 
-def test_a_model_of_the_first_rules_reads_as_it_did_after_it_is_saved_again(tmp_path):
-    old = fewword.load(Path(__file__).parents[1] / "tagger/stored/format-2")
+def test_a_model_of_the_first_rules_reads_as_it_did_after_it_is_saved_again(unpacked, tmp_path):
+    old = fewword.load(unpacked / "models/tagger-with-encoder")
     old.save(tmp_path / "copy")
     assert [token["text"] for token in fewword.load(tmp_path / "copy").tag("我们")["tokens"]] == ["我", "们"]
 
 
-def test_pages_run_from_right_to_left(cli, model_folder, language, browser, tmp_path):
+def test_pages_run_from_right_to_left(cli, model_folder, language, browser, unpacked, tmp_path):
     known = language.vectors.words[0]
-    tagger = shutil.copytree(Path(__file__).parents[1] / "tagger/stored/format-2", tmp_path / "tagger")
+    tagger = shutil.copytree(unpacked / "models/tagger-with-encoder", tmp_path / "tagger")
     (tmp_path / "texts.jsonl").write_text(json.dumps({"text": "שָׁלוֹם maybe עולם"}))
     cli("tagger", "tag", tmp_path / "texts.jsonl", "--model", tagger, "--out", tmp_path / "heat.html")
     sentences = [f"שלום זורב {known}", f"我们喜欢 זורב {known}"]
