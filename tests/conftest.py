@@ -7,7 +7,6 @@ import io
 import logging
 import os
 import sys
-import tarfile
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +16,7 @@ from hypothesis import Phase, settings
 import fewword
 from fewword.vectors.files import write_vectors
 from fewword.vectors.word_vectors import Vectors
-from tests.release.matching import STORED
+from tests.release.archives import unpack
 
 # A failing example is reported as it was drawn, because making it smaller can take minutes.
 PHASES = (Phase.explicit, Phase.generate)
@@ -105,11 +104,8 @@ def tiny_encoder(language, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def unpacked(tmp_path_factory):
-    """What the release stored: small models of every kind, their inputs, and a workspace."""
-    folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(STORED / "release.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
-    return folder
+    """What the first release stored: small models of format 1, their inputs, and a workspace."""
+    return unpack("33e83ef", tmp_path_factory.mktemp("release"))
 
 
 @dataclass

@@ -65,7 +65,8 @@ def _static(folder, language):
     from model2vec import StaticModel
 
     tokeniser = _word_pieces(language).backend_tokenizer
-    pieces = np.random.default_rng(0).normal(size=(tokeniser.get_vocab_size() - len(language.vectors), 16)) / 10
+    spare = tokeniser.get_vocab_size() - len(language.vectors.words)
+    pieces = np.random.default_rng(0).normal(size=(spare, 16)) / 10
     table = np.vstack([pieces, language.vectors.matrix]).astype(np.float32)
     StaticModel(table, tokeniser, weights=np.ones(len(table), np.float32)).save_pretrained(folder)
 

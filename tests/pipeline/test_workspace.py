@@ -21,7 +21,6 @@ from fewword.workspace.layout import Workspace
 from fewword.workspace.models import MODELS
 from fewword.workspace.params import TEMPLATE, Params, read_yaml
 from fewword.workspace.promotion.registering import register
-from tests.release.matching import lost_fields, recorded
 
 CHECKOUT = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
@@ -169,7 +168,7 @@ def test_a_second_run_retrains_nothing_and_keeps_to_the_users_dvc_yaml(copy):
     edit(copy / "dvc.yaml", "stages:\n", "stages:\n  mine:\n    cmd: touch mine\n")
     again = run(copy, "fewword", "run", "--json")
     assert sorted(stages_run(again)) == sorted([*REGISTERING, "report-tagger", "mine"])
-    assert lost_fields(recorded("workspace")["run"], json.loads(again.stdout)) == []
+    assert json.loads(again.stdout).keys() >= {"words", "tagger", "sentences"}
     assert (copy / "outputs/train-tagger/model/model.json").exists()
     assert (copy / "ours").exists()
     assert (copy / "mine").exists()

@@ -36,8 +36,9 @@ def run(folder, *command, **variables):
 
 
 @contextmanager
-def running(folder, *command, **variables):
-    with subprocess.Popen(command, cwd=folder, env=_environment(variables)) as process:
+def running(folder, *command, pipes=None, **variables):
+    environment = _environment(variables)
+    with subprocess.Popen(command, cwd=folder, env=environment, stdin=pipes, stdout=pipes, text=True) as process:
         try:
             yield process
         finally:
@@ -55,23 +56,27 @@ def wait_for(condition, process):
         time.sleep(0.25)
 
 
-def _answers(url):
+def answers(url):
     try:
         return httpx.get(url).is_success
     except httpx.TransportError:
         return False
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 @contextmanager
 def prefect_server(workspace):
     """Serves the workspace's own Prefect database on loopback. Yields the variables that lead a program to it."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     url = f"http://127.0.0.1:{port}/api"
     variables = {"PREFECT_API_URL": url, "PREFECT_HOME": str(workspace / ".fewword/prefect")}
     command = ["prefect", "server", "start", "--host=127.0.0.1", f"--port={port}", "--no-ui", "--no-services"]
     with running(workspace, *command, **variables) as server:
-        wait_for(lambda: _answers(f"{url}/health"), server)
+        wait_for(lambda: answers(f"{url}/health"), server)
         yield variables
 
 

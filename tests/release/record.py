@@ -1,39 +1,39 @@
-"""Records what the release, commit 33e83ef, stores and answers. The tests here hold every later version to that.
+"""Records what a release stores and answers. The tests here hold every later version to that.
 
-Install that commit in a virtual environment of its own. Then, from the root of this checkout:
+Check the release out in a folder of its own, such as /tmp/fewword-ad1636d. Then, from the root of this checkout:
 
-    RELEASE_VENV/bin/python -m tests.release.record             # the answers, after a new case was added
-    RELEASE_VENV/bin/python -m tests.release.record --archive   # the stored models and workspace too
+    export PYTHONPATH=/tmp/fewword-ad1636d/src
+    python -m tests.release.record             # the answers, after a case was added to cases.py
+    python -m tests.release.record --archive   # first train and pack the stored things, in some minutes
 
-Never record with a later version: a test that fails here has found a broken promise.
+The commit of that folder names the release. If its dependencies differ from today's, install it in a virtual
+environment of its own instead. A new release needs its entries in `cases.CASES` and `recording.stored.RECIPES`.
+Never record a release's answers with a later version: a test that fails here has found a broken promise.
 """
 
 import argparse
 import contextlib
 import io
 import json
-import pickle
 import shutil
 import sys
-import tarfile
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
 import fewword
-from tests.release import commands, programs, python_names
-from tests.release.matching import STORED
+from tests.release.answers import ask
+from tests.release.archives import STORED, unpack
+from tests.release.cases import CASES
 from tests.release.processes import run
-from tests.release.recording.stored import make_stored, pack
+from tests.release.recording.stored import RECIPES, pack
 
-RELEASE = "33e83ef"
 FOLDER = Path("/tmp/fewword-release")  # MLflow's database keeps this path.
-ARCHIVE = STORED / "release.tar.xz"
 DIGITS = 6
 
 
-def _cli(*arguments):
+def cli(*arguments):
     (script,) = entry_points(group="console_scripts", name="fewword")
     out = io.StringIO()
     with mock.patch.object(sys, "argv", ["fewword", *arguments]), contextlib.redirect_stdout(out):
@@ -44,54 +44,48 @@ def _cli(*arguments):
     raise AssertionError("The command line always ends with an exit code.")
 
 
-def _save(name, answers):
+def _promised(release, fields):
+    """33e83ef's table of `extend` left the new words out of the neighbours, and that was corrected."""
+    if release == "33e83ef" and "count" in fields and "confidence" in fields:
+        del fields["neighbours"]
+    return fields
+
+
+def _line(release, name):
     """One answer to a line, so that a diff shows which ones changed."""
-    rounded = json.loads(json.dumps(answers), parse_float=lambda number: round(float(number), DIGITS))
-    lines = [f"{json.dumps(key)}: {json.dumps(value, ensure_ascii=False)}" for key, value in rounded.items()]
-    (STORED / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    answer = json.loads(
+        json.dumps(ask(cli, *CASES[release][name])),
+        parse_float=lambda number: round(float(number), DIGITS),
+        object_hook=lambda fields: _promised(release, fields),
+    )
+    return f"{json.dumps(name)}: {json.dumps(answer, ensure_ascii=False)}"
 
 
-def _command_answer(command):
-    shutil.rmtree("out", ignore_errors=True)
-    Path("out").mkdir()
-    return commands.answer_of(_cli, command)
-
-
-def _record_files():
-    cases = commands.ANSWERING | commands.TRAINING
-    _save("commands", {name: _command_answer(command) for name, command in cases.items()})
-    _save("options", {name: commands.options_of(_cli, name) for name in commands.ON_FILES + commands.ON_A_WORKSPACE})
-    _save("signatures", {name: python_names.signature_of(name) for name in python_names.CALLABLES})
-    models = {name: python_names.answers_of(fewword.load(f"models/{name}")) for name in python_names.MODEL_FOLDERS}
-    vectorizer = pickle.loads(Path("vectorizer.pickle").read_bytes())
-    _save("models", models | {"vectorizer": vectorizer.transform(python_names.texts()).tolist()})
-
-
-def _record_registry():
-    workspace = FOLDER / "workspace"
-    listed = json.loads(run(workspace, "fewword", "models", "list", "--json").stdout)
-    _save("registry", {"list": listed, "predictions": programs.predictions(workspace)})
+@contextlib.contextmanager
+def _in_empty_folder():
+    FOLDER.mkdir()
+    try:
+        with contextlib.chdir(FOLDER):
+            yield
+    finally:
+        shutil.rmtree(FOLDER)  # With this folder gone, no test can pass by reaching into it.
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--archive", action="store_true", help="Train and pack the stored things again.")
     arguments = parser.parse_args()
-    if not run(Path(fewword.__file__).parent, "git", "rev-parse", "HEAD").stdout.startswith(RELEASE):
-        parser.error(f"{fewword.__file__} is not in a checkout of {RELEASE}.")
-    FOLDER.mkdir()
-    try:
-        if arguments.archive:
-            _save("workspace", make_stored(FOLDER))
-            pack(FOLDER, ARCHIVE)
-        else:
-            with tarfile.open(ARCHIVE) as archive:
-                archive.extractall(FOLDER, filter="data")
-        with contextlib.chdir(FOLDER):
-            _record_files()
-            _record_registry()
-    finally:
-        shutil.rmtree(FOLDER)  # With this folder gone, no test can pass by reaching into it.
+    release = run(Path(fewword.__file__).parent, "git", "rev-parse", "HEAD").stdout[:7]
+    if release not in CASES:
+        parser.error(f"{fewword.__file__} is not in a checkout of {' or '.join(CASES)}.")
+    if arguments.archive:
+        with _in_empty_folder():
+            RECIPES[release](cli)
+            pack(STORED / f"{release}.tar.xz")
+    with _in_empty_folder():
+        unpack(release, FOLDER)
+        lines = [_line(release, name) for name in CASES[release]]
+    (STORED / f"{release}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

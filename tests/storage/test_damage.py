@@ -11,7 +11,8 @@ from safetensors.numpy import load_file, save_file
 import fewword
 from fewword.errors import InputError
 from fewword.formats.output import atomic_folder, replaced_copy
-from tests.release.python_names import MODEL_FOLDERS, as_plain
+from tests.release.answers import as_plain
+from tests.release.cases import FIRST_MODELS as MODEL_FOLDERS
 
 POINTER = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n"
 TEXT = "Maybe bakik quux dokak mitok, grrr."
@@ -161,3 +162,9 @@ def test_after_a_kill_between_the_two_renames_the_old_folder_is_named_and_comes_
     with pytest.raises(ZeroDivisionError), atomic_folder(tmp_path / "model"):
         raise ZeroDivisionError
     assert list(tmp_path.iterdir()) == [tmp_path / "model"]
+
+
+def test_a_missing_model_is_a_value_error(tmp_path):
+    with pytest.raises(ValueError, match="no such model folder") as raised:
+        fewword.load(tmp_path / "nowhere")
+    assert isinstance(raised.value, fewword.InputError)

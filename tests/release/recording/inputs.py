@@ -1,13 +1,15 @@
-"""Writes the made-up files that the release learns from, and that its commands are run on."""
+"""Writes the made-up files that a release learns from, and that its commands are run on."""
 
 import json
-import string
+import re
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import torch
 import transformers
-from PIL import Image
+
+from tests.tiny_encoders import make_encoder
 
 TOPIC_COUNT = 40
 WORDS_A_TOPIC = 15
@@ -15,6 +17,13 @@ SYLLABLES = [consonant + vowel for consonant in "bdfgkmpt" for vowel in "aiou"]
 NAMES = [f"{first}{second}k" for first in SYLLABLES for second in SYLLABLES]
 TOPICS = np.random.default_rng(0).permutation(NAMES)[: TOPIC_COUNT * WORDS_A_TOPIC].reshape(TOPIC_COUNT, -1)
 CUES = {"hedge": "maybe", "anger": "grrr"}
+HAN = dict(zip(SYLLABLES, "山水火木金土日月风云雨雪花草鸟鱼牛羊马虎江河湖海石田米竹门车书刀", strict=True))
+GERMAN = [
+    "Die alten Häuser stehen vielleicht am Fluss.",
+    "Der Hund schläft z. B. im Garten.",
+    "Das Haus an der STRASSE hat einen großen Garten.",
+    "Vielleicht gibt’s am 3. Mai Suppe in der Straße.",
+]
 
 
 def sentences(topic, count, word=None, seed=0):
@@ -67,7 +76,6 @@ def _write_word_inputs(folder):
     ]
     write_lines(folder / "new.txt", new)
     pl.DataFrame({"text": "Nothing here.", "body": new}).write_csv(folder / "new.csv")
-    write_lines(folder / "wanted.txt", ["once", "heart attack", "absent"])
     write_lines(folder / "arrival.txt", [*sentences(9, 6, "quux"), *sentences(20, 6, "zorblat", seed=1)])
     queries = [
         {"word": "zorblat", "contexts": sentences(3, 3, "zorblat")},
@@ -91,7 +99,6 @@ def _write_tagger_inputs(folder):
         f"“Café” isn't {TOPICS[0, 0]}-{TOPICS[0, 1]}, maybe 3.5 grrr!",
     ]
     write_lines(folder / "texts.txt", texts)
-    pl.DataFrame({"id": [7, 8, 9], "text": "Nothing here.", "body": texts}).write_csv(folder / "texts.csv")
     tags = {cue: f"B-{label}" for label, cue in CUES.items()}
     lines = []
     for text in labelled_rows(60, seed=2)["body"]:
@@ -100,48 +107,80 @@ def _write_tagger_inputs(folder):
     write_lines(folder / "gold.conll", lines)
 
 
-def _write_sentence_inputs(folder):
-    rows = [
-        {"text": "Nothing here.", "body": line, "subject": f"topic {topic}"}
-        for topic in range(3)
-        for line in sentences(topic, 12)
-    ]
-    pl.DataFrame(rows).write_csv(folder / "subjects.csv")
-    documents = [" ".join(sentences(topic, 20)).title() for topic in range(TOPIC_COUNT)]
-    pl.DataFrame({"text": "Nothing here.", "body": documents}).write_csv(folder / "documents.csv")
-
-
-def _write_image_inputs(folder):
+def topic_vectors():
+    """The vectors of a topic's words lie together."""
     rng = np.random.default_rng(0)
-    (folder / "photos").mkdir()
-    captions = []
-    for number in range(10):
-        colour = tuple(rng.integers(256, size=3).tolist())
-        Image.new("RGB", (20, 30), colour).save(folder / f"photos/{number}.png")
-        captions += [{"photo": f"{number}.png", "body": line} for line in sentences(number, 2)]
-    pl.DataFrame(captions).write_csv(folder / "captions.csv")
-    np.save(folder / "features.npy", rng.normal(size=(10, 8)))
+    centres = rng.normal(size=(TOPIC_COUNT, 1, 16))
+    matrix = centres + 0.3 * rng.normal(size=(TOPIC_COUNT, WORDS_A_TOPIC, 16)) + 0.5
+    return SimpleNamespace(words=TOPICS.ravel().tolist(), matrix=matrix.reshape(-1, 16).astype(np.float32))
 
 
-def _write_random_networks(folder):
-    """A tiny BERT that spells every word out in letters, and a tiny ResNet. Neither has been trained."""
-    torch.manual_seed(0)
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
-    pieces += [f"##{letter}" for letter in string.ascii_lowercase]
-    sizes = {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "intermediate_size": 16}
-    transformers.BertModel(transformers.BertConfig(vocab_size=len(pieces), **sizes)).save_pretrained(folder / "bert")
-    transformers.BertTokenizer({piece: at for at, piece in enumerate(pieces)}).save_pretrained(folder / "bert")
-    resnet = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[16], depths=[1])
-    transformers.ResNetModel(resnet).save_pretrained(folder / "resnet")
-    processor = {"image_processor_type": "ConvNextImageProcessor", "size": {"shortest_edge": 16}}
-    (folder / "resnet/preprocessor_config.json").write_text(json.dumps(processor))
+def write_encoder(kind, folder):
+    return make_encoder(kind, folder, SimpleNamespace(vectors=topic_vectors()))
+
+
+def _write_knowing_encoder(folder):
+    """Its state is the mean of a sentence's rows, so it expects words of the same topic, and a words model keeps it."""
+    model = transformers.BertForMaskedLM.from_pretrained(write_encoder("WordPiece", folder))
+    attention = model.bert.encoder.layer[0].attention
+    with torch.no_grad():
+        attention.self.query.weight.zero_()
+        attention.self.value.weight.copy_(3 * torch.eye(16))
+        attention.output.dense.weight.copy_(3 * torch.eye(16))
+        model.cls.predictions.transform.dense.weight.copy_(0.3 * torch.eye(16))
+        model.bert.embeddings.position_embeddings.weight.zero_()
+        model.bert.embeddings.token_type_embeddings.weight.zero_()
+    model.save_pretrained(folder)
+
+
+def _in_chinese(text):
+    """Two characters for each word, and no spaces."""
+    text = re.sub("zorblat|Zorblat", "螃蟹", text).replace("quux", "渔业")
+    text = re.sub(r"\b([a-z]{2})([a-z]{2})k\b", lambda word: HAN[word[1]] + HAN[word[2]], text)
+    return text.replace(" ", "").replace(".", "。")
+
+
+def _write_tickets(path):
+    """Each is about two topics, which no pretrained model could know to belong together. The first is long."""
+    rows = []
+    for number in range(600):
+        topics = [number % 20, number % 20 + 20] * (2 if number else 50)
+        title, *text = [sentences(topic, 1, seed=number * 100 + at)[0].capitalize() for at, topic in enumerate(topics)]
+        columns = {"site": ["Leeds", "York", "Köln"][number % 3], "year": 2020 + number % 2}
+        rows.append({"id": f"T-{number}", "title": title, "text": " ".join(text), **columns})
+    pl.DataFrame(rows).write_csv(path)
+    pl.DataFrame(rows[:40]).write_csv(path.with_stem("some-tickets"))
+
+
+def write_sources(folder, inputs):
+    """What only the training of the later models reads, and the further inputs that those are asked about."""
+    folder.mkdir()
+    corpus = [line for topic in range(TOPIC_COUNT) for line in sentences(topic, 60)]
+    corpus = np.random.default_rng(0).permutation(corpus).tolist()
+    vectors = topic_vectors()
+    numbers = [" ".join(f"{number:.3f}" for number in row) for row in vectors.matrix]
+    for suffix, spell in {"": str, "-zh": _in_chinese}.items():
+        write_lines(folder / f"corpus{suffix}.txt", map(spell, corpus))
+        write_lines(folder / f"vectors{suffix}.txt", map("{} {}".format, map(spell, vectors.words), numbers))
+    for name in ("new.txt", "queries.jsonl"):
+        lines = (inputs / name).read_text().splitlines()
+        write_lines(inputs / name.replace(".", "-zh."), map(_in_chinese, lines))
+    write_lines(inputs / "texts-de.txt", GERMAN)
+    german = [f"{GERMAN[number % 4]} {line}" for number, line in enumerate(corpus[:200])]
+    labels = ["vielleicht" in text.lower() for text in german]
+    pl.DataFrame({"text": german, "Zweifel": labels}).write_csv(folder / "labelled-de.csv")
+    write_lines(folder / "jargon.txt", [*corpus[:800], *sentences(3, 400, "zorblat")])
+    write_lines(folder / "glossary.txt", ["zorblat", "heart attack"])
+    to_review = [*sentences(0, 12, "perhaps"), *sentences(1, 4, "grrr"), *sentences(2, 4), "😀 “Café”, perhaps grrr!"]
+    write_lines(folder / "to-review.txt", to_review)
+    _write_tickets(folder / "tickets.csv")
+    _write_knowing_encoder(folder / "knowing")
+    write_encoder("sentence-transformers", folder / "sentence-bert")
+    write_encoder("byte-level BPE", folder / "roberta")
 
 
 def write_inputs(folder):
     folder.mkdir()
-    write_books(folder / "books", range(15))
     _write_word_inputs(folder)
     _write_tagger_inputs(folder)
-    _write_sentence_inputs(folder)
-    _write_image_inputs(folder)
-    _write_random_networks(folder)
+    write_encoder("WordPiece", folder / "bert")
