@@ -6,6 +6,8 @@ Check the release out in a folder of its own, such as /tmp/fewword-ad1636d. Then
     python -m tests.release.record             # the answers, after a case was added to cases.py
     python -m tests.release.record --archive   # first train and pack the stored things, in some minutes
 
+33e83ef keeps two packages outside src/, so first run `ln -s ../../flows ../../tasks src/fewword/` in its folder.
+
 The commit of that folder names the release. If its dependencies differ from today's, install it in a virtual
 environment of its own instead. A new release needs its entries in `cases.CASES` and `recording.stored.RECIPES`.
 Never record a release's answers with a later version: a test that fails here has found a broken promise.
