@@ -23,8 +23,8 @@ from fewword.workspace.init import upgrade_workspace
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import Busy, exclusive
 from fewword.workspace.mlflow_runs import RETRAINING_RUN
-from fewword.workspace.new_data import wait_until_settled
 from fewword.workspace.params import load_params, publish_folder
+from fewword.workspace.pin_data import wait_until_settled
 from fewword.workspace.servers import ready_for_flows, require_mlflow
 from fewword.workspace.stage_outputs import snapshot
 

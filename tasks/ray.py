@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fewword.errors import Tally
 from fewword.formats.atomic_output import atomic_folder
-from fewword.formats.opening import list_files
+from fewword.formats.input_files import list_files
 from fewword.tasks import stage_task
 from fewword.text.sentence_splitting import IngestSettings, ingest_shard, sentence_batches, shards_of
 from fewword.workspace import dvc

@@ -7,11 +7,12 @@ from fewword.kinds import KINDS
 from fewword.registry.versions import CHAMPION, Versions
 from fewword.tasks import stage_task
 from fewword.vectors.drift import describe
-from fewword.workspace import dvc, new_data, pinned_vectors
+from fewword.workspace import dvc, pinned_vectors
 from fewword.workspace.kinds import code_of
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import connect
 from fewword.workspace.params import load_params
+from fewword.workspace.pin_data import first_few, pin_when_settled
 
 Summary = dict[str, dict[str, Any]]
 
@@ -21,12 +22,12 @@ def pin_data(root: Path, allow_removed: bool) -> Summary:
     workspace = Workspace(root)
     dvc.mend_pins(workspace)
     before = dvc.pinned_data(workspace)
-    removed = new_data.pin_when_settled(workspace, load_params(workspace).retrain, allow_removed)
+    removed = pin_when_settled(workspace, load_params(workspace).retrain, allow_removed)
     after = dvc.pinned_data(workspace)
     message = "The data is unchanged" if after == before else "Pinned the data"
     message += f": {after['nfiles']:,} files."
     if removed:
-        message += f" Removed: {new_data.first_few(removed)}."
+        message += f" Removed: {first_few(removed)}."
     return {"data": {"changed": after != before, "removed": removed, "message": message}}
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from benchmarks.common import markdown
 from fewword.errors import Tally
-from fewword.formats.opening import open_source
+from fewword.formats.input_files import open_source
 from fewword.text.languages import NAMES, chosen_language
 from fewword.text.token_offsets import places_in
 from fewword.text.tokeniser import Rules, Tokeniser

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.common import trained_model
 from benchmarks.speed.measuring import fewword, job, race, versus, write_tables
-from fewword.formats.opening import sources
+from fewword.formats.input_files import sources
 from fewword.pretrained.load import FOR_ENGLISH, pretrained_folder
 from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.layout import Workspace

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.speed.measuring import job, race, versus, write_tables
 from fewword.errors import Tally
-from fewword.formats.opening import sources
+from fewword.formats.input_files import sources
 from fewword.formats.paragraphs import read_paragraphs
 from fewword.workspace.layout import Workspace
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewword.errors import Tally
 from fewword.formats.conll import BRACKETS
-from fewword.formats.opening import open_source
+from fewword.formats.input_files import open_source
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.settings import Columns

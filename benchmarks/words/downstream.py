@@ -15,7 +15,7 @@ from benchmarks.words.tagging import Split, TaggingTask
 from fewword.errors import Tally
 from fewword.formats.atomic_output import write_json
 from fewword.formats.conll import read_conll
-from fewword.formats.opening import open_source
+from fewword.formats.input_files import open_source
 from fewword.metrics import bootstrap, f1_of_counts
 from fewword.text.arrays import text_hashes
 from fewword.text.token_store import TokenStore

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.common import trained_model
-from fewword.compare.permutation_test import CompareSettings, Uses, compare_groups
+from fewword.compare.significance import CompareSettings, Uses, compare_groups
 from fewword.formats.atomic_output import write_json
 from fewword.words.data.contexts import Episodes
 from fewword.words.folder import open_model

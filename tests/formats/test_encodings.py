@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from fewword.errors import InputError, Tally
-from fewword.formats.opening import open_source, sources
+from fewword.formats.input_files import open_source, sources
 
 ASCII_LINES = "So it is.\n" * 30_000
 RUSSIAN = "Суп был холодный, и официант нас не замечал.\n"

@@ -7,8 +7,8 @@ import pytest
 import xlsxwriter
 
 from fewword.errors import InputError, Tally
+from fewword.formats.input_files import open_source
 from fewword.formats.limits import ALWAYS_UNPACKED, LONGEST_LINE
-from fewword.formats.opening import open_source
 from fewword.text.sentence_splitting import IngestSettings, read_sentences
 from fewword.vectors.files import read_vectors
 

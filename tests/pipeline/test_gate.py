@@ -15,8 +15,7 @@ from fewword.errors import InputError
 from fewword.formats.atomic_output import folder_digest
 from fewword.loading import model_folder
 from fewword.metrics import Interval, average_precision_difference
-from fewword.registry import local_store, packaging
-from fewword.registry.versions import Versions
+from fewword.registry import local_store
 from fewword.sentences.skip_thought.pairs import Pairs, gate_pairs
 from fewword.tasks.ray import train_on_node
 from fewword.text.token_store import TokenStore
@@ -145,12 +144,12 @@ def test_corrections_are_learned_and_those_held_out_decide(place, language):
     assert place.root / "data/corrections" in dependencies(Workspace(place.root), "train-tagger")
 
 
-def test_a_clear_loss_in_one_trial_outweighs_a_win_in_another():
+def test_a_clear_loss_in_one_test_outweighs_a_win_in_another():
     gains = {"win": Interval(0.2, 0.1, 0.3), "loss": Interval(-0.2, -0.3, -0.1), "level": Interval(0, -0.1, 0.1)}
     win, loss, level = (GateResult(name, 100, "its rival", gain=gain) for name, gain in gains.items())
-    assert gate.deciding([win, loss]) == 1
-    assert gate.deciding([level, win]) == 1
-    assert gate.deciding([level, GateResult("too few", 3, "its rival")]) == 0
+    assert gate.deciding_test([win, loss]) == 1
+    assert gate.deciding_test([level, win]) == 1
+    assert gate.deciding_test([level, GateResult("too few", 3, "its rival")]) == 0
 
 
 def test_a_tagger_with_other_labels_is_held(place):
@@ -213,17 +212,6 @@ def test_no_gate_item_is_ever_trained_on_as_the_data_grows(place):
     *after, trained = look()
     assert all(old and old <= new for old, new in zip(before, after, strict=True))
     assert not after[-1] & (trained | trained_before)
-
-
-def test_a_registry_from_before_the_gate_still_works(place, cli, tagger_at):
-    mlflow_runs.connect(Workspace(place.root))
-    with mlflow.start_run():
-        for folder in tagger_at:
-            old = packaging.add_version("tagger", folder, {"model_digest": folder_digest(folder), "sample": "false"})
-    place.client.set_registered_model_alias("tagger", "champion", old.version)
-    assert "Version 1" in cli("models", "rollback", "tagger").out
-    assert place.train("tagger")["outcome"] == "promoted"
-    assert int(Versions("tagger").predecessor().version) == 1
 
 
 @pytest.fixture

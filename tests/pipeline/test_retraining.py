@@ -20,7 +20,7 @@ from fewword.kinds import KINDS
 from fewword.tasks import retrain as tasks
 from fewword.vectors.drift import rotation_onto
 from fewword.vectors.files import read_vectors
-from fewword.workspace import new_data
+from fewword.workspace import pin_data
 from fewword.workspace.kinds.words import publish
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
@@ -127,7 +127,7 @@ def test_removed_data_is_refused_and_a_rename_is_not(place, first):
     assert (place.root / "data.dvc").read_text() == pin
     for name, content in kept.items():
         (text / name).write_text(content)
-    assert new_data.removed_data(workspace) == []
+    assert pin_data.removed_data(workspace) == []
 
 
 @pytest.mark.slow
@@ -256,13 +256,13 @@ def test_a_run_waits_for_a_file_that_is_still_being_written(tmp_path):
     (writer := threading.Thread(target=write)).start()
     try:
         with pytest.raises(InputError, match=r"a\.txt: still changing"):
-            new_data.wait_until_settled(Workspace(tmp_path), RetrainSettings(settle_seconds=5.0, patience_minutes=1e-3))
+            pin_data.wait_until_settled(Workspace(tmp_path), RetrainSettings(settle_seconds=5.0, patience_minutes=1e-3))
         threading.Timer(0.5, stop.set).start()
-        settled = new_data.wait_until_settled(Workspace(tmp_path), RetrainSettings(settle_seconds=2.0))
+        settled = pin_data.wait_until_settled(Workspace(tmp_path), RetrainSettings(settle_seconds=2.0))
     finally:
         stop.set()
         writer.join()
-    assert new_data.sizes(settled) == {path: path.stat().st_size}
+    assert pin_data.sizes(settled) == {path: path.stat().st_size}
 
 
 def test_a_file_that_arrives_during_a_stage_fails_it(place):

@@ -148,7 +148,7 @@ def test_a_table_in_python(unpacked):
 @pytest.mark.parametrize(
     ("kind", "body", "cause"),
     [
-        ("words", '{"inputs": [{"word": "a"}]}', "`contexts`"),
+        ("words", '{"inputs": [{"word": "a"}]}', "contexts: field required"),
         ("sentences", '{"inputs": [["a", "b"]]}', "expected a string"),
         ("tagger", "{not json", "not valid JSON"),
         ("tagger", '{"text": "a"}', "exactly one of inputs"),

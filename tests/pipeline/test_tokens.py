@@ -6,9 +6,8 @@ import mlflow
 import numpy as np
 from model2vec import StaticModel
 
-from fewword.workspace.kinds.tokens import publish
+from fewword.tasks.retrain import publish
 from fewword.workspace.layout import Workspace
-from fewword.workspace.params import load_params
 
 
 def test_the_extended_encoder_is_gated_registered_and_published(new_place, tiny_encoder, language, enter):
@@ -27,8 +26,8 @@ def test_the_extended_encoder_is_gated_registered_and_published(new_place, tiny_
     assert place.train("tokens", exclude="quux")["outcome"] == "refused"
 
     workspace = Workspace(place.root)
-    assert publish(workspace, load_params(workspace))["changed"]
-    assert not publish(workspace, load_params(workspace))["changed"]
+    assert publish.fn(workspace.root)["published_encoder"]["changed"]
+    assert not publish.fn(workspace.root)["published_encoder"]["changed"]
     published = StaticModel.from_pretrained(place.root / "published/encoder")
     assert len(published.tokenize(["quux"])[0]) == 1
     (served,) = mlflow.pyfunc.load_model("models:/tokens@champion").predict(["quux"])["vector"]

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fewword.compare.permutation_test import CompareSettings, UnitSums, Uses, compare_groups, draw_equally
+from fewword.compare.significance import CompareSettings, UnitSums, Uses, compare_groups, draw_equally
 
 
 def studies(make_uses, trials):

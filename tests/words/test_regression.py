@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fewword.compare.permutation_test import CompareSettings, Uses
 from fewword.compare.regression import as_numbers, in_order, regress
+from fewword.compare.significance import CompareSettings, Uses
 from fewword.errors import InputError
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from fewword.compare import regression as terms
-from fewword.compare.permutation_test import FEWEST_UNITS, CompareSettings, Uses, compare_groups, interval_around
 from fewword.compare.regression import regress
+from fewword.compare.significance import FEWEST_UNITS, CompareSettings, Uses, compare_groups, interval_around
 from fewword.compare.table import GroupedText
 from fewword.errors import InputError
 from fewword.vectors.neighbours import NEIGHBOURS, nearest

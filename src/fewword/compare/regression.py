@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from fewword.compare.permutation_test import FEWEST_UNITS, CompareSettings, Uses, judge_distance
+from fewword.compare.significance import FEWEST_UNITS, CompareSettings, Uses, judge_distance
 from fewword.errors import InputError
 
 log = logging.getLogger(__name__)

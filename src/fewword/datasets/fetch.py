@@ -20,7 +20,7 @@ from tqdm import tqdm
 
 from fewword.errors import InputError
 from fewword.formats.atomic_output import atomic_write
-from fewword.formats.opening import CODECS, open_source
+from fewword.formats.input_files import CODECS, open_source
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import BRACKETS
-from fewword.formats.opening import open_source
+from fewword.formats.input_files import open_source
 
 TRAIN = 0
 DEV = 1

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewword.errors import InputError, Tally
-from fewword.formats.opening import open_source
+from fewword.formats.input_files import open_source
 
 CHIMERA_SHOTS = (2, 4, 6)
 

@@ -9,7 +9,7 @@ from typing import Self
 
 from fewword.errors import InputError, Tally
 from fewword.formats.csv_files import DELIMITED, names_the_text
-from fewword.formats.opening import EXCEL, HEAD_BYTES, Source
+from fewword.formats.input_files import EXCEL, HEAD_BYTES, Source
 from fewword.formats.tables import is_parquet
 
 log = logging.getLogger(__name__)

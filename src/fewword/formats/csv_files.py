@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 
 from fewword.errors import InputError, Tally
+from fewword.formats.input_files import Source
 from fewword.formats.limits import LONGEST_LINE
-from fewword.formats.opening import Source
 
 DELIMITED = (".csv", ".tsv", ".tab")
 TEXT_NAMES = ("text", "sentence", "sentences", "content", "body", "comment", "review", "tweet", "message", "abstract")

@@ -7,7 +7,7 @@ from typing import Any
 
 from fewword.errors import InputError, Tally
 from fewword.formats.csv_files import names_the_text
-from fewword.formats.opening import Source
+from fewword.formats.input_files import Source
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 _LIST = re.compile(r"\[\s*\{")

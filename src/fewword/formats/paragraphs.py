@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 from fewword.errors import Tally
 from fewword.formats.conll import is_conll, read_conll
 from fewword.formats.csv_files import tabbed_header
-from fewword.formats.opening import Source
+from fewword.formats.input_files import Source
 from fewword.formats.scripts import HAN, HIRAGANA, KATAKANA
 from fewword.formats.tables import LINE, find_text_column, is_table, numbered_frames
 

@@ -22,9 +22,9 @@ from fewword.formats.csv_files import (
     tabbed_header,
 )
 from fewword.formats.headers import header_row, is_header
+from fewword.formats.input_files import EXCEL, Source, open_source
 from fewword.formats.jsonl import looks_like_jsonl, read_records
 from fewword.formats.limits import check_workbook
-from fewword.formats.opening import EXCEL, Source, open_source
 from fewword.formats.scripts import UNSPACED_WORD
 
 log = logging.getLogger(__name__)

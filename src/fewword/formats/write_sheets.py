@@ -16,7 +16,7 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.csv_files import DELIMITED
-from fewword.formats.opening import EXCEL, Source
+from fewword.formats.input_files import EXCEL, Source
 from fewword.formats.tables import LINE
 
 log = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ WEIGHTS = np.array([1.0, 0.8, 0.4]) / 2.2  # of the encoder, BM25 and the topics
 NEIGHBOURS = 5
 FROM_NEIGHBOURS = 0.5
 DOUBT = 0.25  # Added to the sum of the neighbours' weights, which shrinks the mean of distant ones towards zero.
-LEADERS = 3  # feedback passages
-FROM_LEADERS = 0.6
+FEEDBACK_PASSAGES = 3  # feedback passages
+FEEDBACK_WEIGHT = 0.6
 
 
 class Ranked(NamedTuple):
@@ -48,9 +48,9 @@ def _from_neighbours(scores: np.ndarray, likeness: np.ndarray, head: np.ndarray)
     return (weights * scores[head][nearest]).sum(axis=1) / (weights.sum(axis=1) + DOUBT)
 
 
-def _from_leaders(scores: np.ndarray, likeness: np.ndarray, head: np.ndarray) -> np.ndarray:
+def _relevance_feedback(scores: np.ndarray, likeness: np.ndarray, head: np.ndarray) -> np.ndarray:
     """Pseudo-relevance feedback: each passage's similarity to the top few, which are weighted by a softmax."""
-    leaders = largest(scores[head], LEADERS)
+    leaders = largest(scores[head], FEEDBACK_PASSAGES)
     weights = np.exp(scores[head][leaders] - scores[head].max())
     return _standardised(likeness[:, leaders] @ weights, head)
 
@@ -80,6 +80,6 @@ def fused(
     both = torch.from_numpy(np.hstack([vectors, topics]))
     likeness = (both @ both[head].T / 2).numpy()
     scores += FROM_NEIGHBOURS * _from_neighbours(scores, likeness, head)
-    scores += FROM_LEADERS * _from_leaders(scores, likeness, head)
+    scores += FEEDBACK_WEIGHT * _relevance_feedback(scores, likeness, head)
     order = np.argsort(-scores, kind="stable")
     return Ranked(rows[order], scores[order])

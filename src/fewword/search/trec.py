@@ -9,7 +9,7 @@ from urllib.parse import quote
 import polars as pl
 
 from fewword.errors import InputError, Tally
-from fewword.formats.opening import EXCEL, Source, open_source
+from fewword.formats.input_files import EXCEL, Source, open_source
 from fewword.formats.tables import is_table, numbered_table, plain_name, text_column_first
 from fewword.search.query import Index, Where
 from fewword.text.sentence_splitting import IngestSettings

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_write, check_output
-from fewword.formats.opening import open_source
+from fewword.formats.input_files import open_source
 from fewword.formats.tables import LINE, is_parquet, is_table, numbered_frames, parquet_batches, text_column_first
 from fewword.sentences.pretrained import PretrainedPredictor
 from fewword.sentences.skip_thought.predictor import TEXTS_A_BATCH, GRUPredictor

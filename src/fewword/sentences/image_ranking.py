@@ -16,7 +16,7 @@ from torch.nn import functional
 
 from fewword.devices import choose_device
 from fewword.errors import InputError, Tally
-from fewword.formats.opening import Source, open_source
+from fewword.formats.input_files import Source, open_source
 from fewword.formats.tables import find_column, numbered_table, plain_name, text_column_first
 from fewword.metrics import ranks_of
 from fewword.pretrained.vision import image_features

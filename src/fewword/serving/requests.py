@@ -46,7 +46,9 @@ async def read_body(request: Request) -> bytes:
 def _json_of(body: bytes) -> Any:
     try:
         return json.loads(body)
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise InputError("the request is nested too deeply.") from None
+    except ValueError as error:
         raise InputError(f"the request is not valid JSON ({error}).") from None
 
 

@@ -35,8 +35,6 @@ def _migrate(manifest: Manifest) -> Manifest:
             return manifest | {"architecture": "gru"}
         case "sentences", 2:
             return manifest | {"architecture": "pretrained"}
-        case "index", 1:
-            return manifest | {"language": "en"}
     return manifest
 
 

@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save
 
 from fewword.errors import InputError
 from fewword.formats.atomic_output import atomic_folder, check_output, read_json, write_json
-from fewword.formats.opening import LFS_POINTER, refuse_pointer
+from fewword.formats.input_files import LFS_POINTER, refuse_pointer
 from fewword.storage import migrations
 from fewword.storage.digests import CARD, MANIFEST, check_digests, own_parts, record_digests
 from fewword.storage.migrations import Manifest

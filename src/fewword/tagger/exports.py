@@ -15,8 +15,8 @@ import polars as pl
 from fewword.errors import InputError, Tally
 from fewword.formats import write_sheets
 from fewword.formats.atomic_output import atomic_write, check_output
+from fewword.formats.input_files import Source, open_source
 from fewword.formats.jsonl import json_line
-from fewword.formats.opening import Source, open_source
 from fewword.formats.write_sheets import Highlights
 from fewword.tagger import label_studio
 from fewword.tagger.api import Tagger

@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from fewword.errors import InputError, Tally
-from fewword.formats.opening import list_files
+from fewword.formats.input_files import list_files
 from fewword.text.sentence_splitting import Batches, IngestSettings, read_sentences, stored_sentences, write_sentences
 from fewword.text.token_store import TokenStore
 from fewword.text.tokeniser import Tokeniser

@@ -9,7 +9,7 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats import paragraphs as prose
-from fewword.formats.opening import Source, list_files, sources
+from fewword.formats.input_files import Source, list_files, sources
 from fewword.formats.paragraphs import read_paragraphs
 from fewword.formats.scripts import UNSPACED
 from fewword.formats.tables import LINE, find_column, is_table, numbered_frames, text_column_first

@@ -13,7 +13,7 @@ import sentencex
 
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import BRACKETS
-from fewword.formats.opening import sources
+from fewword.formats.input_files import sources
 from fewword.formats.paragraphs import Paragraph, read_paragraphs
 from fewword.settings import Settings
 from fewword.text.languages import ENGLISH, Language, chosen_language, warn_if_another

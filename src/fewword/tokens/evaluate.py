@@ -35,8 +35,8 @@ def split_of(sentences: pl.Series, split: str) -> pl.Series:
 class SentenceSearch:
     """Each item is a word and one of its sentences, which the word alone must find among sentences without it."""
 
-    def __init__(self, sentences: pl.Series, words: Sequence[str]) -> None:
-        corpus = WordCorpus(sentences)
+    def __init__(self, sentences: pl.Series, language: str, words: Sequence[str]) -> None:
+        corpus = WordCorpus(sentences, language=language)
         uses = corpus.uses(words, SENTENCES_A_WORD)
         self.items = [WordUses(use.word, [context]) for use in uses for context in use.contexts]
         self._rivals = corpus.sentences.gather(np.argsort(uniform_hash(text_hashes(corpus.sentences)))[:RIVALS])
@@ -54,9 +54,8 @@ class SentenceSearch:
         return 1 / ranks_of(own, np.column_stack([own, others]))
 
 
-def score_tokens(folder: Path, original: Path, sentences: pl.Series, words: Sequence[str]) -> list[dict[str, Any]]:
+def score_tokens(folder: Path, original: Path, search: SentenceSearch) -> list[dict[str, Any]]:
     """A row for each of the two encoders, with the paired MRR difference. Empty if no word has a held-out sentence."""
-    search = SentenceSearch(sentences, words)
     if not search.items:
         return []
     scores = {OURS: search.reciprocal_ranks(folder), ORIGINAL: search.reciprocal_ranks(original)}

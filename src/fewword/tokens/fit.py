@@ -1,5 +1,6 @@
 """Trains only the new embeddings, by distillation. The target blends a word's subword encoding with its initial one."""
 
+import math
 import time
 from collections.abc import Sequence
 
@@ -74,9 +75,8 @@ def fit_rows(
     """`kept` is the weight of each word's subword encoding in its target. Its `guessed` row has the rest."""
     rows = guessed.to(encoder.table.device, copy=True)
     shares = torch.tensor(kept).to(rows)
-    blended = np.flatnonzero(kept > 0)
-    batches = np.array_split(blended, -(-len(blended) // WORDS_A_BATCH)) if len(blended) else []
-    each = Budget(budget.steps, budget.minutes and budget.minutes / max(len(batches), 1))
+    batches = np.array_split(np.arange(len(uses)), math.ceil(len(uses) / WORDS_A_BATCH))
+    each = Budget(budget.steps, budget.minutes and budget.minutes / len(batches))
     for some in tqdm(batches, desc="training the new rows", unit="batch", delay=5, leave=False):
         rows[some] = _fit_some([uses[number] for number in some], rows[some], shares[some], encoder, each)
     return rows

@@ -14,7 +14,7 @@ from fewword.pretrained.substitutes import ContextReader, SubstituteScorer
 from fewword.text.arrays import offsets_of, text_hashes, uniform_hash
 from fewword.tokens.candidates import WordCorpus, WordUses
 
-SHARPNESS = 4.0  # inverse temperature of the softmax over substitutes
+INVERSE_TEMPERATURE = 4.0  # inverse temperature of the softmax over substitutes
 DISCOUNT = 0.5  # Logit adjustment: the share of a substitute's prior logit that is subtracted.
 OWN_WORD = 0.3  # The penalty, times log count, on a word that the corpus uses: it is likelier a sibling than a synonym.
 CLAIMED = 1.5  # The penalty on a substitute that fits another word better, times the gap between the two scores.
@@ -76,7 +76,7 @@ class SubstituteMean:
         scores = (scores - OWN_WORD * self._in_corpus).log_softmax(dim=1)
         shortfall = (scores.amax(dim=0) - scores).clamp(max=MOST_SHORTFALL)
         scores -= CLAIMED * shortfall * (2 * scores).softmax(dim=1).amax(dim=0)
-        shares = (SHARPNESS * scores).softmax(dim=1)
+        shares = (INVERSE_TEMPERATURE * scores).softmax(dim=1)
         lengths = shares @ self._rows.norm(dim=1, keepdim=True)
         return InitialRows(F.normalize(shares @ self._rows, dim=1) * lengths, _best(scores, self.words))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import read_json
-from fewword.formats.opening import Source
+from fewword.formats.input_files import Source
 from fewword.vectors.word_vectors import Vectors
 
 log = logging.getLogger(__name__)

@@ -16,8 +16,8 @@ import numpy as np
 import polars as pl
 
 from fewword.errors import InputError, Tally
+from fewword.formats.input_files import CODECS, Source, open_source
 from fewword.formats.limits import LONGEST_LINE
-from fewword.formats.opening import CODECS, Source, open_source
 from fewword.vectors.fasttext_spacy import FASTTEXT_START, read_fasttext, read_spacy, spacy_vocabulary
 from fewword.vectors.word_vectors import Vectors
 

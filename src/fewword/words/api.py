@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from fewword.errors import InputError, Tally
+from fewword.formats.input_files import open_source
 from fewword.formats.jsonl import read_records
-from fewword.formats.opening import open_source
 from fewword.storage.model_folder import Model
 from fewword.text.characters import SLOT
 from fewword.text.corpus import Corpus

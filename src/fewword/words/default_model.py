@@ -21,7 +21,7 @@ from fewword.words.settings import TrainSettings
 
 SUBSTITUTES = "substitutes"
 DISCOUNT = 0.6  # Logit adjustment: the share of a substitute's prior logit that is subtracted.
-SHARPNESS = 1.5  # inverse temperature of the softmax over substitutes
+INVERSE_TEMPERATURE = 1.5  # inverse temperature of the softmax over substitutes
 
 
 @dataclass(kw_only=True)
@@ -41,7 +41,7 @@ class DefaultPredictor(WordsPredictor):
         vectors = []
         beliefs = []
         for scores in self.scorer.in_parts(states, self.vectors.rules.stems(episodes.words)):
-            vectors.append((SHARPNESS * scores).softmax(dim=1) @ centred)
+            vectors.append((INVERSE_TEMPERATURE * scores).softmax(dim=1) @ centred)
             beliefs.append(scores.softmax(dim=1).topk(NEIGHBOURS).values.sum(dim=1))
         return unit(torch.cat(vectors).numpy()), torch.cat(beliefs).numpy()
 

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_write, check_output
-from fewword.formats.opening import open_source
+from fewword.formats.input_files import open_source
 from fewword.text.corpus import Corpus, corpus_paths, read_corpus
 from fewword.text.sentence_splitting import IngestSettings
 from fewword.text.token_store import TokenStore

@@ -10,7 +10,7 @@ from typing import Any, Self
 from fewword.environment import bypass_for_loopback
 from fewword.errors import InputError
 from fewword.formats.atomic_output import atomic_write, read_json, write_json
-from fewword.formats.opening import list_files
+from fewword.formats.input_files import list_files
 from fewword.kinds import KINDS
 
 DATA_FOLDERS = ("text", "vectors", "labelled", "corrections", "domain", "benchmarks")

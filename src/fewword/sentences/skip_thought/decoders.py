@@ -66,7 +66,7 @@ class Decoders(nn.Module):
             width = min(table.shape[1], part.shape[1])
             table[:, :width] += (part - part.mean(dim=0))[:, :width]
 
-    def _surprise(self, states: Tensor, words: Tensor) -> Tensor:
+    def _cross_entropy(self, states: Tensor, words: Tensor) -> Tensor:
         words = (words + 1) % (self.end + 1)  # the end mark is common, so it goes first
         if isinstance(self.softmax, nn.Linear):
             return functional.cross_entropy(self.softmax(states), words)
@@ -97,5 +97,5 @@ class Decoders(nn.Module):
         for decoder, (source, target) in zip(self.sides, (pairs, pairs.flip(0)), strict=False):
             conditions = torch.zeros_like(vectors).index_copy(0, target, vectors[source]) * CONDITION_LENGTH
             is_target = torch.isin(sentence, target)
-            losses.append(self._surprise(decoder(inputs, sizes, conditions)[is_target], words[is_target]))
+            losses.append(self._cross_entropy(decoder(inputs, sizes, conditions)[is_target], words[is_target]))
         return torch.stack(losses)

@@ -84,7 +84,7 @@ class GRUEncoder(nn.Module):
         self.norm = nn.BatchNorm1d(self.width, affine=False)  # fixed once training ends
 
     def embed(self, batch: PackedBatch) -> Tensor:
-        return self.word_vectors(batch.words, batch.vectors)  # (forms, word width)
+        return self.words(batch.words) + batch.vectors @ self.expansion  # (forms, word width)
 
     def features(self, batch: PackedBatch, forms: Tensor) -> Tensor:
         """(sentences, width), longest first: the pooled states, and the mean word vector.
@@ -99,10 +99,6 @@ class GRUEncoder(nn.Module):
             lengths = batch.sentence.bincount()
             parts.append(functional.embedding_bag(batch.forms[0][order], forms, lengths.cumsum(0) - lengths))
         return torch.cat(parts, dim=1)
-
-    def word_vectors(self, own: Tensor, base: Tensor) -> Tensor:
-        """As `embed` gives them: `own` is a word's number or 0, and `base` its base vector or zeros."""
-        return self.words(own) + base @ self.expansion
 
     def standardised(self, features: Tensor) -> Tensor:
         """Batch normalisation, then L2 normalisation of each part."""

@@ -14,9 +14,9 @@ from filelock import FileLock
 
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_write
+from fewword.formats.input_files import open_source, sources
 from fewword.formats.jsonl import json_line, read_records
 from fewword.formats.label_columns import label_key, listed
-from fewword.formats.opening import open_source, sources
 from fewword.tagger.data.labelled import joined, read_sources
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.settings import Columns

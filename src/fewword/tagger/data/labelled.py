@@ -12,8 +12,8 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
+from fewword.formats.input_files import Source, sources
 from fewword.formats.label_columns import LABEL_NAMES, find_label_column, holds_label, holds_labels, label_key, listed
-from fewword.formats.opening import Source, sources
 from fewword.formats.tables import find_column, numbered_table, plain_name
 from fewword.tagger.data.annotations import (
     UNTYPED,

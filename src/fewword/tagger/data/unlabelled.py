@@ -8,7 +8,7 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
-from fewword.formats.opening import Source
+from fewword.formats.input_files import Source
 from fewword.formats.tables import LINE, is_table, numbered_frames
 from fewword.tagger.data.annotations import text_columns, tokenise_rows
 from fewword.text.token_offsets import Tokenised

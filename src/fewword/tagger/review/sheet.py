@@ -11,8 +11,8 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats import write_sheets
+from fewword.formats.input_files import Source, open_source
 from fewword.formats.label_columns import label_key
-from fewword.formats.opening import Source, open_source
 from fewword.tagger.data.corrections import Span
 from fewword.tagger.data.unlabelled import read_rows
 from fewword.tagger.exports import highlights_of, sheet_cells

@@ -25,10 +25,10 @@ from fewword.words.predictor import WordsPredictor
 STATE_WORDS = 6_000  # An encoder with no masked-LM head reads two contexts of this many training words.
 CENTRE_WORDS = 300  # A masked language model needs only these, for its mean state.
 FEW_SUBSTITUTES = 500
-NEAR_RIVALS = 150  # hard negatives
-RANDOM_RIVALS = 50  # uniformly sampled negatives
+HARD_NEGATIVES = 150  # hard negatives
+RANDOM_NEGATIVES = 50  # uniformly sampled negatives
 STEPS = 150
-SHARPNESS = 40.0  # inverse softmax temperature
+INVERSE_TEMPERATURE = 40.0  # inverse softmax temperature
 
 
 def _linear_map(inputs: Tensor, outputs: Tensor, strength: float) -> Tensor:
@@ -87,11 +87,11 @@ def _unweighted(reader: ContextReader, data: TrainingData, seed: int) -> Encoder
 
 def fit_weights(guesses: Tensor, clues: Tensor, log_shots: Tensor, rows: np.ndarray, vectors: Vectors) -> np.ndarray:
     """Fit the clues' weights by a sampled softmax over the true vector, hard negatives and random negatives."""
-    near = nearest((guesses + 0.3 * clues[:, 0]).numpy(), vectors, rows, NEAR_RIVALS)[0]
-    drawn = np.random.default_rng(0).integers(len(vectors), size=(len(rows), RANDOM_RIVALS))
+    near = nearest((guesses + 0.3 * clues[:, 0]).numpy(), vectors, rows, HARD_NEGATIVES)[0]
+    drawn = np.random.default_rng(0).integers(len(vectors), size=(len(rows), RANDOM_NEGATIVES))
     candidates = torch.from_numpy(np.hstack([rows[:, None], near, drawn]))
     stands_for = torch.zeros(candidates.shape[1])
-    stands_for[-RANDOM_RIVALS:] = np.log(len(vectors) / RANDOM_RIVALS)  # the log Q correction
+    stands_for[-RANDOM_NEGATIVES:] = np.log(len(vectors) / RANDOM_NEGATIVES)  # the log Q correction
     parts = torch.cat([guesses[:, None], clues], dim=1)  # (words, 1 + clues, dimensions)
     directions = torch.from_numpy(vectors.directions)
     pieces = zip(parts.split(256), candidates.split(256), strict=True)
@@ -101,7 +101,7 @@ def fit_weights(guesses: Tensor, clues: Tensor, log_shots: Tensor, rows: np.ndar
     for _ in range(STEPS):
         lengths = mixed(guesses, clues, log_shots, weights).norm(dim=1, keepdim=True).clamp(min=1e-6)
         cosines = mixed(scores[:, 0], scores[:, 1:], log_shots, weights) / lengths
-        log_chance = (SHARPNESS * cosines + stands_for).log_softmax(dim=1)[:, 0]
+        log_chance = (INVERSE_TEMPERATURE * cosines + stands_for).log_softmax(dim=1)[:, 0]
         optimiser.zero_grad()
         (-(0.3 * log_chance).exp().mean()).backward()  # Generalised cross-entropy: hopeless words count little.
         optimiser.step()

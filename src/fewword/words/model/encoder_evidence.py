@@ -23,7 +23,7 @@ from fewword.words.data.mentions import hidden_in
 
 MOST_READ = 6  # of a word's contexts
 DISCOUNT = 0.7  # Logit adjustment: the share of a substitute's prior logit that is subtracted.
-SHARPNESS = 2.0  # inverse temperature of the softmax over substitutes
+INVERSE_TEMPERATURE = 2.0  # inverse temperature of the softmax over substitutes
 RIVALS = 100  # nearest known words that are averaged
 # All the clues come from the encoder, except the rivals: those are means of the prediction's nearest known words.
 MAP_CLUES = ("state", "state, half whitened", "state, whitened")
@@ -87,7 +87,7 @@ class EncoderEvidence:
             return torch.zeros(len(states), self.vectors.dimensions)
         known = self._centred[torch.from_numpy(self.substitute_rows)]
         parts = self._scorer.in_parts(states, self.vectors.rules.stems(words))
-        return torch.cat([(SHARPNESS * scores).softmax(dim=1) @ known for scores in parts])
+        return torch.cat([(INVERSE_TEMPERATURE * scores).softmax(dim=1) @ known for scores in parts])
 
     def read(self, episodes: Episodes) -> tuple[Tensor, Tensor]:
         """The encoder's clues, (words, ENCODER_CLUES, dimensions), and the log of each word's number of contexts."""

@@ -1,7 +1,7 @@
 """HiCE (Hu et al. 2019): a context encoder, a multi-context aggregator and a character CNN.
 
 `NarrowHiCE` uses a narrow network only for attention weights, which pool the frozen full-width vectors.
-`PaperHiCE` is a lighter form of the authors' network. The faithful one is `PublishedHiCE`, in `paper.py`.
+`LightHiCE` is a lighter form of the authors' network. The faithful one is `PublishedHiCE`, in `paper.py`.
 """
 
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ from fewword.words.settings import TrainSettings
 MARKS = -PADDING  # window entries below zero: padding, the masked word, an unknown word
 ROWS_IN_CACHE = 4_096
 
-CONTEXTS_IN_CACHE = 192  # `PaperHiCE` encodes this many at a time on a CPU
+CONTEXTS_IN_CACHE = 192  # `LightHiCE` encodes this many at a time on a CPU
 NEAR = 3  # tokens on each side that the narrow encoder reads in order
 
 
@@ -162,7 +162,7 @@ class HiCE(nn.Module):
         return []
 
 
-class PaperHiCE(HiCE):
+class LightHiCE(HiCE):
     def __init__(self, settings: TrainSettings, vectors: Vectors) -> None:
         width = vectors.dimensions
         super().__init__(settings, width)

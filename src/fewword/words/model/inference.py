@@ -10,7 +10,7 @@ from torch import Tensor
 from fewword.text.arrays import splitmix64
 from fewword.vectors.word_vectors import Vectors
 from fewword.words.data.contexts import Episodes, spell
-from fewword.words.model.hice import HiCE, NarrowHiCE, PaperHiCE
+from fewword.words.model.hice import HiCE, LightHiCE, NarrowHiCE
 from fewword.words.model.paper import PublishedHiCE
 from fewword.words.settings import TrainSettings
 
@@ -25,7 +25,7 @@ def build_network(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(settings.seed)
         if settings.architecture == "paper":
-            network: HiCE = PaperHiCE(settings, vectors)
+            network: HiCE = LightHiCE(settings, vectors)
         elif settings.architecture == "published":
             network = PublishedHiCE(settings, vectors)
         else:

@@ -55,8 +55,8 @@ def evaluate(workspace: Workspace, params: Params, out: Path) -> None:
     folder = workspace.model("tokens")
     model = ExtendedEncoder.open(folder)
     added = model.words.filter("added")
-    sentences, _ = sentences_of(workspace, params, "test")
-    rows = score_tokens(folder, original_encoder(workspace, params), sentences, added["word"].to_list())
+    search = SentenceSearch(*sentences_of(workspace, params, "test"), added["word"].to_list())
+    rows = score_tokens(folder, original_encoder(workspace, params), search)
     shown = added.head(SHOWN_WORDS).select("word", "count", pl.col("neighbours").list.join(", "), "reason")
     results = {"split": "test", "sample": workspace.is_sample("tokens"), "verdict": model.verdict}
     write_json(out / "results.json", results | {"search": rows, "added": len(added), "words": shown.to_dicts()})
@@ -83,7 +83,7 @@ class TokensTest(GateTest):
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         words = {word for folder in models for word in ExtendedEncoder.open(folder).words.filter("added")["word"]}
         self._original = original_encoder(workspace, params)
-        self._search = SentenceSearch(sentences_of(workspace, params, "gate")[0], sorted(words))
+        self._search = SentenceSearch(*sentences_of(workspace, params, "gate"), sorted(words))
         self.clusters = np.arange(len(self._search.items))
 
     def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:

@@ -24,6 +24,7 @@ from fewword.formats.limits import MOST_LAYERS, Expansion, short_lines
 
 log = logging.getLogger(__name__)
 
+
 # Each further candidate is one more way to misread a short file, so only encodings in wide use are guessed.
 UNICODE = ("utf-8", "utf-8-sig", "utf-16")
 LATIN = ("cp1252", "cp1250", "cp1254", "mac-roman")

@@ -14,6 +14,7 @@ from fewword.workspace.stage_outputs import Snapshot, first_change, snapshot
 
 log = logging.getLogger(__name__)
 
+
 SHRUNK = 0.9  # A file that is left with less than this share of its size has lost data.
 
 
