@@ -13,7 +13,8 @@ run: $(INSTALLED)  ## the whole pipeline; on the sample while data/ has nothing 
 	test -d data || $(BIN)/fewword init .
 	$(BIN)/fewword run
 
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+# Left in their own order, the long tests of the pipeline start early, and both workers end at about the same time.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test: $(INSTALLED)
 	$(PYTEST) -m "not slow"

@@ -21,7 +21,6 @@ from fewword.tasks import retrain as tasks
 from fewword.vectors.drift import rotation_onto
 from fewword.vectors.files import read_vectors
 from fewword.workspace import pin_data
-from fewword.workspace.kinds.words import publish
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
 from fewword.workspace.params import RetrainSettings, load_params
@@ -45,13 +44,12 @@ def second_night(first_night, tmp_path_factory):
     place.add_word("quux")
     place.add_books([100])
     place.set({"train-tagger": {"learning_rate": 1e-9}})
-    workspace = Workspace(place.root)
     with mock.patch.dict(os.environ):
         mlflow.set_tracking_uri(None)
         night = tasks.pin_data.fn(place.root, allow_removed=False)
         place.prepare()
         night |= {kind: place.train(kind) for kind in ("words", "tagger", "sentences")}
-        night["published"] = publish(workspace, load_params(workspace))
+        night |= tasks.publish.fn(place.root)
         mlflow.set_tracking_uri(None)
     return place, night
 

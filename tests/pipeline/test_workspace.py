@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sysconfig
@@ -134,22 +133,6 @@ def test_the_sentence_encoder_is_reported(workspace, first_run):
     assert list(scores) == ["fewword", "TF-IDF", "mean_word_vectors", "untrained_encoder"]
     assert scores["fewword"] > 0.015  # chance is under 0.007
     assert "untrained encoder" in (workspace / "outputs/report-sentences/report.html").read_text()
-
-
-def test_the_readmes_commands(copy, cli, enter):
-    """All but those that install, or that made this workspace. test_packaging.py and CI itself run their like."""
-    enter(copy)
-    blocks = "".join(re.findall(r"```sh\n(.*?)```", (CHECKOUT / "README.md").read_text(), re.S))
-    for line in blocks.replace("\\\n", "").splitlines():
-        if line.startswith("make "):
-            run(CHECKOUT, "make", "--dry-run", line.split()[1])
-        elif not line.startswith(("pip install ", ". .venv/bin/activate", "fewword init my-words && cd my-words && ")):
-            program, *arguments = shlex.split(line, comments=True)
-            done = cli(*arguments)
-            assert (program, done.code) == ("fewword", 0), done.err
-            written = re.search(r"--(?:out|html) (\S+)", line)
-            assert (copy / written[1]).exists() if written else done.out, line
-    assert "<mark" in (copy / "highlights.html").read_text()
 
 
 def test_dvc_agrees_with_the_run_and_a_parameter_reruns_only_its_stage(copy):

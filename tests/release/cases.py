@@ -59,3 +59,7 @@ WIDER_TOLERANCES = {
     "tokens-byte-level": 0.01,  # This model computes in half precision, and an index stores some numbers so.
     **{name: 0.01 for name in LATER if name.startswith("search an index")},
 }
+
+
+# The release's answer was wrong in these places. It cut a long text short.
+CORRECTED = {"registered tokens": ("answer[2].vector",)}

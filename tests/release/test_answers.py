@@ -7,7 +7,7 @@ import pytest
 import fewword
 from tests.release.answers import ask, model
 from tests.release.archives import recorded, unpack
-from tests.release.cases import CASES, WIDER_TOLERANCES
+from tests.release.cases import CASES, CORRECTED, WIDER_TOLERANCES
 from tests.release.matching import TOLERANCE, changed_values
 
 EVERY_CASE = [(release, name) for release, cases in CASES.items() for name in cases]
@@ -23,7 +23,8 @@ def folder_of(tmp_path_factory):
 def test_a_stored_thing_gives_the_same_answer(release, name, folder_of, cli, monkeypatch):
     monkeypatch.chdir(folder_of(release))
     answer = ask(cli, *CASES[release][name])
-    assert changed_values(recorded(release)[name], answer, WIDER_TOLERANCES.get(name, TOLERANCE)) == []
+    changes = changed_values(recorded(release)[name], answer, WIDER_TOLERANCES.get(name, TOLERANCE))
+    assert [change for change in changes if not change.startswith(CORRECTED.get(name, ()))] == []
 
 
 @pytest.mark.parametrize(("release", "name"), MODEL_CASES)

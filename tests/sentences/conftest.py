@@ -34,7 +34,7 @@ def corpus(books):
 @pytest.fixture(scope="session")
 def encoder_folder(corpus, model_folder, tmp_path_factory):
     out = tmp_path_factory.mktemp("sentences") / "model"
-    encoder, _ = train_on_store(
+    encoder = train_on_store(
         *corpus, Lookup.of(None, model_folder), EncoderSettings(width=32, steps=60, batch_size=128)
     )
     encoder.save(out)

@@ -13,9 +13,7 @@ from fewword.words.lookup import Lookup
 @pytest.fixture(scope="module")
 def writer(corpus, language, tmp_path_factory):
     small = {"width": 48, "word_width": 16, "batch_size": 96, "learning_rate": 0.02, "steps": 150}
-    encoder, _ = train_on_store(
-        *corpus, Lookup(language.vectors), EncoderSettings(preset="paper", **small).with_preset()
-    )
+    encoder = train_on_store(*corpus, Lookup(language.vectors), EncoderSettings(preset="paper", **small).with_preset())
     encoder.save(folder := tmp_path_factory.mktemp("writer") / "model")
     return folder
 

@@ -29,8 +29,8 @@ DOCUMENTS = [
 KILLED = """
 import os, signal, sys
 from fewword.cli.main import main
-from fewword.sentences.index import building
-building.write_keywords = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+from fewword.search import index
+index.write_keywords = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 main()
 """
 

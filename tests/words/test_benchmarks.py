@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from benchmarks.words.skipgram_updates import SkipGramUpdates
-from benchmarks.words.tagging import Split, TaggingTask, f1, units
+from benchmarks.words.tagging import Split, TaggingTask, units
+from fewword.metrics import f1_of_counts
 from fewword.vectors.neighbours import nearest_words
 from fewword.words.data.mentions import locate
 
@@ -31,7 +32,7 @@ def test_spans_and_their_f1():
         (5, 6, "b"),
     }
     assert units(["B", "I", "B"], spans=True) == {(0, 2, ""), (2, 3, "")}
-    assert f1(np.array([1, 2, 3])) == pytest.approx(0.4)
+    assert f1_of_counts(np.array([1, 2, 3])) == pytest.approx(0.4)
 
 
 def test_the_tagger_can_use_nothing_but_the_vectors():
@@ -43,5 +44,5 @@ def test_the_tagger_can_use_nothing_but_the_vectors():
     with_vectors, without = (
         task.train_and_count(torch.cat([torch.eye(2), torch.eye(2) * scale]), unknown, seed=0) for scale in (1, 0)
     )
-    assert f1(with_vectors.sum(axis=0)).tolist() == [1, 1]
-    assert f1(without.sum(axis=0)).tolist() == [0.5, 0.5]
+    assert f1_of_counts(with_vectors.sum(axis=0)).tolist() == [1, 1]
+    assert f1_of_counts(without.sum(axis=0)).tolist() == [0.5, 0.5]

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fewword
+from fewword.storage.digests import record_digests
 from fewword.text.token_store import TokenStore
 from fewword.vectors.files import write_vectors
 from fewword.vectors.phrases import join_phrases, phrases_in
@@ -73,6 +74,6 @@ def test_a_model_reads_phrases_as_its_vectors_do(language, files, tmp_path, capl
 
     manifest = json.loads((shutil.copytree(tmp_path / "model", tmp_path / "plain") / "model.json").read_text())
     del manifest["facts"]["vectors"]["phrases"]  # a model that was trained word by word is still read so
-    del manifest["digests"]
     (tmp_path / "plain/model.json").write_text(json.dumps(manifest))
+    record_digests(tmp_path / "plain")
     assert fewword.load(tmp_path / "plain").infer("zorb", contexts).error

@@ -35,23 +35,10 @@ def serve(
 
 
 app.add_typer(workspace.app)
-
-
-app.add_typer(workspace.app)
-
-
 app.command()(serve)
-
-
 app.add_typer(registry.app, name="models")
-
-
 app.add_typer(words.app, name="words")
-
-
 app.add_typer(tagger.app, name="tagger")
-
-
 app.add_typer(sentences.app, name="sentences")
 
 

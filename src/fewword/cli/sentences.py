@@ -175,9 +175,7 @@ def evaluate(
     reading: options.Reading,
     table: Annotated[Path | None, typer.Argument(metavar="TABLE", help="Texts with a label each.")] = None,
     model: AnyEncoder = None,
-    within: Annotated[
-        Path | None, typer.Option("--in", metavar="DIR", help="An index to evaluate_search instead.")
-    ] = None,
+    within: Annotated[Path | None, typer.Option("--in", metavar="DIR", help="An index to judge instead.")] = None,
     queries: Queries = None,
     qrels: Annotated[Path | None, typer.Option(metavar="FILE", help="Judgements, as BEIR or TREC has them.")] = None,
     label_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of labels.")] = None,
