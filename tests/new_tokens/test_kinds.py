@@ -4,6 +4,7 @@ import json
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 import transformers
@@ -11,6 +12,7 @@ from safetensors.torch import load_file
 
 import fewword
 from fewword.formats.atomic_output import folder_digest
+from fewword.tokens.candidates import WordCorpus
 from fewword.words.neighbours import neighbours_in
 from tests.tiny_encoders import MAKERS
 
@@ -134,3 +136,15 @@ def test_an_encoder_with_code_of_its_own_is_refused(extend, tiny_encoder, tmp_pa
 def test_options_for_vector_files_are_refused(extend, tmp_path):
     extend("model2vec", "--new-only").refused("for vector files")
     extend("model2vec", out=tmp_path / "plus.vec").refused("names a vector file")
+
+
+def test_a_listed_phrase_or_name_with_punctuation_is_counted():
+    sentences = ["The FX-9 leaks near the heat exchanger.", "An fx-9, or an FX-90?", "FX-9 or FX-9.", "Heat it."]
+    counts = WordCorpus(pl.Series(sentences)).mentions(["fx-9", "heat exchanger", "heat", "c++"])
+    assert counts.tolist() == [4, 1, 2, 0]
+
+
+def test_the_table_counts_a_listed_phrase(extend, language):
+    phrase = " ".join(language.sentences(3, 6, "Zorblat")[0].lower().split()[2:4])
+    row = extend("model2vec", words=[phrase]).table[phrase]
+    assert row["count"] == row["contexts_used"] > 0

@@ -13,6 +13,7 @@ from fewword.formats.atomic_output import read_json
 from fewword.pretrained import load
 from fewword.search.query import Index, for_a_terminal
 from fewword.sentences.encode_file import TextFile
+from fewword.text.languages import chosen_language
 from fewword.text.sentence_splitting import IngestSettings
 from fewword.vectors.files import read_vectors, write_vectors
 from fewword.vectors.word_vectors import Vectors
@@ -183,3 +184,20 @@ def test_a_plot_says_when_no_font_has_its_letters(caplog):
     assert not caplog.text
     families_for("\U00030000")
     assert "No installed font" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("code", "lines"),
+    [
+        ("el", ["Η πόρτα της αποθήκης δεν κλείνει καλά.", "Ο εκτυπωτής στο γραφείο δεν τραβάει χαρτί."]),
+        ("zh", ["仓库的门关不上。", "办公室的打印机不进纸。"]),
+        ("vi", ["Cửa nhà kho không đóng được.", "Máy in trong văn phòng bị kẹt giấy."]),
+    ],
+)
+def test_mixed_text_has_the_language_of_most_of_it(code, lines):
+    english = ["The pump in the second hall leaks at the seal.", "The freezer in the canteen is too warm."]
+    titles = ["printer jam", "pump leaks again", "reset password", "badge reader broken", "new laptop request"]
+    assert chosen_language(None, lines + english * 2) == "en"
+    assert chosen_language(None, [" ".join(lines * 5 + english * 10)]) == "en"
+    assert chosen_language(None, lines + titles * 2) == "en"
+    assert chosen_language(None, english + lines * 2) == code

@@ -119,3 +119,15 @@ def test_a_trend_over_years_too_small_to_compare_one_by_one(compare, language, t
     assert trend["p_value"] < 0.01
     assert trend["towards"].split()[0] in language.topics[2]
     assert trend["away_from"].split()[0] in language.topics[1]
+
+
+def test_a_missing_number_is_a_blank_but_a_name_is_a_name(compare, confounded):
+    spellings = ["NA", "n/a", "NaN", "null", "#N/A", "-", ".", "#DIV/0!"]
+    years = [*spellings, *(str(2018 + number % 4) for number in range(len(confounded) - len(spellings)))]
+    rows = [row | {"year": years[at], "region": ["NA", "EU", "EU"][at % 3]} for at, row in enumerate(confounded)]
+    ran = compare(rows, "--by", "party", "--covariate", "year", "--covariate", "region", "--json")
+    terms = [row["term"] for row in json.loads(ran.out)[0]["regression"]]
+    assert terms[1:] == ["year: one standard deviation more", "region: NA against EU"]
+    assert "dropped 8 rows" in ran.err
+    (trend,) = json.loads(compare(rows, "--by", "year", "--ordered", "--json").out)[0]["regression"]
+    assert trend["term"] == "from 2018 to 2021"

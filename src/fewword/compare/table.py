@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from fewword.compare.regression import in_order
+from fewword.compare.regression import as_numbers, in_order
 from fewword.errors import InputError, Tally
 from fewword.formats.paragraphs import Paragraph
 from fewword.formats.tables import find_column, find_text_column, read_table
@@ -23,6 +23,9 @@ from fewword.words.data.new_words import sentences_with
 from fewword.words.predictor import WordsPredictor
 
 log = logging.getLogger(__name__)
+
+# What R, pandas, SQL, Stata, spreadsheets and people write for a missing number.
+MISSING = r"(?i)^(<?na>?|n[./]a\.?|n\.?d\.?|nan|nat|null|\\n|nil|none|missing|unknown|#[a-z/0]+[!?]?|[-–—.?]+)$"
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,14 @@ class Question:
 def _in_one_case(column: str) -> pl.Expr:
     """`Labour` and `labour` are one value."""
     return pl.col(column).first().over(pl.col(column).str.to_lowercase())
+
+
+def _without_missing(cells: pl.Series) -> pl.Series:
+    """Among numbers, `NA` and its like are blanks. Among names they are names: NA may be North America."""
+    is_missing = cells.str.contains(MISSING).fill_null(False)
+    others = cells.filter(~is_missing).drop_nulls()
+    is_numeric = len(others) > 0 and as_numbers(others) is not None
+    return cells.set(is_missing, None) if is_numeric else cells
 
 
 @dataclass
@@ -63,7 +74,8 @@ class GroupedText:
         text = find_text_column(name, candidates, reading.text_column)
         others = [table[column].alias(alias) for column, alias in covariates.items()]
         rows = table.select(*others, text=table[text], group=table[group], unit=unit_of)
-        complete = rows.select(pl.all().str.strip_chars().replace("", None)).drop_nulls()
+        rows = rows.select(pl.all().str.strip_chars().replace("", None))
+        complete = rows.with_columns(map(_without_missing, rows.drop("text"))).drop_nulls()
         needed = "text, group, cluster or covariate" if covariates else "text, group or cluster"
         tally.dropped[f"rows with an empty {needed}"] = len(rows) - len(complete)
         if complete.is_empty():

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Any
@@ -63,7 +64,10 @@ NAMES = {
 }
 DOTTED_I = ("az", "tr")  # These have an i with a dot and one without, in both cases.
 SAMPLE_TEXTS = 100
-SAMPLE_CHARACTERS = 300  # of each of those texts
+SAMPLE_CHARACTERS = 30_000  # shared among those texts
+SENTENCE_BREAK = re.compile(r"\n|(?<=[.!?؟।])\s|(?<=[。！？])")
+LETTER = re.compile(r"[^\s\d]")  # or mark
+SYLLABLE = re.compile("[\u3040-\ud7af]")  # of Chinese, Japanese or Korean; each says as much as three letters
 LEAST_CHANCE = 0.25
 LEAST_CHANCE_IF_RARE = 0.8  # for a language that NAMES lacks; codes and made-up words are often taken for one
 LEAD_OVER_ENGLISH = 10
@@ -102,11 +106,44 @@ def _warn_if_unknown(code: str) -> None:
         log.warning("No rules are known for the language %r. Most go by two letters, such as ja, tr or zh.", code)
 
 
-def chosen_language(given: str | None, texts: Sequence[str]) -> str:
-    """The language that was given, or else the one that is detected in the texts. That one is named in the log.
+def _likeliest(text: str) -> tuple[str, bool]:
+    """The text's likeliest language, and whether that is clear.
 
-    Another language brings other models and another space, so it must be clearly likelier than English.
+    Another language brings other models and another space, so it must be far likelier than English.
     """
+    chances = dict(_detector().rank(text))
+    best = max(chances, key=lambda code: chances[code])
+    least = LEAST_CHANCE if best in NAMES else LEAST_CHANCE_IF_RARE
+    to_beat = 0 if best == ENGLISH else LEAD_OVER_ENGLISH * chances[ENGLISH]
+    return best, chances[best] > max(least, to_beat)
+
+
+def _length(text: str) -> int:
+    return len(LETTER.findall(text)) + 2 * len(SYLLABLE.findall(text))
+
+
+def _without_minorities(text: str) -> str:
+    """The sentences vote by their length, and those that are clearly in a losing language are left out.
+
+    The detector counts bytes, so in a mixture a little of a rare script would outweigh all the rest.
+    """
+    by_language: dict[str, str] = defaultdict(str)
+    unclear = ""
+    for sentence in filter(str.strip, SENTENCE_BREAK.split(text)):
+        code, is_clear = _likeliest(sentence)
+        if is_clear:
+            by_language[code] += f"{sentence} "
+        else:
+            unclear += f"{sentence} "
+    code, is_clear = _likeliest(unclear)  # Short lines may show their language only together.
+    if is_clear or code == ENGLISH:
+        by_language[code] += unclear
+        unclear = ""
+    return max(by_language.values(), key=_length, default="") + unclear
+
+
+def chosen_language(given: str | None, texts: Sequence[str]) -> str:
+    """The language that was given, or else the one that most of the text is in. That one is named in the log."""
     if given:
         try:
             code = language_code(given)
@@ -116,11 +153,9 @@ def chosen_language(given: str | None, texts: Sequence[str]) -> str:
         return code
     if not any(texts):
         return ENGLISH
-    sample = " ".join(text[:SAMPLE_CHARACTERS] for text in texts[:: 1 + len(texts) // SAMPLE_TEXTS])
-    chances = dict(_detector().rank(without_surrogates(sample)))
-    best = max(chances, key=lambda code: chances[code])
-    least = LEAST_CHANCE if best in NAMES else LEAST_CHANCE_IF_RARE
-    is_clear = chances[best] > max(least, LEAD_OVER_ENGLISH * chances[ENGLISH])
+    sample = [text for text in texts[:: 1 + len(texts) // SAMPLE_TEXTS] if text]
+    joined = "\n".join(text[: SAMPLE_CHARACTERS // len(sample)] for text in sample)
+    best, is_clear = _likeliest(_without_minorities(without_surrogates(joined)))
     code = best if is_clear else ENGLISH
     how = "detected" if code == best else "assumed, since the text does not show it clearly"
     log.info("Language: %s, %s. --language names another.", language_name(code), how)

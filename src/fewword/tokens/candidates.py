@@ -69,6 +69,14 @@ class WordCorpus:
         totals = np.append(np.bincount(self._word_of, self._store.counts, len(self._number)), 0)
         return totals[[self._number.get(word.lower(), -1) for word in words]].astype(np.int64)
 
+    def mentions(self, entries: Sequence[str]) -> np.ndarray:
+        """`counts`, for phrases and names with punctuation too."""
+        counts = self.counts(entries)
+        for at in np.flatnonzero(counts == 0):
+            pattern = re.compile(mention_pattern(entries[at]), re.IGNORECASE)
+            counts[at] = sum(len(pattern.findall(sentence)) for sentence in self._holding(entries[at]))
+        return counts
+
     def _sentences_of(self, words: Sequence[str], most: int) -> list[list[str]]:
         """A hash-based sample, so it is stable across queries and changes little as the corpus grows."""
         owner = np.full(len(self._number) + 1, -1, np.int32)
@@ -147,4 +155,4 @@ def listed_candidates(
     if unfit := sorted(set(split["word"]) - set(tokens["word"])):
         tally.dropped[UNFIT] = len(unfit)
         log.warning("No token for %s: the tokeniser has an old piece of that spelling, or splits it.", ", ".join(unfit))
-    return tokens.with_columns(count=pl.Series(corpus.counts(tokens["word"].to_list()), dtype=pl.Int64))
+    return tokens.with_columns(count=pl.Series(corpus.mentions(tokens["word"].to_list()), dtype=pl.Int64))
