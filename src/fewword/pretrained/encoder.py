@@ -3,6 +3,7 @@
 It encodes texts of any length, and texts of token ids in which some tokens are new.
 """
 
+import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property, partial
@@ -21,7 +22,14 @@ from torch.nn import functional as F
 from fewword.devices import choose_device, half_precision, has_bfloat16
 from fewword.errors import InputError
 from fewword.formats.atomic_output import read_json
-from fewword.pretrained.load import sentence_transformer
+from fewword.pretrained.load import (
+    ROUTERS,
+    card_prompts,
+    check_tokeniser,
+    check_whole,
+    modules_of,
+    sentence_transformer,
+)
 from fewword.pretrained.runtime import TokenBatch, alike_in_length, masked_mean, quantized, run_in_batches
 from fewword.pretrained.vocabulary import frame_of, pieces_of, plain_copy, unknown_id, whole_words
 from fewword.vectors.word_vectors import unit
@@ -29,7 +37,7 @@ from fewword.vectors.word_vectors import unit
 STATIC_WEIGHTS = "model.safetensors"
 MODEL2VEC_TABLE = "embeddings"
 Role = Literal["query", "document"] | None  # An encoder may have a prompt for each.
-PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus"), None: ()}
+PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
 WINDOW_TOKENS_A_BATCH = 768
 BULK = 200  # From this many texts on, the encoder computes in int8 or bfloat16.
 SPARE_TOKENS = 8  # A window ends between words, and so may be a little longer than its share.
@@ -58,14 +66,35 @@ class PretrainedEncoder:
         self.model = model.eval().requires_grad_(False)
         self.folder = folder
         self.is_static = isinstance(model.tokenizer, Tokenizer)  # If so, a text's vector is the mean of its rows.
+        self.has_router = any(type(module).__name__ in ROUTERS for module in model)
+        self._tokenisers: dict[nn.Module, Tokenizer] = {}
 
     @cached_property
     def dimensions(self) -> int:
         return int(self.model.encode(["a"], show_progress_bar=False).shape[1])
 
-    @cached_property
+    def _input_module(self, role: Role) -> Any:
+        """A router may send queries and documents to different encoders."""
+        first = self.model[0]
+        if type(first).__name__ not in ROUTERS:
+            return first
+        return first.sub_modules[role if role in first.sub_modules else first.default_route][0]
+
+    def _tokeniser_of(self, module: Any) -> Tokenizer:
+        if module not in self._tokenisers:
+            self._tokenisers[module] = plain_copy(getattr(module.tokenizer, "backend_tokenizer", module.tokenizer))
+        return self._tokenisers[module]
+
+    @property
     def tokeniser(self) -> Tokenizer:
-        return plain_copy(self.model.tokenizer if self.is_static else self.model.tokenizer.backend_tokenizer)
+        return self._tokeniser_of(self._input_module(None))
+
+    def refuse_router(self) -> None:
+        if self.has_router:
+            raise InputError(
+                f"{self.folder}: its Router module reads queries and documents apart, so it can encode and search, "
+                "but it cannot be adapted or give its tokens. Name another encoder."
+            )
 
     @cached_property
     def whole_words(self) -> tuple[list[str], np.ndarray]:
@@ -73,6 +102,7 @@ class PretrainedEncoder:
 
     @cached_property
     def _embeddings(self) -> Any:
+        self.refuse_router()
         return self.model[0].embedding if self.is_static else self.model[0].auto_model.get_input_embeddings()
 
     @property
@@ -82,25 +112,25 @@ class PretrainedEncoder:
 
     @cached_property
     def _bulk_model(self) -> Any:
-        has_int8 = self.model.device.type == "cpu" and "x86" in torch.backends.quantized.supported_engines
+        has_int8 = self.model.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
         return quantized(self.model) if has_int8 and not has_bfloat16(self.model.device) else self.model
 
-    @property
-    def _longest(self) -> int:
-        return int(min(self.model.max_seq_length or LONGEST_WINDOW, LONGEST_WINDOW))
-
     def prompt(self, role: Role) -> str:
+        """The default prompt is for texts with no role. A query or a document has its own, or none."""
         prompts = self.model.prompts
-        names = [*PROMPT_NAMES[role], self.model.default_prompt_name]
+        names = PROMPT_NAMES[role] if role else [self.model.default_prompt_name]
         return next((prompts[name] for name in names if prompts.get(name)), "")
 
     def windows(self, texts: Sequence[str], role: Role) -> Windows:
         """Each text whole if it fits the model, and otherwise in parts that do."""
-        room = self._longest - len(self.tokeniser.encode(self.prompt(role)))
+        reader = self._input_module(role)
+        tokeniser = self._tokeniser_of(reader)
+        limit = getattr(reader, f"{role}_length", None) or reader.max_seq_length or LONGEST_WINDOW
+        room = int(min(limit, LONGEST_WINDOW)) - len(tokeniser.encode(self.prompt(role)))
         parts = []
         owners = []
         lengths = []
-        for number, tokens in enumerate(self.tokeniser.encode_batch(list(texts), add_special_tokens=False)):
+        for number, tokens in enumerate(tokeniser.encode_batch(list(texts), add_special_tokens=False)):
             text = texts[number]
             cuts = _cuts(text, tokens, room) if len(tokens) > room else [0, len(text)]
             parts += [text[start:end] for start, end in pairwise(cuts)]
@@ -116,7 +146,7 @@ class PretrainedEncoder:
             some = [windows.texts[row] for row in rows]
             options = {"batch_size": len(rows), "convert_to_tensor": True, "show_progress_bar": False}
             with half_precision(model.device, in_bulk):
-                parts[rows] = model.encode(some, prompt=self.prompt(role), **options).float().cpu().numpy()
+                parts[rows] = model.encode(some, prompt=self.prompt(role), task=role, **options).float().cpu().numpy()
         directions = np.zeros((texts, self.dimensions), np.float32)
         np.add.at(directions, windows.owners, unit(parts))
         lengths = np.bincount(windows.owners, np.linalg.norm(parts, axis=1)) / np.bincount(windows.owners)
@@ -133,6 +163,16 @@ class PretrainedEncoder:
         """For a text that fits the model, the very vector that sentence-transformers gives."""
         return self._mean_of_windows(self.windows(texts, None), len(texts), None, in_bulk=False)
 
+    @cached_property
+    def _prompt_ids(self) -> list[int]:
+        return self.tokeniser.encode(self.prompt(None).rstrip(), add_special_tokens=False).ids
+
+    @cached_property
+    def _frame(self) -> tuple[list[int], list[int]]:
+        """The ids that go before a text, its prompt among them, and those that go after it."""
+        opening, closing = ([], []) if self.is_static else frame_of(self.tokeniser)
+        return opening + self._prompt_ids, closing
+
     def _forward(self, new_rows: Tensor | None, batch: TokenBatch) -> Tensor:
         known = len(self.table)
         rows = F.embedding(batch.ids.clamp(max=known - 1), self.table)
@@ -146,13 +186,15 @@ class PretrainedEncoder:
         else:
             scale = getattr(self._embeddings, "embed_scale", 1.0)
             features = first({"inputs_embeds": rows * scale, "attention_mask": batch.present.long()})
+        if self._prompt_ids:  # The pooling may leave the prompt out.
+            features["prompt_length"] = len(self._frame[0])
         for module in later:
             features = module(features)
-        return features["sentence_embedding"]
+        return features["sentence_embedding"][:, : self.model.truncate_dim]
 
     def embed(self, texts: Sequence[Sequence[int]], new_rows: Tensor | None = None) -> Tensor:
         """A unit vector for each short text of token ids. Ids beyond `table` are `new_rows`, which get gradients."""
-        opening, closing = ([], []) if self.is_static else frame_of(self.tokeniser)
+        opening, closing = self._frame
         framed = [[*opening, *text, *closing] for text in texts]
         vectors = run_in_batches(partial(self._forward, new_rows), framed, 0, self.table.device, not self.is_static)
         return F.normalize(vectors, dim=-1)
@@ -174,32 +216,26 @@ class PretrainedEncoder:
         from sentence_transformers.sentence_transformer import modules
 
         weight = torch.from_numpy(np.ascontiguousarray(merge))
-        added = [
+        added: list[nn.Module] = [
             modules.WordEmbeddings(self.model.tokenizer, rows),
             modules.Normalize(module_output_name="cls_token_embeddings"),
             modules.Pooling(rows.shape[1], ("cls", "mean_sqrt_len_tokens"), include_prompt=False),
             modules.Dense(merge.shape[1], len(merge), False, nn.Identity(), init_weight=weight),
             modules.Normalize(),
         ]
+        width = self.model.encode(["a"], truncate_dim=sys.maxsize, show_progress_bar=False).shape[1]
+        if width > self.dimensions:  # `truncate_dim` applies only after the last module.
+            cut = torch.eye(self.dimensions, width)
+            added.insert(0, modules.Dense(width, self.dimensions, False, nn.Identity(), init_weight=cut))
         model = deepcopy(self.model)
         for module in added:
             model.append(module.to(model.device))
         return type(self)(model, self.folder)
 
 
-def modules_of(folder: Path) -> dict[str, Path]:
-    """The folder of each module of a sentence-transformers model, by the name of its class."""
-    listing = folder / "modules.json"
-    modules = read_json(listing) if listing.is_file() else []
-    for module in modules:
-        if not module["type"].startswith("sentence_transformers."):
-            raise InputError(f"{listing}: {module['type']} is the model's own code, which fewword never runs.")
-    return {module["type"].rpartition(".")[2]: folder / module["path"] for module in modules}
-
-
 def first_module(folder: Path) -> Path:
     """The part of a model that holds its tokeniser and its embeddings."""
-    return next(iter(modules_of(folder).values()), folder)
+    return modules_of(folder)[0].folder
 
 
 def _is_model2vec(folder: Path) -> bool:
@@ -222,21 +258,40 @@ def _from_model2vec(folder: Path) -> Any:
         table = table[tensors["mapping"].long()]
     if "weights" in tensors:
         table *= tensors["weights"].float()[:, None]
+    static = StaticEmbedding(tokeniser, table)
     if (unknown := unknown_id(tokeniser)) is not None:
         table[unknown] = 0
+        static.embedding.padding_idx = unknown  # It is then left out of the mean's count too.
     normalises = read_json(folder / "config.json").get("normalize")
-    modules: list[nn.Module] = [StaticEmbedding(tokeniser, table), *([Normalize()] if normalises else [])]
+    modules: list[nn.Module] = [static, *([Normalize()] if normalises else [])]
     return SentenceTransformer(modules=modules, device="cpu")
+
+
+def _take_roles(model: Any, folder: Path) -> None:
+    """Give it the prompts of its card, and each router a route for texts with no role."""
+    if prompts := card_prompts(folder):
+        model.prompts |= prompts
+        model.default_prompt_name = "default" if "default" in prompts else None
+    for module in model:
+        if type(module).__name__ in ROUTERS:
+            routes = list(module.sub_modules)
+            module.default_route = module.default_route or ("document" if "document" in routes else routes[0])
+            model.encode_query("a", show_progress_bar=False)  # These two fail if a role has no route.
+            model.encode_document("a", show_progress_bar=False)
 
 
 def open_encoder(folder: Path, without_last: int = 0) -> PretrainedEncoder:
     """A model of sentence-transformers, transformers or model2vec, less that many of its last modules."""
+    check_whole(folder, str(folder))
     inner = first_module(folder)
     try:
         model = _from_model2vec(inner) if _is_model2vec(inner) else sentence_transformer(folder)
+        _take_roles(model, folder)
     except Exception as error:  # Each of its file readers has errors of its own.
         cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(f"{folder}: cannot be loaded as a sentence encoder ({cause}).") from None
+    if not isinstance(model.tokenizer, Tokenizer):
+        check_tokeniser(model.tokenizer, folder)
     for name, _ in list(model.named_children())[::-1][:without_last]:
         delattr(model, name)
     return PretrainedEncoder(model.to(choose_device(), torch.float32), folder)

@@ -1,6 +1,6 @@
 """Runs a transformer quickly: batches of like length, and int8 quantisation."""
 
-import warnings
+import math
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ PROBES = [
 ]
 SMOOTHING = 0.7  # SmoothQuant's alpha
 LARGEST_WEIGHT = 127
+LARGEST_INPUT = 255
 LEAST_COSINE = 0.98
 
 
@@ -71,13 +72,22 @@ class QuantizedLinear(nn.Module):
         inputs = largest_inputs.clamp(min=largest_inputs.quantile(0.9)) + 1e-6
         self.factors = layer.weight.abs().amax(dim=0).clamp(min=1e-4) ** (1 - SMOOTHING) / inputs**SMOOTHING
         weights = layer.weight / self.factors
-        steps = weights.abs().amax(dim=1).clamp(min=1e-9) / LARGEST_WEIGHT
-        with warnings.catch_warnings(action="ignore"):  # torch says that this function will move.
-            whole = torch.quantize_per_channel(weights, steps, torch.zeros(len(steps)).long(), 0, torch.qint8)
-        self.packed = torch.ops.quantized.linear_prepack(whole, layer.bias)
+        self.steps = weights.abs().amax(dim=1).clamp(min=1e-9) / LARGEST_WEIGHT
+        self.zero_points = torch.zeros(len(self.steps), dtype=torch.long)
+        self.packed = torch.ops.onednn.qlinear_prepack((weights / self.steps[:, None]).round().to(torch.int8), None)
+        self.bias = layer.bias
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return torch.ops.quantized.linear_dynamic(inputs * self.factors, self.packed, False)
+        scaled = inputs * self.factors
+        lowest, highest = map(float, torch.aminmax(scaled))
+        lowest = min(lowest, 0)
+        step = (max(highest, 0) - lowest) / (LARGEST_INPUT - 1) or 1.0  # One level is left for rounding.
+        zero_point = math.ceil(-lowest / step)
+        levels = scaled.mul_(1 / step).add_(zero_point + 0.5)
+        whole = levels.to(torch.int16).to(torch.uint8)  # The direct cast takes three times as long.
+        weights = (self.packed, self.steps, self.zero_points, self.bias)
+        as_floats = (1.0, 0, torch.float32, "none", [], "")  # The output has no scale, and no activation follows.
+        return torch.ops.onednn.qlinear_pointwise(whole, step, zero_point, *weights, *as_floats)
 
 
 @torch.no_grad()

@@ -26,7 +26,7 @@ def _read_image(path: Path) -> Any:
 @torch.no_grad()
 def image_features(paths: list[Path], vision_model: str) -> np.ndarray:
     """A row for each image: a transformer's first state, or the mean of a convolutional network's last layer."""
-    folder = pretrained_folder(vision_model)
+    folder = pretrained_folder(vision_model, reads_text=False)
     hub_library()
     from transformers.models.auto.image_processing_auto import AutoImageProcessor  # this one needs no torchvision
 

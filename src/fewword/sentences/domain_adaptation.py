@@ -221,6 +221,7 @@ def adapted(
     on_metrics: OnMetrics | None,
 ) -> PretrainedPredictor:
     """The adapted encoder, in a scratch folder; or the original, if held-out sentences show no clear gain."""
+    original.model.refuse_router()
     if original.model.is_static:
         raise InputError(
             f"{original.facts['encoder']['name']}: a static model cannot be adapted. "

@@ -1,6 +1,7 @@
 """A pretrained sentence encoder in memory, as it came or adapted."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +12,18 @@ import numpy as np
 import polars as pl
 from tqdm import tqdm
 
-from fewword.pretrained.load import EXPORTS, WANTED, origin_of, pretrained_folder
+from fewword.errors import InputError
+from fewword.pretrained.load import (
+    EXPORTS,
+    ROUTERS,
+    WANTED,
+    card_prompts,
+    known_names,
+    library_settings,
+    modules_of,
+    origin_of,
+    pretrained_folder,
+)
 from fewword.storage.digests import MANIFEST
 from fewword.storage.model_folder import require_finite
 
@@ -43,6 +55,16 @@ def encoder_files(folder: Path) -> Iterator[Path]:
             yield name
 
 
+def _check_cosine(name: str, folder: Path) -> None:
+    """Every vector gets length one, which would change the ranking of a model that puts meaning in the length."""
+    settings = library_settings(folder)
+    named_so = re.search(r"-(dot-v\d|dot-prod|tas-b)", known_names(folder))  # Older models declare none.
+    similarity = settings.get("similarity_fn_name") or ("dot" if named_so else "cosine")
+    has_length_one = modules_of(folder)[-1].kind == "Normalize" and not settings.get("truncate_dim")
+    if similarity != "cosine" and (similarity == "manhattan" or not has_length_one):
+        raise InputError(f"{name}: made for {similarity} similarity, but fewword ranks by cosine. Name another model.")
+
+
 @dataclass
 class PretrainedPredictor:
     folder: Path
@@ -53,7 +75,9 @@ class PretrainedPredictor:
     @classmethod
     def named(cls, name: str) -> Self:
         folder = pretrained_folder(name)
-        return cls(folder.resolve(), {"encoder": origin_of(name, folder), "added_modules": 0, "held_out": []})
+        _check_cosine(name, folder)
+        facts = {"encoder": origin_of(name, folder), "card_prompts": card_prompts(folder)}
+        return cls(folder.resolve(), facts | {"added_modules": 0, "held_out": []})
 
     @cached_property
     def model(self) -> "PretrainedEncoder":
@@ -65,9 +89,22 @@ class PretrainedPredictor:
     def dimensions(self) -> int:
         return self.model.dimensions
 
+    @property
+    def has_role_rules(self) -> bool:
+        """Whether its queries or documents are read otherwise than a plain `encode` with its declared prompts would."""
+        settings = library_settings(self.folder)
+        prompts = {name for name, prompt in settings.get("prompts", {}).items() if prompt}
+        covers_roles = "query" in prompts and bool(prompts & {"document", "passage", "corpus"})
+        skips_default = settings.get("default_prompt_name") in prompts and not covers_roles
+        has_router = any(module.kind in ROUTERS for module in modules_of(self.folder))
+        return skips_default or has_router or bool(self.facts.get("card_prompts"))
+
     @cached_property
     def space_id(self) -> str:
+        """It stands for the files, and for how they are run."""
         digest = hashlib.sha256(str(self.without_last).encode())
+        if self.has_role_rules:
+            digest.update(repr(sorted(self.facts.get("card_prompts", {}).items())).encode())
         for name in encoder_files(self.folder):
             with (self.folder / name).open("rb") as file:
                 digest.update(hashlib.file_digest(file, "sha256").digest())

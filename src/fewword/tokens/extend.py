@@ -17,7 +17,7 @@ from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_folder, folder_digest
 from fewword.pretrained.add_tokens import write_with_tokens
 from fewword.pretrained.encoder import PretrainedEncoder, open_encoder
-from fewword.pretrained.load import defaults_for, origin_of, pretrained_folder
+from fewword.pretrained.load import card_prompts, defaults_for, origin_of, pretrained_folder
 from fewword.pretrained.substitutes import ContextReader, can_guess_words
 from fewword.pretrained.vocabulary import pieces_of
 from fewword.storage.digests import MANIFEST
@@ -102,7 +102,7 @@ class ContextScorer:
         if not again:
             return first
         meanings = dict(zip(unknown["word"], unknown["neighbours"].list.first(), strict=True))
-        wanted = (self.corpus.counts(again) // 3).clip(SECOND_CONTEXTS, MOST_CONTEXTS)
+        wanted = (self.corpus.mentions(again) // 3).clip(SECOND_CONTEXTS, MOST_CONTEXTS)
         longer = [
             use.part(slice(most)) for use, most in zip(self.corpus.uses(again, MOST_CONTEXTS), wanted, strict=True)
         ]
@@ -206,7 +206,7 @@ def extend_into(
     new = find_tokens(WordCorpus(sentences, settings.seed, language), encoder, reader, settings, listed)
     origins = {"encoder": origin_of(name, encoder.folder), "reader": reader.origin if reader else None}
     new.facts |= origins | {"added": int(new.table["added"].sum()), "weighed": len(new.table), "curve": []}
-    new.facts["language"] = language
+    new.facts |= {"language": language, "card_prompts": card_prompts(encoder.folder)}
     names = {role: origin and origin["name"] for role, origin in origins.items()}
     write_folder(encoder, new, settings.model_dump() | names, folder)
     _warn_of_doubts(new.table)
