@@ -40,6 +40,11 @@ def test_a_person_explores_the_map(cli, encoder_folder, language, browser, tmp_p
     expect(page.get_by_role("tooltip")).to_contain_text(f"{MARKUP}\nkind: odd")
     assert (faults, page.title(), page.locator("img").count()) == ([], "Map of a.csv", 0)
 
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.get_by_label("Search")).to_have_value("NEEDLE")
+    expect(page.get_by_role("status")).to_have_text("1 of 121 texts")
+
 
 @pytest.mark.parametrize("count", [1, 2, 11])
 def test_a_few_texts_get_a_map_too(count):

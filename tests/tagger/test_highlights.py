@@ -87,3 +87,43 @@ def test_the_heat_maps_memory_does_not_grow_with_the_rows():
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_a_heat_map_of_one_label_shows_that_labels_words(browser, tmp_path):
+    tokens = np.array([[0.9, 0.7], [0.8, 0.0], [0.0, 0.0], [0.9, 0.3], [0.0, 0.0]])
+    results = tagged_texts(Tokenised.of(["a b c", "d e"]), Scores(np.full((2, 2), 0.9), tokens), ["x", "y"])
+    rows = (heat_row(result, "en") for result in results)
+    (tmp_path / "a.html").write_text("".join(heat_map("a.csv", rows, {"x": "#ff0000", "y": "#0000ff"})), "utf-8")
+    page = browser.new_page()
+    page.goto((tmp_path / "a.html").as_uri())
+    page.get_by_label("Show").select_option("rows flagged y")
+    expect(page.locator("mark")).to_have_text(["a", "d"])
+    expect(page.locator("mark").first).to_have_attribute("title", "y 0.70")
+    assert "0, 0, 255" in page.locator("mark").first.get_attribute("style")
+    page.get_by_label("Show").select_option("every row")
+    expect(page.locator("mark")).to_have_text(["a", "b", "d"])
+
+
+def test_a_heat_map_finds_what_a_person_types_and_agrees_with_its_controls(cli, tagger_folder, browser, tmp_path):
+    texts = ["I don’t know, maybe.", "The largest café in the city.", *["It rains today."] * 600]
+    rows = [f'T{40000 + number},"{text}"' for number, text in enumerate(texts)]
+    (tmp_path / "a.csv").write_text("\n".join(["ticket,text", *rows]), "utf-8")
+    assert cli("tagger", "tag", tmp_path / "a.csv", "--model", tagger_folder, "--out", tmp_path / "a.html").code == 0
+    page = browser.new_page()
+    page.goto((tmp_path / "a.html").as_uri())
+    page.locator("#rows tr").last.scroll_into_view_if_needed()
+    header = page.locator("thead th").last
+    expect(header).to_be_in_viewport()
+    assert header.bounding_box()["y"] >= page.locator("#controls").bounding_box()["height"] - 1
+
+    for typed, number in {"don't": 0, "T40001": 1, "city largest": 1, "CAFE": 1}.items():
+        page.get_by_label("Find").fill(typed)
+        expect(page.locator("td.text")).to_have_text([texts[number]])
+    expect(page.locator("#rows")).to_contain_text("T40001")
+
+    page.get_by_label("Find").fill("rains")
+    page.get_by_role("button", name="Next").click()
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.get_by_label("Find")).to_have_value("rains")
+    expect(page.get_by_role("status")).to_contain_text(f"Page {page.get_by_label('Page').input_value()} of 2: 600 of")

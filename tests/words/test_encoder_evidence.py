@@ -11,6 +11,7 @@ import fewword
 from fewword.pretrained.substitutes import ContextReader
 from fewword.text.tokeniser import Rules
 from fewword.words.data.mentions import hidden_in
+from fewword.words.explain import OCCLUSION, explain
 
 
 @pytest.fixture(scope="module")
@@ -78,3 +79,13 @@ def test_extend_reads_with_the_models_own_encoder(cli, files, folder, language, 
     assert language.share_in_topic(json.loads(ran.out)[0]["neighbours"], 3) >= 0.8
     again = cli("words", "extend", files / "new.txt", "--model", folder, "--encoder", "x", "--out", tmp_path / "b.txt")
     again.refused("brings its own encoder")
+
+
+def test_the_explanation_includes_the_encoder(folder, language):
+    explanation = explain(fewword.load(folder).predictor, "zorblat", language.sentences(3, 2, "zorblat"))
+    assert explanation["method"].endswith("with the encoder")
+    assert "with the encoder" not in explanation["others"]
+    assert explanation["shading"] == OCCLUSION
+    tokens = [token for sentence in explanation["sentences"] for token in sentence["tokens"]]
+    assert [token["text"] for token in tokens if token["slot"]] == ["zorblat", "zorblat"]
+    assert max(token["weight"] for token in tokens) == 1

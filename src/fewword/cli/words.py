@@ -179,7 +179,8 @@ def infer(
         from fewword.report.pages import write_page
         from fewword.words.explain import explain
 
-        write_page("explanation.html", html, confidence=result.confidence, **explain(loaded.predictor, word, sentences))
+        explanation = explain(loaded.predictor, word, sentences, not no_spelling, placed)
+        write_page("explanation.html", html, answer=result, **explanation)
     if not as_json:
         used = f"{result.contexts_used} of {len(sentences)}"
         row = {"word": word, "sentences used": used, "confidence": result.confidence, "neighbours": result.neighbours}

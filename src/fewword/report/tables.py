@@ -9,6 +9,14 @@ Row = Mapping[str, Any]
 Table = list[dict[str, str]]
 
 
+def lead_text(lead: Sequence[float]) -> str:
+    """How far one method is ahead of another. Blank for a method against itself."""
+    if not any(lead):
+        return ""
+    interval = Interval(*lead)
+    return f"{interval}, a loss" if interval.high < 0 else str(interval)
+
+
 def pivot(rows: Iterable[Row], cell: Callable[[Row], str], by: str = "method") -> Table:
     """A line for each value of `by`, and a column for each K."""
     lines: dict[str, dict[str, str]] = {}
@@ -23,7 +31,7 @@ def mrr_table(held_out: Iterable[Row]) -> Table:
 
 def with_difference(score: str) -> Callable[[Row], str]:
     return lambda row: (
-        f"{row[score]:.3f} ({Interval(*row['difference'])})" if any(row["difference"]) else f"{row[score]:.3f}"
+        f"{row[score]:.3f} ({lead_text(row['difference'])})" if any(row["difference"]) else f"{row[score]:.3f}"
     )
 
 
@@ -76,7 +84,7 @@ def tagger_table(methods: Iterable[Row]) -> Table:
     return [
         {"label": row["label"], "method": row["method"]}
         | {title: f"{row[key]:.3f}" for key, title in titles.items() if key in row}
-        | ({"lead": str(Interval(*lead)) if any(lead) else ""} if (lead := row.get("map_difference")) else {})
+        | ({"lead": lead_text(lead)} if (lead := row.get("map_difference")) else {})
         for row in methods
     ]
 
@@ -85,7 +93,7 @@ def lead_table(methods: Iterable[Row]) -> Table:
     """Rows whose `lead` is how far fewword is ahead of that method."""
     return [
         {name: f"{value:.3f}" if isinstance(value, float) else str(value) for name, value in row.items()}
-        | {"lead": str(Interval(*row["lead"])) if any(row["lead"]) else ""}
+        | {"lead": lead_text(row["lead"])}
         for row in methods
     ]
 

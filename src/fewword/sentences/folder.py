@@ -17,6 +17,7 @@ from fewword.storage.migrations import Manifest, checked_space
 from fewword.storage.model_folder import WEIGHTS, read_weights, write_manifest, write_weights
 from fewword.text.languages import language_name
 from fewword.text.tokeniser_v1 import stored_rules
+from fewword.words.folder import short_of_a_gain
 from fewword.words.lookup import Lookup
 
 ENOUGH_PAIRS = 100_000
@@ -34,8 +35,9 @@ def gru_verdict(model: GRUPredictor) -> str:
         f"Finding the next sentence among {ours['pairs']:,} held-out ones: MRR {ours['mrr']:.3f}, "
         f"against {best['mrr']:.3f} for {best['method']}."
     )
-    if Interval(*best["lead"]).low <= 0:
-        text += " That is no clear gain."
+    lead = Interval(*best["lead"])
+    if lead.low <= 0:
+        text += f" That is {short_of_a_gain(lead)}: {lead}."
     if model.decoder and (curve := model.facts["curve"]):
         text += f" Its decoder writes them with a perplexity of {curve[-1]['perplexity']:,.0f}."
     if model.facts["pairs"] < ENOUGH_PAIRS:
@@ -116,7 +118,9 @@ def pretrained_verdict(model: PretrainedPredictor) -> str:
         f"Finding the passage of each of {ours['queries']:,} held-out sentences: MRR {ours['mrr']:.3f} when adapted, "
         f"against {original['mrr']:.3f} for {name}; {lead}."
     )
-    return scores if facts["added_modules"] else f"{scores} That is no clear gain, so the original weights are kept."
+    if facts["added_modules"]:
+        return scores
+    return f"{scores} That is {short_of_a_gain(lead)}, so the original weights are kept."
 
 
 def _pretrained_card(model: PretrainedPredictor) -> str:
@@ -151,5 +155,6 @@ def read_model(folder: Path, manifest: Manifest) -> GRUPredictor | PretrainedPre
     if manifest["architecture"] == "gru":
         return _read_gru(folder, manifest)
     model = PretrainedPredictor(folder.resolve(), manifest["facts"])
-    model.space_id = manifest["space_id"]
+    if not model.has_role_rules:  # Otherwise, the recorded id may stand for another way of reading the same files.
+        model.space_id = manifest["space_id"]
     return model

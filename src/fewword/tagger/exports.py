@@ -17,6 +17,7 @@ from fewword.formats import write_sheets
 from fewword.formats.atomic_output import atomic_write, check_output
 from fewword.formats.input_files import Source, open_source
 from fewword.formats.jsonl import json_line
+from fewword.formats.tables import LINE
 from fewword.formats.write_sheets import Highlights
 from fewword.tagger import label_studio
 from fewword.tagger.api import Tagger
@@ -53,9 +54,15 @@ class TaggedFile:
         if not self.tally.kept["texts"]:
             raise InputError(f"{self.path}: empty; there is no text to tag.")
 
-    def __iter__(self) -> Iterator[Tagged]:
+    def results(self) -> Iterator[Tagged]:
         for _, results in self.batches():
             yield from results
+
+    def __iter__(self) -> Iterator[Tagged]:
+        """Each result with its row's own `cells`."""
+        for cells, results in self.batches():
+            for row, result in zip(cells.drop(LINE).iter_rows(named=True), results, strict=True):
+                yield result | {"cells": row}
 
 
 def write_text(parts: Iterable[str], out: Path | None) -> None:
@@ -76,7 +83,7 @@ def _words_of(span: dict[str, Any], result: Tagged) -> str:
 
 
 def write_jsonl(tagged: TaggedFile, out: Path | None) -> None:
-    write_text((f"{json_line(result)}\n" for result in tagged), out)
+    write_text((f"{json_line(result)}\n" for result in tagged.results()), out)
 
 
 def sheet_cells(result: Tagged) -> dict[str, float | str | None]:
@@ -135,7 +142,7 @@ def _mark_of(token: dict[str, Any], lone_words: dict[int, str], threshold: float
 
 def _conll_lines(tagged: TaggedFile) -> Iterator[str]:
     """Each line has a token and its BIO tag. Of several labels, a token gets the one with the highest score."""
-    for result in tagged:
+    for result in tagged.results():
         tag = "O"
         lone_words = _lone_words(result["spans"], tagged.threshold)
         for token in result["tokens"]:
@@ -173,7 +180,7 @@ def write_label_studio(tagged: TaggedFile, out: Path | None) -> None:
     config_path = out.with_name(f"{out.stem}.config.xml") if out else None
     if config_path:
         check_output(config_path, [tagged.path])
-    tasks = [_label_studio_task(result) for result in tagged]
+    tasks = [_label_studio_task(result) for result in tagged.results()]
     write_text([json.dumps(tasks, ensure_ascii=False, indent=1), "\n"], out)
     if config_path:
         write_text([config], config_path)
@@ -190,15 +197,28 @@ WRITERS = {
 
 
 def heat_row(result: Tagged, language: str, threshold: float = THRESHOLD) -> dict[str, Any]:
-    """Cut the text into parts that join to the original. A token that scores at all has its best label and score."""
+    """Cut the text into parts that join to the original. A token that scores at all has its best label and score.
+
+    With several labels, `by_label` has its score for each, and whether it is marked with it.
+    """
     parts = []
     shown_up_to = 0
-    lone_words = _lone_words(shown_spans(result), threshold)
+    spans = shown_spans(result)
+    lone_words = _lone_words(spans, threshold)
+    span_starts = {(span["start"], span["label"]) for span in spans}
     for token in result["tokens"]:
         label, marked = _mark_of(token, lone_words, threshold)
-        score = token["scores"][label]
-        if marked or score > FAINTEST:
+        scores = token["scores"]
+        if marked or scores[label] > FAINTEST:
             before = result["text"][shown_up_to : token["start"]]
-            parts.append({"before": before, "text": token["text"], "label": label, "score": score, "marked": marked})
+            part = {"before": before, "text": token["text"], "label": label, "score": scores[label], "marked": marked}
+            if len(scores) > 1:
+                part["by_label"] = [
+                    [round(score, 2), int(score > threshold or (token["start"], name) in span_starts)]
+                    for name, score in scores.items()
+                ]
+            parts.append(part)
             shown_up_to = token["end"]
-    return {"scores": result["scores"], "parts": parts, "rest": result["text"][shown_up_to:], "language": language}
+    cells = {name: cell for name, cell in result.get("cells", {}).items() if cell not in (None, "", result["text"])}
+    rest = result["text"][shown_up_to:]
+    return {"scores": result["scores"], "cells": cells, "parts": parts, "rest": rest, "language": language}

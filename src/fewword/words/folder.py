@@ -50,13 +50,19 @@ def held_out_rows(model: WordsPredictor) -> list[dict[str, Any]]:
     return rows
 
 
+def short_of_a_gain(lead: Interval) -> str:
+    """What to call a lead whose interval does not lie above zero."""
+    return "a clear loss" if lead.high < 0 else "no clear gain"
+
+
 def _encoder_verdict(encoder: dict[str, Any]) -> str:
     if "gain" not in encoder:
         return f"With so little text, {encoder['name']} cannot be fitted to the vectors, so it is left out."
-    change = f"MRR {encoder['mrr']:.3f}, a change of {Interval(*encoder['gain'])}"
+    gain = Interval(*encoder["gain"])
+    change = f"MRR {encoder['mrr']:.3f}, a change of {gain}"
     if encoder["used"]:
         return f"{encoder['name']} reads the contexts too: with it and with spelling, {change}."
-    return f"{encoder['name']} gave no clear gain ({change}), so it is left out."
+    return f"{encoder['name']} gave {short_of_a_gain(gain)} ({change}), so it is left out."
 
 
 def verdict(model: WordsPredictor) -> str:
@@ -80,7 +86,8 @@ def _method_verdict(model: WordsPredictor) -> str:
     rival = TUNED if model.method == HICE else HICE
     scored = f"MRR {scores[model.method]:.3f} against {scores[rival]:.3f} for {rival}, on {words:,} held-out words"
     if model.settings.preset:
-        return f"Using the paper's HiCE, whatever its score: {scored}."
+        loss = " The baseline did better here." if scores[rival] > scores[model.method] else ""
+        return f"Using the paper's HiCE, whatever its score: {scored}.{loss}"
     choice = "Using HiCE" if model.method == HICE else f"A simple baseline did better here, so this uses {model.method}"
     warning = " The corpus is small, so these scores are rough." if words < TRUSTED_HELD_OUT else ""
     return f"{choice}: {scored}.{warning}"

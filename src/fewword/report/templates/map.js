@@ -176,4 +176,5 @@ element("out").onclick = () => zoomBy(1 / 1.6);
 element("whole").onclick = () => look(WHOLE);
 element("find").oninput = search;
 addEventListener("resize", () => look({}));
+addEventListener("pageshow", search); // After Back, the browser fills the box in again without an input event.
 search();

@@ -22,6 +22,7 @@ from fewword.words.data.episodes import FEW_HELD_OUT, HeldOut, TrainingData, rea
 from fewword.words.fit.batches import EpisodeBatch, EpisodeSampler
 from fewword.words.fit.fit_model import FEW_TRAINING_WORDS, calibrate, choose_mean_share, choose_trust_in_spelling
 from fewword.words.fit.losses import EpisodeLoss
+from fewword.words.folder import short_of_a_gain
 from fewword.words.model.hice import HiCE
 from fewword.words.predictor import HICE, WordsPredictor
 from fewword.words.settings import AdaptSettings
@@ -132,7 +133,7 @@ def adapt_model(
     outcome |= compare_on(model, adapted, judges)
     change = CHANGE.format(**outcome)
     if outcome["difference"].low <= 0:
-        return _keep_original(model, outcome, f"{change}, which is no clear gain")
+        return _keep_original(model, outcome, f"{change}, which is {short_of_a_gain(outcome['difference'])}")
 
     choose_trust_in_spelling(adapted, judges)
     choose_mean_share(adapted, judges)

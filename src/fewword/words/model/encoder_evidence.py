@@ -33,14 +33,20 @@ LIKENESS_CLUES = (CLUES.index("state"), CLUES.index("substitutes"))  # The other
 ENCODER_CLUES = len(CLUES) - len(RIVAL_CLUES)
 
 
+def contexts_read(episodes: Episodes, texts: Sequence[str]) -> np.ndarray:
+    """The contexts that the encoder reads. A hash of their `texts` chooses them, so their order does not."""
+    owners = episodes.owners
+    order = np.lexsort((text_hashes(texts), owners))
+    return order[np.arange(len(order)) - episodes.offsets[owners] < MOST_READ]
+
+
 def mean_states(reader: ContextReader, episodes: Episodes) -> tuple[Tensor, Tensor]:
-    """Each word's mean hidden state, and the number of contexts in it. Their order does not change which are read."""
+    """Each word's mean hidden state, and the number of contexts in it."""
     assert episodes.sentences is not None
     owners = episodes.owners
     rules = episodes.sentences.store.rules
     texts = episodes.sentences.texts()
-    order = np.lexsort((text_hashes(texts), owners))
-    chosen = order[np.arange(len(order)) - episodes.offsets[owners] < MOST_READ]
+    chosen = contexts_read(episodes, texts)
     contexts = hidden_in([episodes.words[owners[at]] for at in chosen], [texts[at] for at in chosen], rules)
     found = np.array([len(parts) > 1 for parts in contexts])
     counts = np.bincount(owners[chosen[found]], minlength=len(episodes))
