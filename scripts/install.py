@@ -5,6 +5,7 @@ machine with no NVIDIA card leaves those packages out, and gets the CPU build of
 """
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,6 +20,14 @@ CUDA_PREFIXES = ("cuda-", "nvidia-", "triton")
 def locked_versions() -> dict[str, str]:
     lock = tomllib.loads((CHECKOUT / "uv.lock").read_text("utf-8"))
     return {package["name"]: package["version"] for package in lock["package"]}
+
+
+def check_python() -> None:
+    """Do this first: pip would fetch torch for any Python, and uv would put another Python in this one's place."""
+    allowed = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]["requires-python"]
+    first, too_late = map(int, re.findall(r"3\.(\d+)", allowed))
+    if not first <= sys.version_info[1] < too_late:
+        sys.exit(f"fewword needs Python {allowed}. Delete {sys.prefix}, and run `make PYTHON=python3.{too_late - 1}`.")
 
 
 def has_nvidia_card() -> bool:
@@ -47,6 +56,7 @@ def install_locked(left_out: list[str]) -> None:
 
 
 def main() -> None:
+    check_python()
     if sys.platform == "linux" and not has_nvidia_card():
         versions = locked_versions()
         cuda_packages = [name for name in versions if name.startswith(CUDA_PREFIXES)]

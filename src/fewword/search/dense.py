@@ -1,5 +1,6 @@
 """Dense retrieval over memory-mapped vectors: exact search, or product quantisation with exact rescoring."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ CODES = "vectors.faiss"
 EXACT_ROWS = 30_000  # Up to this many passages, search is exhaustive and exact.
 SPARE = 900  # Beyond that, the quantised index shortlists this many extra passages for exact rescoring.
 ROWS_A_STEP = 4_096
+# It is not installed on macOS, where its copy of OpenMP and torch's cannot share a process. Search is then exact.
+HAS_FAISS = find_spec("faiss") is not None
 
 
 def floats(halves: np.ndarray) -> np.ndarray:
@@ -30,7 +33,7 @@ def _padded(halves: np.ndarray) -> np.ndarray:
 
 def write_codes(vectors: np.ndarray, folder: Path) -> None:
     """Product quantisation, four bits for each two dimensions. A full scan needs no graph, and keeps recall high."""
-    if len(vectors) <= EXACT_ROWS:
+    if len(vectors) <= EXACT_ROWS or not HAS_FAISS:
         return
     import faiss
 
@@ -50,7 +53,7 @@ class DenseIndex:
     @classmethod
     def open(cls, folder: Path) -> "DenseIndex":
         vectors = np.load(folder / VECTORS, mmap_mode="r")
-        if not (folder / CODES).exists():
+        if not (HAS_FAISS and (folder / CODES).exists()):
             return cls(vectors)
         import faiss
 
