@@ -14,7 +14,7 @@ from fewword.metrics import NDCG, Interval, resampled, search_scores
 from fewword.pretrained.load import FOR_ENGLISH, sentence_transformer
 from fewword.search import evaluate
 from fewword.search.bm25 import KeywordIndex, write_keywords
-from fewword.search.index import build_index
+from fewword.search.index import IndexSettings, build_index
 from fewword.search.query import Index
 from fewword.sentences.api import SentenceEncoder
 from fewword.text.sentence_splitting import IngestSettings
@@ -62,7 +62,7 @@ def _baselines(collection: Collection, judged: Judged, scratch: Path) -> Scores:
 
 def _indexed(corpus: Path, encoder: SentenceEncoder, judged: Judged, out: Path) -> list[np.ndarray]:
     """The scores of the encoder alone, and of the search."""
-    build_index([corpus], out, encoder, IngestSettings(), None)
+    build_index([corpus], out, encoder, IngestSettings(), IndexSettings(allow_removed=True))
     index = Index(out)
     methods = (index.vector_ranking, index.ranking)
     return [evaluate.by_query(index, method, judged)[NDCG].to_numpy() for method in methods]

@@ -10,7 +10,7 @@ from fewword.errors import InputError
 
 @dataclass(frozen=True)
 class Kind:
-    public_class: str
+    public_class: str  # It is named from below the package, which a registered model imports under another name.
     predicts: Literal["infer", "tag", "encode"]  # The method that answers requests to a registered model.
     learns_from: tuple[str, ...]  # While these folders of data/ are empty, it learns from the sample.
     sections: tuple[str, ...]  # The parts of params.yaml that shape the model.
@@ -29,7 +29,7 @@ class Kind:
 
 KINDS = {
     "words": Kind(
-        public_class="fewword.words.api:WordModel",
+        public_class="words.api:WordModel",
         predicts="infer",
         learns_from=("text",),
         sections=("ingest", "vectors", "episodes", "contexts", "train_words", "adapt_words"),
@@ -40,7 +40,7 @@ KINDS = {
         pins_space=True,
     ),
     "tagger": Kind(
-        public_class="fewword.tagger.api:Tagger",
+        public_class="tagger.api:Tagger",
         predicts="tag",
         learns_from=("labelled",),
         sections=("ingest", "vectors", "train_tagger"),
@@ -49,7 +49,7 @@ KINDS = {
         final_stage="train-tagger",
     ),
     "sentences": Kind(
-        public_class="fewword.sentences.api:SentenceEncoder",
+        public_class="sentences.api:SentenceEncoder",
         predicts="encode",
         learns_from=("text",),
         sections=("ingest", "vectors", "train_sentences"),
@@ -58,7 +58,7 @@ KINDS = {
         final_stage="train-sentences",
     ),
     "tokens": Kind(
-        public_class="fewword.tokens.api:ExtendedEncoder",
+        public_class="tokens.api:ExtendedEncoder",
         predicts="encode",
         learns_from=("text", "domain"),
         sections=("ingest", "train_tokens"),
@@ -80,6 +80,6 @@ def open_any(folder: Path) -> Any:
     kind = kind_of(folder)
     if kind not in list(KINDS):
         raise InputError(f"{folder}: this fewword knows no model of the kind {kind!r}. Upgrade fewword.")
-    model = resolve_name(KINDS[kind].public_class).open(folder)
+    model = resolve_name(f"{__package__}.{KINDS[kind].public_class}").open(folder)
     model.version = registered_version(folder)
     return model

@@ -18,6 +18,7 @@ from packaging.utils import canonicalize_name
 import fewword
 from fewword.registry.predict import MOST_CHARACTERS, MOST_ROWS
 from fewword.workspace.layout import Workspace
+from tests.release.archives import unpack
 
 KINDS = ("words", "tagger", "sentences")
 
@@ -100,6 +101,38 @@ for kind, request in {requests}.items():
         assert (
             f"fewword {kind.replace('sentences', 'sentence')}" in place.client.get_model_version(kind, "1").description
         )
+
+
+# Each argument is the folder of a registered version, which is loaded and asked in turn.
+IN_TURN = """
+import sys, mlflow
+models = [mlflow.pyfunc.load_model(folder) for folder in sys.argv[1:]]
+print([len(model.predict(model.input_example)) for model in models])
+print(sys.modules["fewword"].__file__)
+"""
+
+
+def taggers_in(root):
+    (vocabulary,) = root.glob(".fewword/artifacts/models/*/artifacts/data/*/vocabulary.json")
+    return vocabulary.parents[2]
+
+
+def test_versions_of_each_release_load_in_one_process(place, consumer, unpacked, tmp_path):
+    first = taggers_in(unpacked / "workspace")
+    second = taggers_in(unpack("ad1636d", tmp_path) / "workspace")
+    today = taggers_in(place.root)
+    answers, imported = place.run("python", "-c", IN_TURN, first, second, today).stdout.splitlines()
+    assert (answers, imported) == ("[1, 1, 1]", fewword.__file__)
+    # Without an installed fewword, each runs its own code.
+    answers, imported = consumer.run("python", "-c", IN_TURN, today, first, today).stdout.splitlines()
+    assert answers == "[1, 1, 1]"
+    assert Path(imported).is_relative_to(first)
+
+
+def test_a_download_draws_no_progress_bars(place):
+    (place.root.parent / "text.txt").write_text("Maybe so.")
+    done = place.run("fewword", "tagger", "tag", place.root.parent / "text.txt", "--model", "models:/tagger/1")
+    assert "%|" not in done.stderr
 
 
 MALFORMED = {

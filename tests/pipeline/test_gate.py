@@ -104,6 +104,21 @@ def test_a_taggers_life(place, cli, monkeypatch):
     assert "rolled back" in again["message"]
 
 
+def test_a_model_below_its_baseline_is_refused_and_such_a_champion_is_reported_at_each_run(place, cli):
+    place.add_labels(30)
+    assert "untested" in place.train("tagger", learning_rate=1e-9)["message"]
+    place.add_labels(2_000)
+    for _ in range(2):
+        standing = place.train("tagger", learning_rate=0.01, steps=4)
+        assert (standing["outcome"], standing["champion"]) == ("refused", 1)
+        assert "loses to its baseline" in standing["message"]
+        assert "the champion, version 1, is below its baseline" in standing["message"]
+    assert "below its baseline" in cli("models", "list", "tagger").out
+    place.set({"register-tagger": {"seed_noise": 0.0}})
+    standing = place.train("tagger", steps=100)
+    assert (standing["champion"], standing["below_baseline"]) == (3, None)
+
+
 def test_the_gate_has_its_replicas_trained_by_the_caller(place, cli):
     place.train("tagger", learning_rate=1e-9)
     cli("models", "promote", "tagger", 1, "--force")

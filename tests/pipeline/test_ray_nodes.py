@@ -43,9 +43,10 @@ def test_a_run_outlives_a_node_that_is_killed_in_training(new_place, until, tmp_
     folders = [tmp_path / "first", tmp_path / "second"]
 
     def training_nodes():
-        return [
-            at for at, folder in enumerate(folders) if any(folder.glob("fewword-*/**/.fewword/checkpoints/*/*/*.pt"))
-        ]
+        checkpoints = "fewword-*/**/.fewword/checkpoints/*/*/*.pt"
+        with suppress(FileNotFoundError):  # A node may delete its scratch folder while it is being searched.
+            return [at for at, folder in enumerate(folders) if any(folder.glob(checkpoints))]
+        return []
 
     with ExitStack() as stack:
         head = ["--head", f"--port={port}", "--num-cpus=0", "--include-dashboard=false"]

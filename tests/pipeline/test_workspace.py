@@ -22,6 +22,12 @@ from fewword.workspace.params import TEMPLATE, Params, load_params, read_yaml
 
 CHECKOUT = Path(__file__).parents[2]
 ENVIRONMENT = os.environ | {"PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])}
+# It asks the run's own Prefect server, first as a program and then as another site's page.
+ASK_PREFECT = """
+import os, httpx
+for headers in ({}, {"host": "other.example"}, {"origin": "http://other.example"}):
+    print(httpx.post(os.environ["PREFECT_API_URL"] + "/flow_runs/filter", headers=headers).status_code)
+"""
 REGISTERING = ["register-words", "register-tagger", "register-sentences", "register-tokens"]
 
 
@@ -147,13 +153,14 @@ def test_a_second_run_retrains_nothing_and_keeps_to_the_users_dvc_yaml(copy):
     """A lost output comes back from DVC's cache, and the user's own commands and stages are run."""
     shutil.rmtree(copy / "outputs/train-tagger")
     edit(copy / "dvc.yaml", "fewword stage report-tagger", "mkdir outputs/report-tagger && touch ours")
-    edit(copy / "dvc.yaml", "stages:\n", "stages:\n  mine:\n    cmd: touch mine\n")
+    edit(copy / "dvc.yaml", "stages:\n", "stages:\n  mine:\n    cmd: python ask_prefect.py > mine\n")
+    (copy / "ask_prefect.py").write_text(ASK_PREFECT)
     again = run(copy, "fewword", "run", "--json")
     assert sorted(stages_run(again)) == sorted([*REGISTERING, "report-tagger", "mine"])
     assert json.loads(again.stdout).keys() >= {"words", "tagger", "sentences"}
     assert (copy / "outputs/train-tagger/model/model.json").exists()
     assert (copy / "ours").exists()
-    assert (copy / "mine").exists()
+    assert (copy / "mine").read_text().split() == ["200", "403", "403"]
     assert len(versions(copy)) == 1
 
 
@@ -282,3 +289,9 @@ def test_a_workspace_of_a_later_version_is_refused(cli, bare):
 def test_a_parameter_that_no_longer_does_anything_is_ignored(bare):
     edit(bare / "params.yaml", "  ray_workers: 2", "  ray_workers: 3\n  ray_shares_folder: true")
     assert load_params(Workspace(bare)).compute.ray_workers == 3
+
+
+def test_the_samples_encoder_is_judged_by_the_reports_best_baseline(workspace, first_run):
+    standing = json.loads(Workspace(workspace).standing("sentences").read_text())
+    assert (standing["outcome"], standing["champion"]) == ("refused", None)
+    assert "TF-IDF" in standing["message"]

@@ -29,9 +29,10 @@ for line in sys.stdin:
     print(json.dumps({"names": [flow.name for flow in flows], "summary": summary}, default=str), flush=True)
 """
 
-# It has not imported fewword, so MLflow runs the code that was logged with the model.
+# It forgets the installed fewword, so MLflow runs the code that was logged with the model.
 CONSUMER = """
 import json, sys, mlflow
+del sys.modules["fewword"], sys.modules["fewword.registry"], sys.modules["fewword.errors"]
 uri, rows, params = json.loads(sys.argv[1])
 print(json.dumps(mlflow.pyfunc.load_model(uri).predict(rows, params=params).to_dict("records")))
 """

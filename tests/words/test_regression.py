@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from fewword.compare.regression import as_numbers, in_order, regress
+from fewword.compare.regression import in_order, regress
 from fewword.compare.significance import CompareSettings, Uses
 from fewword.errors import InputError
+from fewword.formats.cell_types import as_numbers
 
 
 def first_term(vectors, terms, units, seed=0):

@@ -27,11 +27,12 @@ def serve(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=f"{options.MODEL_HELP} Or an index.")],
     port: options.Port = 5001,
     host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
+    allow_host: options.AllowHosts = None,
 ) -> None:
     """Answer MLflow's /invocations and /ping, Label Studio for a tagger, /search for an index. An alias is followed."""
     from fewword.serving import server
 
-    server.serve(model, host, port)
+    server.serve(model, host, port, allow_host or [])
 
 
 app.add_typer(workspace.app)

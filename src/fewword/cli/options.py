@@ -31,7 +31,7 @@ Device = Annotated[
 ]
 READING_OPTIONS = {
     "text_column": Annotated[
-        str | None, typer.Option(metavar="NAME", help="The column of a table that holds the text.")
+        list[str] | None, typer.Option(metavar="NAME", help="The column of a table that holds the text.")
     ],
     "encoding": Encoding,
     "sheet": Annotated[
@@ -39,6 +39,10 @@ READING_OPTIONS = {
     ],
     "language": Language,
 }
+AllowHosts = Annotated[
+    list[str] | None,
+    typer.Option("--allow-host", metavar="NAME", help="A name under which a proxy reaches it; may be repeated."),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON in place of a table.")]
 
 
@@ -65,16 +69,25 @@ def one_budget(steps: int | None, minutes: float | None, fitted_model: str | Non
 
 
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options that say how files are read. It gets their values together, as `reading`."""
+    """Give a command the options that say how files are read. It gets their values together, as `reading`.
+
+    A command that has the parameter `text_columns` may be given several.
+    """
+    parameters = signature(command).parameters
 
     @wraps(command)
     def with_reading(**given: Any) -> None:
         from fewword.text.sentence_splitting import IngestSettings
 
-        reading = IngestSettings.parse({name: given.pop(name) for name in READING_OPTIONS}, "")
-        command(reading=reading, **given)
+        values = {name: given.pop(name) for name in READING_OPTIONS}
+        columns = values.pop("text_column") or []
+        if "text_columns" in parameters:
+            given["text_columns"] = columns
+        elif len(columns) > 1:
+            raise typer.BadParameter("this command reads one --text-column.")
+        command(reading=IngestSettings.parse(values | {"text_column": next(iter(columns), None)}, ""), **given)
 
-    own = [each for each in signature(command).parameters.values() if each.name != "reading"]
+    own = [each for each in parameters.values() if each.name not in ("reading", "text_columns")]
     shared = [
         Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind) for name, kind in READING_OPTIONS.items()
     ]

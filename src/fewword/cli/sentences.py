@@ -121,16 +121,20 @@ def generate(
 @options.reads_files
 def index(
     reading: options.Reading,
+    text_columns: list[str],
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Tables, text files or folders.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The index to write or bring up to date.")],
     model: AnyEncoder = None,
     id_column: Annotated[str | None, typer.Option(metavar="NAME", help="By default id, _id or the row.")] = None,
+    add: Annotated[bool, typer.Option("--add", help="Keep the index's other documents.")] = False,
+    allow_removed: Annotated[bool, typer.Option("--allow-removed", help="Even if over half of them go.")] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Store passages, their vectors and their keywords, for search. A rerun embeds only what has changed."""
-    from fewword.search.index import build_index
+    from fewword.search.index import IndexSettings, build_index
 
-    print_table([build_index(files, out, _open(model) if model else None, reading, id_column)], as_json)
+    settings = IndexSettings(id_column=id_column, text_columns=text_columns, add=add, allow_removed=allow_removed)
+    print_table([build_index(files, out, _open(model) if model else None, reading, settings)], as_json)
 
 
 @app.command()
@@ -142,7 +146,9 @@ def search(
     queries: Queries = None,
     model: AnyEncoder = None,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many results to show.")] = 10,
-    where: Annotated[list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="May be repeated.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="CONDITION", help="Such as site=Leeds or 'year>=2020'; may be repeated.")
+    ] = None,
     as_json: options.AsJson = False,
 ) -> None:
     """The best documents of an index, or the nearest rows of a file. --queries prints a TREC run."""
@@ -156,14 +162,13 @@ def search(
         texts, encoder = _with_encoder(within, reading, model)
         return print_table(nearest_rows(encoder.predictor, query, texts, top), as_json)
     from fewword.search import trec
-    from fewword.search.query import for_a_terminal, parse_where
+    from fewword.search.query import for_a_terminal
 
-    conditions = parse_where(where or [])
     opened = _open_index(within, model, reading.language)
     if queries:
         asked = trec.read_queries(queries, reading)
-        return print(*trec.run_lines(opened, asked, top, conditions), sep="\n")
-    rows = opened.search(query or "", top, conditions)
+        return print(*trec.run_lines(opened, asked, top, where or []), sep="\n")
+    rows = opened.search(query or "", top, where or [])
     if not rows:
         log.warning("No document matches.")
     return print_table(rows if as_json else for_a_terminal(rows, query or "", opened.language), as_json)

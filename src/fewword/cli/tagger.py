@@ -132,6 +132,7 @@ def review(
     model: options.Model,
     corrections: Annotated[Path, typer.Option(metavar="FILE", help="The .jsonl file that keeps your changes.")],
     port: options.Port = 5002,
+    allow_host: options.AllowHosts = None,
 ) -> None:
     """Correct the highlights on a local page, and retrain from there."""
     from fewword.serving.live_model import LiveModel
@@ -143,7 +144,7 @@ def review(
     live = LiveModel(model)
     tokeniser = tagger_of(live).tokeniser
     warn_if_another(reading.language, tokeniser.rules.language)
-    serve_review(ReviewedSheet.read(file, reading, tokeniser), live, corrections, port)
+    serve_review(ReviewedSheet.read(file, reading, tokeniser), live, corrections, port, allow_host or [])
 
 
 @app.command()

@@ -15,28 +15,18 @@ from scipy.sparse import csr_array
 
 from fewword.compare.significance import FEWEST_UNITS, CompareSettings, Uses, judge_distance
 from fewword.errors import InputError
+from fewword.formats.cell_types import as_numbers
 
 log = logging.getLogger(__name__)
 
 MOST_LEVELS = 40
-_NUMBER = r"^[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?$"
 _YEAR_LAST = r"^\D*\d{1,2}\D+(\d{1,2}\D+)?\d{4}"
-_THOUSANDS = r"^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$"
 
 
 class Term(NamedTuple):
     kind: str  # It is "group", "trend" or "covariate".
     name: str
     values: np.ndarray
-
-
-def as_numbers(cells: pl.Series) -> np.ndarray | None:
-    """The cells as numbers, if all are. A comma is a decimal mark, unless each one in the column parts thousands."""
-    if cells.filter(cells.str.contains(",")).str.contains(_THOUSANDS).all():
-        cells = cells.str.replace_all(",", "")
-    if not cells.str.contains(_NUMBER).all():
-        return None
-    return cells.str.replace(",", ".").cast(pl.Float64).to_numpy()
 
 
 def _order_key(level: str) -> list[str | int]:

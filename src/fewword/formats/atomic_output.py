@@ -1,23 +1,36 @@
 """Outputs that appear whole or not at all, and never on top of an input."""
 
+import glob
 import hashlib
 import json
 import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from fewword.errors import InputError
 
 REPLACED = ".replaced"
+DRAFT = ".partial"
+
+
+def _foreign_files(folder: Path, own: Collection[str]) -> Iterator[Path]:
+    """The files below a folder that `own` does not name, either themselves or by a folder above them."""
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        is_own = any(each.as_posix() in own for each in (name, *name.parents))
+        if not is_own and path.name != ".DS_Store" and (path.is_symlink() or not path.is_dir()):
+            yield name
 
 
 def check_output(out: Path, inputs: Iterable[Path | None] = (), *, replaceable: Collection[str] | None = None) -> None:
     """Refuse, before any work, an output that would destroy something or that cannot be written.
 
-    With `replaceable`, the output is a folder. It may replace one that holds nothing but entries of these names.
+    With `replaceable`, the output is a folder. It may replace one that holds nothing but these relative paths.
     """
     target = out.resolve()
     for path in filter(None, inputs):
@@ -28,11 +41,10 @@ def check_output(out: Path, inputs: Iterable[Path | None] = (), *, replaceable: 
             raise InputError(f"{out}: this is inside the input folder {path}. Choose a place outside it.")
     if replaceable is None and out.is_dir():
         raise InputError(f"{out}: this is a folder; name a file to write.")
-    held = {path.name for path in out.iterdir()} - {".DS_Store"} if out.is_dir() else set()
-    if replaceable is not None and (out.is_file() or held - set(replaceable)):
-        raise InputError(
-            f"{out}: already holds something other than a fewword model of this kind. Choose a new folder."
-        )
+    if replaceable is not None and out.is_file():
+        raise InputError(f"{out}: already holds a file. Name a folder to write.")
+    if replaceable is not None and (foreign := next(_foreign_files(out, replaceable), None)):
+        raise InputError(f"{out}: already holds {foreign}, which would be lost. Move it, or choose a new folder.")
     parent = next(folder for folder in target.parents if folder.exists())
     try:
         tempfile.TemporaryFile(dir=parent).close()
@@ -53,21 +65,36 @@ def finish_replacing(out: Path) -> None:
     shutil.rmtree(old, ignore_errors=True)
 
 
+def _lock_of(draft: Path) -> FileLock:
+    """It is held for as long as the draft is being written, and a kill releases it."""
+    return FileLock(f"{draft}.lock", blocking=False)
+
+
+def _remove_abandoned_drafts(out: Path) -> None:
+    for draft in out.parent.glob(glob.escape(f".{out.name}.") + f"*{DRAFT}/" + glob.escape(out.name)):
+        with suppress(Timeout, OSError), _lock_of(draft):
+            shutil.rmtree(draft.parent)
+
+
 @contextmanager
 def atomic_write(out: Path) -> Iterator[Path]:
     """Yield a scratch path with the same name. The file or folder made there replaces `out` on success."""
     out = out.resolve()
     out.parent.mkdir(parents=True, exist_ok=True)
     finish_replacing(out)  # An earlier process may have been killed at this.
-    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.", suffix=".partial") as scratch:
+    _remove_abandoned_drafts(out)
+    with tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.", suffix=DRAFT) as scratch:
         draft = Path(scratch) / out.name
-        yield draft
-        try:
-            if out.is_dir():
-                out.rename(replaced_copy(out))
-            draft.replace(out)
-        finally:
-            finish_replacing(out)
+        with _lock_of(draft):
+            yield draft
+            if out.is_dir() and not draft.is_dir():
+                raise InputError(f"{out}: this is a folder; name a file to write.")
+            try:
+                if out.is_dir():
+                    out.rename(replaced_copy(out))
+                draft.replace(out)
+            finally:
+                finish_replacing(out)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ from fewword.formats.scripts import rough_word_count
 
 LONGEST_NAME = 12  # words
 TITLE_ROWS = 10
+USUAL_NAMES = ("id", "label", "labels", "class", "category", "title", "name", "date", "query", "question")
 _NUMBER = re.compile(r"[-\d.,]+")
 _FRACTION = re.compile(r"-?\d+\.\d+")
 
@@ -40,19 +41,43 @@ def header_row(rows: list[list[str]]) -> int:
 
 
 def _is_clearly_a_name(cell: str, column: list[str]) -> bool:
+    if cell.casefold() in USUAL_NAMES and cell not in column:
+        return True
+    is_above_figures = not re.search(r"\d", cell) and all(re.search(r"\d", each) for each in column)
     is_short_text = rough_word_count(cell) <= 2 and not _NUMBER.fullmatch(cell)
-    return is_short_text and (_is_prose(column) or all(map(_NUMBER.fullmatch, column)))
+    return is_short_text and (_is_prose(column) or is_above_figures or all(map(_NUMBER.fullmatch, column)))
+
+
+def _shape(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
+
+
+def _continues(cell: str, column: list[str]) -> bool:
+    """Whether a cell is a number or an id of the same make as those below it, such as T-101 above T-102."""
+    shapes = [_shape(each) for each in column]
+    return "0" in _shape(cell) and shapes.count(_shape(cell)) > len(shapes) / 2
+
+
+def _reads_like(cell: str, column: list[str]) -> bool:
+    """Whether a cell is a sentence of about the length of those below it, and no question or heading."""
+    words = rough_word_count(cell)
+    usual = statistics.median(map(rough_word_count, column or [""]))
+    return words >= 4 and words >= usual / 2 and _is_prose(column) and not cell.endswith(("?", ":", "？", "："))
 
 
 def is_header(cells: list[str], below: list[list[str]]) -> bool:
-    """A row with a sentence is data. So is one with a fraction or a value of its column, unless it has a clear name."""
+    """A row with a sentence is data. So is one with an id or a value of its column, unless it has a clear name."""
     if any(len(cell.split()) > LONGEST_NAME or cell.rstrip().endswith(" .") for cell in cells):
         return False
-    if names_the_text(cells) or "".join(cells) in "0123456789":  # pandas numbers columns that have no names.
+    named = [cell.strip() for cell in cells if cell.strip()]
+    if names_the_text(cells) or named == list(map(str, range(len(named)))):  # pandas numbers nameless columns.
         return True
     columns = [(cell.strip(), _column(below, at)) for at, cell in enumerate(cells) if cell.strip()]
+    if cells[0].strip() and _continues(*columns[0]):
+        return False
     has_name = any(_is_clearly_a_name(cell, column) for cell, column in columns)
     has_value = any(cell in column or _FRACTION.fullmatch(cell) for cell, column in columns)
     # In a script without spaces, a survey's question looks just like a sentence of its answers.
     has_sentence = any(rough_word_count(cell) > LONGEST_NAME or cell.endswith("。") for cell, _ in columns)
-    return has_name or not (has_value or has_sentence)
+    has_prose = any(_reads_like(cell, column) for cell, column in columns)
+    return has_name or not (has_value or has_sentence or has_prose)

@@ -14,7 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -133,6 +133,10 @@ class Source:
     sheet: str | None = None  # This is the one to read, if the file is a workbook.
     on_disk: IO[bytes] | None = None  # The open file itself, unless it is compressed, archived or a pipe.
     separator: str | None = None  # This is set when the file is read as CSV or TSV.
+    is_header: Callable[[list[str], list[list[str]]], bool] | None = (
+        None  # A reader that knows the usual names sets it.
+    )
+    string_columns: set[str] = field(default_factory=set)  # Parquet and JSON say which columns hold strings.
 
     @property
     def suffix(self) -> str:

@@ -4,7 +4,7 @@ import html
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, pairwise
 from typing import IO, NamedTuple
 
 from fewword.errors import Tally
@@ -126,6 +126,11 @@ def is_wrapped(preview: str) -> bool:
         return False
     margin = sorted(map(len, rows))[int(0.97 * (len(rows) - 1))]
     cut_lines = sum(len(row) >= 0.8 * margin and not _SENTENCE_END.search(row) for row in rows)
+    # In a list of texts each line starts with a capital, where wrapped lines mostly go on in the middle of a sentence.
+    goes_on = [not after.lstrip()[0].isupper() for row, after in pairwise(rows) if not _SENTENCE_END.search(row)]
+    is_in_capitals = not any(map(str.islower, preview))
+    if not is_in_capitals and sum(goes_on) < len(goes_on) / 4:
+        return False
     stops = sum(len(re.findall(r"[.!?。](?!\d)", row)) for row in rows)  # A list without full stops is not prose.
     return 30 <= margin <= 132 and cut_lines >= 0.35 * len(rows) and stops >= len(rows) / 10
 

@@ -1,6 +1,5 @@
 """Tables as people save them: CSV, TSV, Excel, Parquet and JSON Lines, streamed as frames of text cells."""
 
-import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from fewword.errors import InputError, Tally
+from fewword.formats.cell_types import as_text, cell_text
 from fewword.formats.csv_files import (
     DELIMITED,
     TEXT_NAMES,
@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 
 BATCH_ROWS = 20_000
 HEADER_WITHIN = 200
+MOST_CATEGORIES = 200
 LINE = "\0line"  # the extra column of a numbered frame: its line in the file, or its row in the sheet
 
 
@@ -50,12 +51,6 @@ def is_table(source: Source, text_column: str | None = None) -> bool:
     if re.search(r"[,;]\S", first_line):
         names += re.split("[,;]", first_line)
     return names_the_text(header) or plain_name(text_column) in map(plain_name, names)
-
-
-def _cell(value: Any) -> str | None:
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    return value if value is None or isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _chosen_sheet(source: Source, tally: Tally) -> Any:
@@ -93,6 +88,20 @@ def _names(header: list[str]) -> list[str]:
     return names
 
 
+def _is_nameless(column: str) -> bool:
+    return re.fullmatch(r"column \d+", column) is not None
+
+
+def has_header(table: pl.DataFrame) -> bool:
+    return not all(map(_is_nameless, table.columns))
+
+
+def without_empty_columns(table: pl.DataFrame) -> pl.DataFrame:
+    """A separator at the end of each line makes a column with no name and no cell."""
+    empty = [cells.name for cells in table if _is_nameless(cells.name) and (cells.str.strip_chars() == "").all()]
+    return table.drop(empty)
+
+
 def _data_rows(rows: Iterable[Row], first_line: int, gaps: bool, tally: Tally) -> Iterator[Row]:
     """The rows from `first_line` on that hold something. With `gaps`, also the empty rows just above each."""
     empty_rows: list[Row] = []
@@ -110,9 +119,7 @@ def _data_rows(rows: Iterable[Row], first_line: int, gaps: bool, tally: Tally) -
     tally.dropped["empty rows"] += len(empty_rows)
 
 
-def _frames_of_rows(
-    name: str, rows: Iterator[Row], tally: Tally, gaps: bool, tabs: bool = False
-) -> Iterator[pl.DataFrame]:
+def _frames_of_rows(source: Source, rows: Iterator[Row], tally: Tally, gaps: bool) -> Iterator[pl.DataFrame]:
     """Find the header below any title rows, and batch the rows under it."""
     rows, ahead = tee(rows)
     first_rows = list(islice((row for row in ahead if filled(row[1])), HEADER_WITHIN))
@@ -122,29 +129,25 @@ def _frames_of_rows(
     top = header_row([cells for _, cells in first_rows])
     tally.dropped["title rows"] += top
     top_line, top_cells = first_rows[top]
-    has_header = is_header(top_cells, [cells for _, cells in first_rows[top + 1 :]])
-    names = _names(top_cells if has_header else [""] * len(top_cells))
+    is_headed = (source.is_header or is_header)(top_cells, [cells for _, cells in first_rows[top + 1 :]])
+    names = _names(top_cells if is_headed else [""] * len(top_cells))
     width = len(names)
-    may_be_ragged = tabs and not has_header and width > 2  # No header says how many columns there should be.
-    data_rows = _data_rows(rows, top_line + 1 if has_header else top_line, gaps, tally)
+    may_be_ragged = (
+        source.separator == "\t" and not is_headed and width > 2
+    )  # No header says how many columns there should be.
+    data_rows = _data_rows(rows, top_line + 1 if is_headed else top_line, gaps, tally)
     while batch := list(islice(data_rows, BATCH_ROWS)):
         for line, cells in batch:
             if may_be_ragged:
                 tally.dropped[f"cells beyond column {width}"] += filled(cells[width:])
             elif filled(cells[width:]):
                 raise InputError(
-                    f"{name}, line {line}: {len(cells)} cells, where the table has {width} columns. "
+                    f"{source.name}, line {line}: {len(cells)} cells, where the table has {width} columns. "
                     "Put quotes around cells that hold the separator."
                 )
         padded = [(cells + [""] * width)[:width] for _, cells in batch]
         frame = pl.DataFrame(padded, schema=dict.fromkeys(names, pl.String), orient="row")
         yield frame.with_columns(pl.Series(LINE, [line for line, _ in batch]))
-
-
-def _as_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_nested() or column.dtype in (pl.Duration, pl.Binary):
-        return pl.Series(column.name, [_cell(value) for value in column.to_list()], pl.String)
-    return column.cast(pl.String, strict=False)
 
 
 def parquet_batches(source: Source, rows: int = BATCH_ROWS) -> Iterator[Any]:
@@ -162,7 +165,9 @@ def parquet_batches(source: Source, rows: int = BATCH_ROWS) -> Iterator[Any]:
 def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
     line = 1
     for batch in parquet_batches(source):
-        frame = pl.DataFrame([_as_text(column) for column in pl.DataFrame(batch)])
+        stored = pl.DataFrame(batch)
+        source.string_columns.update(stored.select(pl.col(pl.String, pl.Categorical)).columns)
+        frame = pl.DataFrame([as_text(column) for column in stored])
         yield frame.with_columns(pl.int_range(line, line + len(frame)).alias(LINE))
         line += len(frame)
 
@@ -172,7 +177,10 @@ def _jsonl_frames(source: Source, tally: Tally, null: str | None) -> Iterator[pl
     names: dict[str, None] = {}
     while batch := list(islice(records, BATCH_ROWS)):
         names |= dict.fromkeys(chain.from_iterable(record for _, record in batch))
-        rows = [{name: null if value is None else _cell(value) for name, value in each.items()} for _, each in batch]
+        source.string_columns |= {name for name in names if any(isinstance(each.get(name), str) for _, each in batch)}
+        rows = [
+            {name: null if value is None else cell_text(value) for name, value in each.items()} for _, each in batch
+        ]
         columns = [pl.Series(name, [row.get(name) for row in rows], pl.String) for name in names]
         yield pl.DataFrame([*columns, pl.Series(LINE, [line for line, _ in batch])])
 
@@ -188,11 +196,11 @@ def numbered_frames(
         return _parquet_frames(source)
     if source.suffix in EXCEL:
         sheet = _chosen_sheet(source, tally).to_polars().fill_null("")
-        return _frames_of_rows(source.name, enumerate(map(list, sheet.iter_rows()), 1), tally, gaps)
+        return _frames_of_rows(source, enumerate(map(list, sheet.iter_rows()), 1), tally, gaps)
     if source.suffix not in DELIMITED and looks_like_jsonl(source):
         return _jsonl_frames(source, tally, null)
     separator = source.separator = find_separator(source)
-    return _frames_of_rows(source.name, delimited_rows(source, separator, tally), tally, gaps, tabs=separator == "\t")
+    return _frames_of_rows(source, delimited_rows(source, separator, tally), tally, gaps)
 
 
 def numbered_table(source: Source, tally: Tally) -> tuple[pl.DataFrame, list[int]]:
@@ -224,13 +232,27 @@ def find_column(name: str, columns: Iterable[str], wanted: str) -> str:
     return matches[0]
 
 
+def _with_running_text(frame: pl.DataFrame) -> list[str]:
+    """The columns whose cells have three words or more, on average."""
+    spaced = pl.all().str.replace_all(f"(?:{UNSPACED_WORD}){{2}}", "x ")  # A short name or label is one word.
+    mean_words = frame.select(spaced.str.count_matches(r"\p{L}\S*\s+").mean().fill_null(0))
+    return [column for column in frame.columns if mean_words[column].item() >= 2]
+
+
+def prose_columns(frame: pl.DataFrame) -> list[str]:
+    """The columns of running text, less those that hold JSON or that repeat a few long names of categories."""
+    frame = frame.select(pl.all().replace("", None))  # A column that is mostly blank may still be prose.
+    columns = [frame[name].drop_nulls() for name in _with_running_text(frame)]
+    prose = [cells for cells in columns if not cells.str.contains(r"(?s)^[\[{].*[\]}]$").all()]
+    varied = [cells for cells in prose if cells.n_unique() > min(len(cells) / 2, MOST_CATEGORIES)]
+    return [cells.name for cells in varied]
+
+
 def find_text_column(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
     """The column asked for, or else the one that holds running text; of several, one with a usual name."""
     if wanted:
         return find_column(name, frame.columns, wanted)
-    spaced = pl.all().str.replace_all(f"(?:{UNSPACED_WORD}){{2}}", "x ")  # A short name or label counts as one word.
-    mean_words = frame.select(spaced.str.count_matches(r"\p{L}\S*\s+").mean().fill_null(0))
-    candidates = [column for column in frame.columns if mean_words[column].item() >= 2 or frame.width == 1]
+    candidates = frame.columns if frame.width == 1 else _with_running_text(frame)
     named = [column for usual in TEXT_NAMES for column in candidates or frame.columns if plain_name(column) == usual]
     if named and len(candidates) > 1:
         log.warning("%s: reading the column %r, of %s; --text-column picks another.", name, named[0], candidates)

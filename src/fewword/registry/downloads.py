@@ -10,6 +10,7 @@ from typing import NamedTuple
 import mlflow
 from mlflow.exceptions import MlflowException
 
+from fewword.environment import environment
 from fewword.errors import InputError
 from fewword.registry import local_store
 
@@ -78,5 +79,5 @@ def resolve(uri: str, store: str | None) -> Resolved:
 
 
 def download(model: Resolved, into: Path) -> Path:
-    with _asking(model.store, model.uri):
+    with _asking(model.store, model.uri), environment(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
         return Path(mlflow.artifacts.download_artifacts(model.uri, dst_path=str(into)))

@@ -1,32 +1,52 @@
-"""What `mlflow.pyfunc.load_model` imports for a registered model."""
+"""What `mlflow.pyfunc.load_model` imports for a registered model.
 
+A model is logged with a copy of this file and a copy of the package. It imports that package under a name of its own,
+so it hides neither an installed fewword nor another model's. For that reason this file has no import from fewword.
+"""
+
+import hashlib
 import os
+import sys
+from importlib import import_module
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from mlflow.exceptions import MlflowException
 
-from fewword.errors import InputError
-from fewword.kinds import open_any
-from fewword.registry.predict import answer, check_size, rows_of
-
 SERVING = "MLFLOW_SCORING_SERVER_REQUEST_TIMEOUT"  # `mlflow models serve` sets this variable.
+BUNDLE = "fewword-code"  # No import statement can reach a folder with a hyphen.
 
 
 class Pyfunc:
-    def __init__(self, folder: Path) -> None:
-        self._model = open_any(folder)
+    def __init__(self, folder: Path, package: str) -> None:
+        self._input_error = import_module(package).InputError
+        self._requests = import_module(f"{package}.registry.predict")
+        self._model = import_module(f"{package}.kinds").open_any(folder)
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:
-            rows = rows_of(model_input)
+            rows = self._requests.rows_of(model_input)
             if SERVING in os.environ:
-                check_size(rows)
-            return pd.DataFrame(answer(self._model, rows, params or {}), dtype=object)
-        except InputError as error:
+                self._requests.check_size(rows)
+            return pd.DataFrame(self._requests.answer(self._model, rows, params or {}), dtype=object)
+        except self._input_error as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
 
 
+def _import_bundle(bundle: Path) -> str:
+    """Returns the name under which the package was imported."""
+    name = "fewword_" + hashlib.sha256(os.fsencode(bundle)).hexdigest()[:16]
+    if name not in sys.modules:
+        spec = spec_from_file_location(name, bundle / "__init__.py")
+        assert spec and spec.loader
+        sys.modules[name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return name
+
+
 def _load_pyfunc(data_path: str) -> Pyfunc:
-    return Pyfunc(Path(data_path))
+    folder = Path(data_path).absolute()
+    bundle = folder.parent.parent / "code" / BUNDLE
+    return Pyfunc(folder, _import_bundle(bundle) if bundle.is_dir() else "fewword")

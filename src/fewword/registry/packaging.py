@@ -1,6 +1,9 @@
 """Logs a model folder as an MLflow model, with its signature, and registers it."""
 
+import hashlib
 import io
+import re
+import shutil
 import tempfile
 from collections.abc import Iterable
 from contextlib import redirect_stderr
@@ -16,6 +19,7 @@ from mlflow.types.schema import Array, Map, Object, Property
 
 from fewword.formats.atomic_output import write_json
 from fewword.kinds import KINDS, open_any
+from fewword.registry import loader
 from fewword.registry.predict import example_for
 from fewword.storage.model_folder import STAMP, kind_of
 
@@ -41,6 +45,7 @@ _WORDS = ModelSignature(
 _SENTENCES = ModelSignature(None, Schema([ColSpec(Array(NUMBER), "vector"), *_ORIGIN]))
 
 PACKAGE = Path(__file__).parents[1]
+PIPELINE = ("cli", "flows", "tasks", "workspace", "serving")  # A model needs none of these folders.
 LOGGED_AS = "logged_model"
 
 
@@ -67,19 +72,33 @@ _TAGGER = ModelSignature(
 SIGNATURES = {"infer": _WORDS, "tag": _TAGGER, "encode": _SENTENCES}
 
 
+def _bundle_code(into: Path) -> str:
+    """Copy the loader, and the package with its imports made relative. Returns the name of the loader's module."""
+    bundle = shutil.copytree(PACKAGE, into / loader.BUNDLE, ignore=shutil.ignore_patterns("__pycache__", *PIPELINE))
+    for path in bundle.rglob("*.py"):
+        dots = "." * len(path.relative_to(bundle).parts)
+        code = re.sub(r"(?m)^( *from )fewword\b\.?", rf"\1{dots}", path.read_text("utf-8"))
+        path.write_text(code, "utf-8")
+    source = Path(loader.__file__)
+    name = f"fewword_loader_{hashlib.sha256(source.read_bytes()).hexdigest()[:16]}"
+    shutil.copy(source, into / f"{name}.py")
+    return name
+
+
 def add_version(name: str, folder: Path, tags: dict[str, str], provenance: Iterable[Path] = ()) -> ModelVersion:
     """Log the model folder in the active run and register it. fewword's code goes along, since it is not on PyPI."""
     kind = kind_of(folder)
     packages = open_any(folder).requirements
-    logged = mlflow.pyfunc.log_model(
-        name=kind,
-        loader_module="fewword.registry.loader",
-        data_path=str(folder),
-        code_paths=[str(PACKAGE)],
-        pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in packages],
-        signature=SIGNATURES[KINDS[kind].predicts],
-        input_example=example_for(kind),
-    )
+    with tempfile.TemporaryDirectory() as code:
+        logged = mlflow.pyfunc.log_model(
+            name=kind,
+            loader_module=_bundle_code(Path(code)),
+            data_path=str(folder),
+            code_paths=list(map(str, Path(code).iterdir())),
+            pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in packages],
+            signature=SIGNATURES[KINDS[kind].predicts],
+            input_example=example_for(kind),
+        )
     for path in provenance:
         mlflow.MlflowClient().log_model_artifact(logged.model_id, str(path))
     with redirect_stderr(io.StringIO()):  # it prints what the caller says anyway

@@ -16,6 +16,7 @@ CHAMPION = "champion"
 CHALLENGER = "challenger"
 OUTCOME = "gate.outcome"
 REASON = "gate.reason"
+BELOW_BASELINE = "below_baseline"  # This tag and this key of the summary say why a champion should be replaced.
 SINCE = "champion_since"
 ROLLED_BACK = "rolled_back"
 SPACE = "space_id"

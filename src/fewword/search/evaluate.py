@@ -29,6 +29,10 @@ def judged_queries(index: Index, queries: Path, qrels: Path, reading: IngestSett
     """For each query that can be scored, its text and its grades."""
     texts = read_queries(queries, reading)
     judgements = read_judgements(qrels, reading.encoding)
+    # TREC's topics have zeros in front, such as 051, which its judgements lack.
+    by_number = {name.lstrip("0"): name for name in texts if name.isdigit()}
+    spelt = {name: by_number.get(name.lstrip("0"), name) for name in set(judgements["query"]) - texts.keys()}
+    judgements = judgements.with_columns(pl.col("query").replace(spelt))
     asked = judgements.filter(pl.col("query").is_in(list(texts)))
     if not len(asked):
         raise InputError(f"{qrels}: none of its queries, such as {judgements['query'][0]!r}, is an id in {queries}.")
@@ -61,8 +65,28 @@ def _methods(index: Index) -> dict[str, Callable[[str], Ranking]]:
     return methods | {UNADAPTED: lambda query: partial(by_vectors, dense, original.encode([query], "query")[0])}
 
 
+def _own_documents(index: Index, judged: dict[str, tuple[str, Grades]]) -> set[str]:
+    """The queries that are themselves documents, under the same id. Mere numbers may agree by chance."""
+    passages = pl.DataFrame(
+        {"id": index.documents["id"].take(index.passages["document"]), "text": index.passages["text"]}
+    )
+    first_passages = dict(passages.filter(pl.col("id").is_in(list(judged))).unique("id", keep="first").rows())
+    own = set()
+    for name, passage in first_passages.items():
+        query, grades = judged[name]
+        passage = " ".join(passage.split())
+        if name not in grades and (not name.isdigit() or query.startswith(passage)):
+            own.add(name)
+    return own
+
+
 def by_query(index: Index, method: Callable[[str], Ranking], judged: dict[str, tuple[str, Grades]]) -> pl.DataFrame:
-    found = [index.ids_of(index.best_passages(method(text), DEPTH).rows) for text, _ in judged.values()]
+    """As in BEIR, a query that is also a document does not find itself."""
+    own = _own_documents(index, judged)
+    found = []
+    for name, (text, _) in judged.items():
+        ids = index.ids_of(index.best_passages(method(text), DEPTH + (name in own)).rows)
+        found.append([each for each in ids if each != name or name not in own])
     return search_scores(found, [grades for _, grades in judged.values()])
 
 

@@ -1,41 +1,46 @@
-"""Builds an index folder: splits documents into passages, embeds the new ones, and writes the manifest."""
+"""Builds an index folder, and checks one: embeds the new passages, and keeps digests of its files."""
 
 import logging
-import re
 from collections.abc import Sequence
-from itertools import pairwise
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 import xxhash
+from pydantic import Field
 
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_folder, check_output, read_json, replaced_copy, write_json
-from fewword.search.bm25 import BM25, PASSAGE_TOPICS, STEM_TOPICS, write_keywords
-from fewword.search.dense import CODES, VECTORS, write_codes
+from fewword.search.bm25 import write_keywords
+from fewword.search.collection import (
+    DOCUMENTS,
+    PASSAGES,
+    Collection,
+    changes,
+    mapped_table,
+    numbered_after,
+    with_titles,
+)
+from fewword.search.dense import VECTORS, write_codes
 from fewword.sentences.api import SentenceEncoder
 from fewword.sentences.pretrained import embed_passages
-from fewword.storage.migrations import FORMATS, current_manifest
-from fewword.text.documents import LONGEST_PASSAGE, language_of, read_documents
+from fewword.settings import Settings
+from fewword.storage.digests import DIGESTS, check_digests, record_digests
+from fewword.storage.migrations import FORMATS, current_manifest, damaged_in_old_index
+from fewword.storage.model_folder import own_files, reporting_damage
+from fewword.text.documents import NUMBERED, language_of, read_documents
 from fewword.text.languages import ENGLISH
 from fewword.text.sentence_splitting import IngestSettings
 
 log = logging.getLogger(__name__)
 
+
 MANIFEST = "index.json"
 MODEL = "model"
-DOCUMENTS = "documents.arrow"
-PASSAGES = "passages.arrow"
 AGAIN = "Run `fewword sentences index` again."
-PART = 1_200  # A longer one is split into parts of about this many.
-REACH = 300
-# The places to cut at, from the best to the worst: after a paragraph, after a sentence, after a word.
-BREAKS = [re.compile(pattern) for pattern in (r"[.!?:\"”]\s*\n\s*", r"[.!?][\"”)]?\s+|[。！？।]", r"\s+")]
 
-FILES = (MANIFEST, MODEL, DOCUMENTS, PASSAGES, VECTORS, BM25, STEM_TOPICS, PASSAGE_TOPICS)
 ROWS_A_COPY = 50_000
 
 
@@ -44,58 +49,31 @@ def standing_index(folder: Path) -> Path | None:
     return next((each for each in (folder, replaced_copy(folder)) if (each / MANIFEST).is_file()), None)
 
 
-def _sizes(folder: Path) -> dict[str, int]:
-    """The model checks its own files, and JSON files may get other line ends."""
-    own = (path for path in sorted(folder.rglob("*.*")) if not path.is_relative_to(folder / MODEL))
-    return {path.relative_to(folder).as_posix(): path.stat().st_size for path in own if path.suffix != ".json"}
-
-
-def write_manifest(folder: Path, facts: dict[str, Any]) -> None:
-    """Call last."""
-    write_json(folder / MANIFEST, {"kind": "index", "format": FORMATS["index"], **facts, "sizes": _sizes(folder)})
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
+def _stored_manifest(folder: Path) -> dict[str, Any]:
     manifest = read_json(folder / MANIFEST)
     if not isinstance(manifest, dict) or manifest.get("kind") != "index":
         raise InputError(f"{folder / MANIFEST}: not the manifest of a fewword index.")
-    manifest = current_manifest(manifest, folder / MANIFEST)
-    found = _sizes(folder)
-    for name, size in manifest["sizes"].items():
-        if found.get(name) != size:
-            raise InputError(f"{folder / name}: missing or cut off. {AGAIN}")
+    return current_manifest(manifest, folder / MANIFEST)
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    """The manifest, once the index is known to be whole."""
+    manifest = _stored_manifest(folder)
+    with reporting_damage(folder):
+        if DIGESTS in manifest:
+            check_digests(folder, manifest, MANIFEST, AGAIN)
+        elif damaged := damaged_in_old_index(folder, manifest):
+            raise InputError(f"{folder / damaged}: damaged, missing or cut off. {AGAIN}")
     return manifest
 
 
-def mapped_table(path: Path) -> pa.Table:
-    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
-
-
-def _cut_near(text: str, place: int) -> int:
-    for pattern in BREAKS:
-        if ends := [found.end() for found in pattern.finditer(text, place - REACH, place + REACH)]:
-            return min(ends, key=lambda end: abs(end - place))
-    return place
-
-
-def _parts(text: str) -> list[str]:
-    places = np.linspace(0, len(text), round(len(text) / PART) + 1).astype(int)[1:-1].tolist()
-    cuts = [0, *(_cut_near(text, place) for place in places), len(text)]
-    return [part for start, end in pairwise(cuts) if (part := text[start:end].strip())]
-
-
-def passages_of(documents: pl.DataFrame) -> pl.DataFrame:
-    """`document` (its row), `title` and `text`, in the documents' order. No word is left out."""
-    rows = documents.select("title", "text").with_row_index("document")
-    is_long = pl.col("text").str.len_chars() > LONGEST_PASSAGE
-    long = rows.filter(is_long)
-    split = long.with_columns(pl.Series("text", map(_parts, long["text"]), pl.List(pl.String))).explode("text")
-    return pl.concat([rows.filter(~is_long), split]).sort("document", maintain_order=True)
-
-
-def with_titles(passages: pl.DataFrame) -> pl.Series:
-    """What is searched: each passage after its document's title."""
-    return (passages["title"] + " " + passages["text"]).str.strip_chars()
+def _check_target(out: Path, inputs: Sequence[Path] = ()) -> None:
+    """Refuse a folder that holds anything but an index."""
+    own: set[str] = set()
+    with suppress(InputError):
+        _stored_manifest(out)
+        own = own_files(out, MANIFEST)
+    check_output(out, inputs, replaceable=own)
 
 
 def _old_vectors(out: Path, space_id: str) -> tuple[pl.Series, np.ndarray] | None:
@@ -109,6 +87,9 @@ def _old_vectors(out: Path, space_id: str) -> tuple[pl.Series, np.ndarray] | Non
         return None
     if manifest["space_id"] != space_id:
         log.warning("%s was built with another model, so everything is embedded again.", out)
+        return None
+    if DIGESTS not in manifest:
+        log.warning("%s has no digests to vouch for its vectors, so everything is embedded again.", out)
         return None
     return pl.Series(mapped_table(old / PASSAGES)["hash"]), np.load(old / VECTORS, mmap_mode="r")
 
@@ -130,14 +111,12 @@ def _fill(vectors: np.ndarray, texts: pl.Series, hashes: pl.Series, encoder: Sen
     return len(new)
 
 
-def write_index(
-    documents: pl.DataFrame, encoder: SentenceEncoder, out: Path, language: str = ENGLISH
-) -> dict[str, int]:
+def write_index(collection: Collection, encoder: SentenceEncoder, out: Path, language: str = ENGLISH) -> dict[str, int]:
     """The folder is replaced whole, or not at all. Returns its counts."""
-    passages = passages_of(documents)
+    passages = collection.passages
     texts = with_titles(passages)
     hashes = pl.Series("hash", [xxhash.xxh3_64_intdigest(text.encode()) for text in texts], pl.UInt64)
-    counts = {"documents": len(documents), "passages": len(passages)}
+    counts = {"documents": len(collection.documents), "passages": len(passages)}
     with atomic_folder(out) as draft:
         shape = (len(passages), encoder.dimensions)
         vectors = np.lib.format.open_memmap(draft / VECTORS, "w+", np.float16, shape)
@@ -145,21 +124,60 @@ def write_index(
         vectors.flush()
         write_codes(vectors, draft)
         write_keywords(texts, language, draft)
-        tables = {DOCUMENTS: documents.drop("text"), PASSAGES: passages.select("document", "text", hashes)}
+        tables = {DOCUMENTS: collection.documents, PASSAGES: passages.select("document", "text", hashes)}
         for name, table in tables.items():
             table.rechunk().write_ipc(draft / name, compat_level=pl.CompatLevel.oldest())
         encoder.save(draft / MODEL)
-        write_manifest(draft, counts | {"space_id": encoder.space_id, "language": language})
+        facts = counts | {"space_id": encoder.space_id, "language": language}
+        write_json(draft / MANIFEST, {"kind": "index", "format": FORMATS["index"], **facts})
+        record_digests(draft, MANIFEST)
+        _check_target(out)  # A file may have been put there meanwhile.
     return counts | {"embedded": embedded}
 
 
+class IndexSettings(Settings):
+    id_column: str | None = None
+    text_columns: list[str] = Field(default_factory=list)
+    add: bool = False  # The documents that the index has stay, unless the files have their ids.
+    allow_removed: bool = False
+
+
+def _changes_to(standing: Path | None, new: Collection, numbered: pl.Series) -> dict[str, int]:
+    """Of an index whose documents cannot be read, only the count is known."""
+    if standing is None:
+        return {"added": len(numbered), "changed": 0, "removed": 0}
+    try:
+        return changes(Collection.stored_in(standing), new, numbered)
+    except (InputError, OSError, pl.exceptions.PolarsError):
+        gain = len(numbered) - _stored_manifest(standing)["documents"]
+        return {"added": max(gain, 0), "changed": 0, "removed": max(-gain, 0)}
+
+
 def build_index(
-    paths: Sequence[Path], out: Path, encoder: SentenceEncoder | None, reading: IngestSettings, id_column: str | None
+    paths: Sequence[Path], out: Path, encoder: SentenceEncoder | None, reading: IngestSettings, settings: IndexSettings
 ) -> dict[str, int]:
-    """Without an `encoder`, it takes the default one for the documents' language."""
-    check_output(out, paths, replaceable=[*FILES, CODES] if standing_index(out) == out else [])
+    """Without an `encoder`, it takes the index's own when adding, and else the default one for the language."""
+    _check_target(out, paths)
+    standing = standing_index(out)
     tally = Tally()
-    documents = read_documents(paths, reading, tally, id_column)
+    documents = read_documents(paths, reading, tally, settings.id_column, settings.text_columns)
     log.info("Read the documents: %s.", tally)
-    language = language_of(documents, reading)
-    return write_index(documents, encoder or SentenceEncoder.of_any(None, language), out, language)
+    if standing and settings.add:
+        own_language = read_manifest(standing)["language"]
+        language = reading.language or own_language
+        encoder = encoder or SentenceEncoder.open(standing / MODEL)
+        old = Collection.stored_in(standing)
+        collection = old.plus(Collection.of(numbered_after(old, documents)))
+        numbered = pl.repeat(False, len(collection.documents), eager=True)
+    else:
+        language = language_of(documents, reading)
+        collection = Collection.of(documents)
+        numbered = documents[NUMBERED]
+    counts = _changes_to(standing, collection, numbered)
+    before = _stored_manifest(standing)["documents"] if standing else 0
+    if counts["removed"] > before / 2 and not settings.allow_removed:
+        raise InputError(
+            f"{out}: this would remove {counts['removed']:,} of its {before:,} documents. "
+            "Give --add to keep them, or --allow-removed to let them go."
+        )
+    return write_index(collection, encoder or SentenceEncoder.of_any(None, language), out, language) | counts

@@ -11,6 +11,7 @@ from sklearn.cluster import KMeans
 from sklearn.utils.extmath import randomized_svd
 
 from fewword.errors import Tally
+from fewword.formats.cell_types import as_text
 from fewword.formats.tables import find_column
 from fewword.sentences.api import SentenceEncoder
 from fewword.sentences.pretrained import embed_passages
@@ -116,7 +117,7 @@ def map_of_file(
 ) -> dict[str, Any]:
     tally = Tally()
     documents = read_documents([path], reading, tally, need_ids=False)
-    column = documents[find_column(str(path), documents.columns, colour)] if colour else None
+    column = as_text(documents[find_column(str(path), documents.columns, colour)]) if colour else None
     log.info("Read %s: %s.", path, tally)
     texts = (documents["title"] + "\n" + documents["text"]).str.strip_chars()
     language = language_of(documents, reading)

@@ -1,31 +1,29 @@
 """An open index: from a query and its filters to documents, each with its best passage."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from fewword.errors import InputError
-from fewword.formats.tables import find_column
-from fewword.search import index
 from fewword.search.bm25 import KeywordIndex
+from fewword.search.collection import DOCUMENTS, PASSAGES, mapped_table, with_titles
 from fewword.search.dense import DenseIndex
+from fewword.search.filters import Condition, TypedColumn, Where, conditions_of
 from fewword.search.fusion import HEAD, Ranked, by_bm25, by_vectors, fused
-from fewword.search.index import with_titles
+from fewword.search.index import MANIFEST, MODEL, read_manifest, standing_index
 from fewword.sentences.api import SentenceEncoder
 from fewword.storage.model_folder import reporting_damage
 from fewword.text.characters import checked_text
 from fewword.text.terms import terms_of
 
-Where = Mapping[str, Sequence[str]]  # For each column it has the values of which a document must have one.
 Ranking = Callable[[int], Ranked]  # It gives about that many passages or more, the best first.
 KEPT_FILTERS = 16
+LONGEST_QUERY = 10_000  # characters
 
 LENGTH = 220
 CELL_LENGTH = 60
@@ -33,39 +31,32 @@ LONGEST_WORD = 25
 SENTENCE_END = re.compile(r"(?<=[.!?।؟])\s+|(?<=[。！？])\s*")
 
 
-def parse_where(conditions: Sequence[str]) -> dict[str, list[str]]:
-    where: dict[str, list[str]] = {}
-    for condition in conditions:
-        column, equals, value = condition.partition("=")
-        if not equals:
-            raise InputError(f"--where {condition}: expected COLUMN=VALUE.")
-        where.setdefault(column.strip(), []).append(value)
-    return where
+def check_length(query: str) -> None:
+    if len(query) > LONGEST_QUERY:
+        raise InputError(f"The query {query[:30]!a}… has {len(query):,} characters; the limit is {LONGEST_QUERY:,}.")
 
 
 class Index:
     def __init__(self, folder: Path) -> None:
-        if not (standing := index.standing_index(folder)):
-            raise InputError(f"{folder}: not an index; it has no {index.MANIFEST}. `sentences index` makes one.")
+        if not (standing := standing_index(folder)):
+            raise InputError(f"{folder}: not an index; it has no {MANIFEST}. `sentences index` makes one.")
         self.name = str(folder)
-        self.language = index.read_manifest(standing)["language"]
-        self.encoder = SentenceEncoder.open(standing / index.MODEL)
+        self.language = read_manifest(standing)["language"]
+        self.encoder = SentenceEncoder.open(standing / MODEL)
         with reporting_damage(folder):
-            self.documents = index.mapped_table(standing / index.DOCUMENTS)
-            self.passages = index.mapped_table(standing / index.PASSAGES)
+            self.documents = mapped_table(standing / DOCUMENTS)
+            self.passages = mapped_table(standing / PASSAGES)
             self.dense = DenseIndex.open(standing)
             self.keywords = KeywordIndex(standing, self.language)
         self._owners = self.passages["document"].to_numpy()
-        self._having = lru_cache(KEPT_FILTERS)(self._passages_having)
+        self._column = cache(lambda name: TypedColumn(pl.Series(self.documents[name])))
+        self._meeting = lru_cache(KEPT_FILTERS)(self._passages_meeting)
 
-    def _passages_having(self, column: str, values: tuple[str, ...]) -> np.ndarray:
-        cells = self.documents[find_column(self.name, self.documents.column_names, column)]
-        wanted = pa.array([value.strip() for value in values], cells.type)
-        matches = pc.is_in(pc.utf8_trim_whitespace(cells.fill_null("")), wanted)
-        return matches.to_numpy()[self._owners]
+    def _passages_meeting(self, condition: Condition) -> np.ndarray:
+        return self._column(condition.column).rows_meeting(condition)[self._owners]
 
     def _allowed(self, where: Where) -> np.ndarray | None:
-        masks = [self._having(column, tuple(values)) for column, values in where.items()]
+        masks = list(map(self._meeting, conditions_of(where, self.name, self.documents.column_names)))
         return np.logical_and.reduce(masks) if masks else None
 
     def texts(self) -> pl.Series:
@@ -77,9 +68,11 @@ class Index:
         return self.encoder.predictor.encode([checked_text(query)], "query")[0]
 
     def ranking(self, query: str, where: Where | None = None) -> Ranking:
+        check_length(query)
+        allowed = self._allowed(where or [])
         vector = self.query_vector(query)
         stems = self.keywords.stems_in(query)
-        return partial(fused, self.dense, self.keywords, vector, stems, self._allowed(where or {}))
+        return partial(fused, self.dense, self.keywords, vector, stems, allowed)
 
     def bm25_ranking(self, query: str) -> Ranking:
         return partial(by_bm25, self.keywords.bm25(self.keywords.stems_in(query)))
@@ -121,6 +114,12 @@ def _shortened(text: str, length: int) -> str:
     return text[: space if space > 0 else length] + " …"
 
 
+def _in_words(cell: Any) -> str:
+    if isinstance(cell, list):
+        return ", ".join(map(str, cell))
+    return "" if cell is None else str(cell)
+
+
 def _excerpt(passage: str, query: str, language: str) -> str:
     """It starts at the sentence that has most of the query's stems. Dots show where text is left out."""
     text = " ".join(passage.split())
@@ -137,11 +136,11 @@ def _excerpt(passage: str, query: str, language: str) -> str:
 
 def for_a_terminal(results: list[dict[str, Any]], query: str, language: str) -> list[dict[str, Any]]:
     """The columns that hold something, shortened, and the passage last."""
-    names = dict.fromkeys(name for row in results for name, cell in row.items() if cell)
+    names = dict.fromkeys(name for row in results for name, cell in row.items() if cell not in (None, "", []))
     filled = [name for name in names if name not in ("score", "id", "text")]
     return [
         {"score": row["score"], "id": row["id"]}
-        | {name: _shortened(row[name] or "", CELL_LENGTH) for name in filled}
+        | {name: _shortened(_in_words(row[name]), CELL_LENGTH) for name in filled}
         | {"text": _excerpt(row["text"], query, language)}
         for row in results
     ]

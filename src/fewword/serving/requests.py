@@ -23,7 +23,7 @@ Parsed = tuple[list[Row], dict[str, Any]]  # These are the rows and the paramete
 
 
 def json_reply(content: Any, status: int = 200) -> Response:
-    return Response(json.dumps(content, allow_nan=False), status, media_type="application/json")
+    return Response(json.dumps(content, allow_nan=False, default=str), status, media_type="application/json")
 
 
 def refusal(message: str, status: int = 400) -> Response:

@@ -8,15 +8,14 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from starlette.applications import Starlette
-from starlette.datastructures import Headers
 from starlette.responses import HTMLResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from fewword.errors import InputError
 from fewword.report.pages import page_parts
-from fewword.serving import server
+from fewword.serving import guard, server
 from fewword.serving.live_model import LiveModel
-from fewword.serving.requests import OpenRequest, json_route, refusal
+from fewword.serving.requests import OpenRequest, json_route
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.corrections import CorrectionStore
 from fewword.tagger.exports import colours
@@ -26,30 +25,9 @@ from fewword.tagger.review.session import Change, Listing, Session
 from fewword.tagger.review.sheet import ReviewedSheet
 
 HOST = "127.0.0.1"
-OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 HEAD_START = 8.0  # The rows are scored for at most this many seconds before the page opens.
 POLICY = "default-src 'self' 'unsafe-inline' data:; frame-ancestors 'none'"
 SHEET_TYPES = {"csv": "text/csv", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
-
-
-def _is_foreign(scope: Scope) -> bool:
-    """Whether another site's page sent the request, directly or under a name of its own for this machine."""
-    headers = Headers(scope=scope)
-    host = headers.get("host", "")
-    if not OWN_HOST.fullmatch(host) or headers.get("origin", f"http://{host}") != f"http://{host}":
-        return True
-    follows_a_link = scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
-    return headers.get("sec-fetch-site", "none") not in ("same-origin", "none") and not follows_a_link
-
-
-def own_pages_only(app: ASGIApp) -> ASGIApp:
-    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and _is_foreign(scope):
-            await refusal("the review page answers its own requests alone.", 403)(scope, receive, send)
-        else:
-            await app(scope, receive, send)
-
-    return guarded
 
 
 def tagger_of(live: LiveModel) -> Tagger:
@@ -113,10 +91,10 @@ class Review:
             json_route("POST", "/review/change", self.session.change, Change),
             json_route("POST", "/review/retrain", self.retrain),
         ]
-        return own_pages_only(Starlette(routes=[*routes, *server.model_routes(self.live)]))
+        return Starlette(routes=[*routes, *server.model_routes(self.live)])
 
 
-def serve_review(sheet: ReviewedSheet, live: LiveModel, corrections: Path, port: int) -> None:
+def serve_review(sheet: ReviewedSheet, live: LiveModel, corrections: Path, port: int, proxies: list[str]) -> None:
     """Answer the page until the process is stopped."""
     with server.listen(HOST, port) as listener:
         review = Review(sheet, live, corrections)
@@ -125,4 +103,4 @@ def serve_review(sheet: ReviewedSheet, live: LiveModel, corrections: Path, port:
             pass
         threading.Thread(target=review.keep_scoring, daemon=True).start()
         print(f"Review {sheet.path} at http://{HOST}:{listener.getsockname()[1]}/", flush=True)
-        server.run(review.app(), listener)
+        guard.run(review.app(), listener, proxies)

@@ -10,26 +10,22 @@ from pydantic import Field
 from starlette.routing import Route
 
 from fewword.errors import InputError
-from fewword.registry.predict import check_size, texts_of
+from fewword.registry.predict import texts_of
 from fewword.search.index import MANIFEST, standing_index
-from fewword.search.query import Index, parse_where
+from fewword.search.query import Index, check_length
 from fewword.serving.requests import json_route
 from fewword.settings import Settings
 
 log = logging.getLogger(__name__)
 
 MOST_RESULTS = 1_000
-Value = str | int | float
+MOST_QUERIES = 1_000  # in one request
+Value = str | bool | int | float | None
 
 
 class Options(Settings):
     top: int = Field(default=10, ge=1, le=MOST_RESULTS)
-    where: dict[str, Value | list[Value]] = Field(default_factory=dict)
-
-    @property
-    def conditions(self) -> dict[str, list[str]]:
-        as_lists = {column: each if isinstance(each, list) else [each] for column, each in self.where.items()}
-        return {column: list(map(str, values)) for column, values in as_lists.items()}
+    where: str | list[str] | dict[str, Value | list[Value]] | None = None
 
 
 class PostedQuery(Options):
@@ -72,16 +68,23 @@ class LiveIndex:
         queries = texts_of(rows)
         if not all(isinstance(query, str) for query in queries):
             raise InputError("each query must be a text.")
+        if len(queries) > MOST_QUERIES:
+            raise InputError(f"the request has {len(queries):,} queries; the limit is {MOST_QUERIES:,}.")
+        for query in queries:
+            check_length(query)
+        return [{"results": self._search(query, options)} for query in queries]
+
+    def _search(self, query: str, options: Options) -> list[dict[str, Any]]:
+        """Each query takes a turn of its own, so that a long request does not keep the others waiting."""
         with self._turn, torch.inference_mode():
             self._refresh()
-            return [{"results": self._index.search(query, options.top, options.conditions)} for query in queries]
+            return self._index.search(query, options.top, options.where)
 
     def _posted(self, request: PostedQuery) -> dict[str, Any]:
-        check_size([request.query])
         return self.answer([request.query], request.model_dump(exclude={"query"}))[0]
 
     def _got(self, request: UrlQuery) -> dict[str, Any]:
-        return self.answer([request.query], {"top": request.top, "where": parse_where(request.where)})[0]
+        return self.answer([request.query], {"top": request.top, "where": request.where})[0]
 
     def routes(self) -> list[Route]:
         return [

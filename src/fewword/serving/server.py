@@ -1,22 +1,21 @@
-"""The HTTP server: its routes, its errors and its socket."""
+"""The HTTP server of a model or an index: its routes and its socket."""
 
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp
 
 from fewword.errors import InputError
 from fewword.registry.predict import Answers, Row, check_size
 from fewword.search.index import standing_index
+from fewword.serving.guard import run
 from fewword.serving.label_studio import Backend
 from fewword.serving.live_model import LiveModel
 from fewword.serving.requests import PARSERS, Parsed, json_reply, read_body, refusal
@@ -71,15 +70,10 @@ def listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise InputError(f"{host}, port {port}: {error.strerror}. Choose another --port or --host.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Otherwise each answer waits for 40 ms.
     return listener
 
 
-def run(app: ASGIApp, listener: socket.socket) -> None:
-    uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_keep_alive=75)).run([listener])
-
-
-def serve(model: str, host: str, port: int) -> None:
+def serve(model: str, host: str, port: int, proxies: Sequence[str] = ()) -> None:
     """Answer requests to a model or an index until the process is stopped."""
     with listen(host, port) as listener:
         is_index = standing_index(Path(model)) is not None
@@ -87,4 +81,4 @@ def serve(model: str, host: str, port: int) -> None:
         address = f"[{host}]" if ":" in host else host
         route = "search" if is_index else "invocations"
         print(f"Serving {model} at http://{address}:{listener.getsockname()[1]}/{route}", flush=True)
-        run(app, listener)
+        run(app, listener, proxies)

@@ -1,4 +1,4 @@
-"""A model folder's record of its own files, which shows any damage to them when the model is opened."""
+"""A folder's record of its own files, which shows any damage to a model or an index when it is opened."""
 
 import json
 from collections.abc import Iterator
@@ -33,43 +33,38 @@ def _manifest_digest(manifest: dict[str, Any]) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())
 
 
-def _own_files(folder: Path) -> Iterator[Path]:
+def _checked_files(folder: Path) -> Iterator[Path]:
     """A model inside this one has digests of its own, so its manifest stands for all of it."""
     for path in sorted(folder.iterdir()):
         if (path / MANIFEST).is_file():
             yield path / MANIFEST
         elif path.is_dir():
-            yield from _own_files(path)
+            yield from _checked_files(path)
         elif path.name != CARD:
             yield path
 
 
-def record_digests(folder: Path) -> None:
+def record_digests(folder: Path, manifest_name: str = MANIFEST) -> None:
     """Call when all of the folder's files are written."""
-    manifest = read_json(folder / MANIFEST)
-    digests = {path.relative_to(folder).as_posix(): _file_digest(path) for path in _own_files(folder)}
-    digests[MANIFEST] = _manifest_digest(manifest)
-    write_json(folder / MANIFEST, manifest | {DIGESTS: digests})
+    manifest = read_json(folder / manifest_name)
+    digests = {path.relative_to(folder).as_posix(): _file_digest(path) for path in _checked_files(folder)}
+    digests[manifest_name] = _manifest_digest(manifest)
+    write_json(folder / manifest_name, manifest | {DIGESTS: digests})
 
 
-def own_parts(manifest: dict[str, Any]) -> set[str]:
-    """The names of the files and folders that a model's folder holds."""
-    return {CARD, *(Path(name).parts[0] for name in manifest.get(DIGESTS, ()))}
-
-
-def check_digests(folder: Path, manifest: dict[str, Any]) -> None:
+def check_digests(folder: Path, manifest: dict[str, Any], manifest_name: str = MANIFEST, advice: str = RESTORE) -> None:
     """Refuse a folder with a file that is gone or has changed, or with a new one that would be read."""
     digests = manifest[DIGESTS]
-    if not isinstance(digests, dict) or digests.get(MANIFEST) != _manifest_digest(manifest):
-        raise InputError(f"{folder / MANIFEST}: damaged or edited since the model was saved. {RESTORE}")
+    if not isinstance(digests, dict) or digests.get(manifest_name) != _manifest_digest(manifest):
+        raise InputError(f"{folder / manifest_name}: damaged or edited since it was saved. {advice}")
     for name in digests:
         if not (folder / name).is_file():
-            raise InputError(f"{folder / name}: missing. {RESTORE}")
-    for path in _own_files(folder):
+            raise InputError(f"{folder / name}: missing. {advice}")
+    for path in _checked_files(folder):
         name = path.relative_to(folder).as_posix()
         # An encoder's library reads whichever settings it finds in its folder.
         is_stray_setting = path.parent != folder and path.suffix == ".json" and not path.name.startswith(".")
-        if name in digests and name != MANIFEST and _file_digest(path) != digests[name]:
-            raise InputError(f"{path}: damaged, or replaced since the model was saved. {RESTORE}")
+        if name in digests and name != manifest_name and _file_digest(path) != digests[name]:
+            raise InputError(f"{path}: damaged, or replaced since it was saved. {advice}")
         if name not in digests and is_stray_setting:
-            raise InputError(f"{path}: no part of the model as it was saved. Take it out.")
+            raise InputError(f"{path}: no part of what was saved. Take it out.")

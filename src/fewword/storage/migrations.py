@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from fewword.errors import InputError
-from fewword.storage.digests import CARD, DIGESTS, MANIFEST, RESTORE
+from fewword.storage.digests import DIGESTS, MANIFEST, RESTORE
 
 Manifest = dict[str, Any]
-FORMATS = {"words": 2, "tagger": 2, "sentences": 3, "tokens": 1, "index": 2}  # These are written today.
-# What a folder of the first format may hold. It does not list its files.
-FIRST_PARTS = {
-    *(MANIFEST, CARD, "weights.safetensors", "words.json", "vectors.npy", "vocabulary.json", "own-words.json"),
-    *("vectors", "words", "encoder"),
+FORMATS = {"words": 2, "tagger": 2, "sentences": 3, "tokens": 1, "index": 3}  # These are written today.
+# What a model folder of the first format may hold. It does not list its files.
+FIRST_FILES = {MANIFEST, "weights.safetensors", "words.json", "vectors.npy", "vocabulary.json", "own-words.json"}
+FIRST_FILES |= {f"words/{MANIFEST}", "vectors/words.json", "vectors/vectors.npy"}
+FIRST_FILES |= {
+    f"encoder/{name}" for name in ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 }
 
 
@@ -51,6 +52,38 @@ def current_manifest(manifest: Manifest, path: Path) -> Manifest:
 def has_digests(manifest: Manifest) -> bool:
     """The first models recorded none. `check_weights` and `checked_space` then find what damage they can."""
     return DIGESTS in manifest or manifest.get("format") != 1 or manifest["kind"] == "tokens"
+
+
+def unlisted_files(manifest: Manifest) -> set[str]:
+    """What fewword may have written in a folder that has no digests."""
+    if manifest.get("kind") != "index":
+        return set(FIRST_FILES)
+    keywords = {"bm25/params.index.json", "bm25/vocab.index.json"}
+    return {"index.json", f"model/{MANIFEST}", *keywords, *manifest.get("sizes", ())}
+
+
+def damaged_in_old_index(folder: Path, manifest: Manifest) -> str | None:
+    """The file that is damaged, in an index from before digests. Its sizes and its passages' hashes show most harm."""
+    import polars as pl
+    import xxhash
+
+    for name, size in manifest["sizes"].items():
+        if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+            return name
+    try:
+        passages = pl.read_ipc(folder / "passages.arrow")
+        titles = pl.read_ipc(folder / "documents.arrow", columns=["title"])["title"].gather(passages["document"])
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
+        return "passages.arrow or documents.arrow"
+    texts = (titles + " " + passages["text"]).str.strip_chars()
+    if [xxhash.xxh3_64_intdigest(text.encode()) for text in texts] != passages["hash"].to_list():
+        return "passages.arrow"
+    # A vector has unit length, except that of a rare text in which the encoder knows no word.
+    vectors = np.load(folder / "vectors.npy", mmap_mode="r")
+    squared_lengths = np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32)
+    is_zero = squared_lengths == 0
+    is_unit = np.isclose(squared_lengths, 1, atol=0.02)
+    return "vectors.npy" if is_zero.mean() > 0.5 or not (is_unit | is_zero).all() else None
 
 
 def check_weights(manifest: Manifest, path: Path, tensors: Mapping[str, np.ndarray]) -> None:

@@ -15,7 +15,7 @@ from fewword.errors import InputError
 from fewword.formats.atomic_output import atomic_folder, check_output, read_json, write_json
 from fewword.formats.input_files import LFS_POINTER, refuse_pointer
 from fewword.storage import migrations
-from fewword.storage.digests import CARD, MANIFEST, check_digests, own_parts, record_digests
+from fewword.storage.digests import CARD, DIGESTS, MANIFEST, check_digests, record_digests
 from fewword.storage.migrations import Manifest
 
 WEIGHTS = "weights.safetensors"
@@ -48,6 +48,21 @@ def kind_of(folder: Path) -> Any:
     _refuse_pointers(folder)
     manifest = read_json(folder / MANIFEST)
     return manifest.get("kind") if isinstance(manifest, dict) else None
+
+
+def own_files(folder: Path, manifest_name: str = MANIFEST) -> set[str]:
+    """The relative paths of what fewword wrote in the folder of a model or an index."""
+    manifest = read_json(folder / manifest_name)
+    files = set(manifest[DIGESTS]) if DIGESTS in manifest else migrations.unlisted_files(manifest)
+    for name in list(files):
+        inner = Path(name).parent
+        files.add((inner / CARD).as_posix())
+        if name.endswith(f"/{MANIFEST}"):
+            try:
+                files |= {(inner / each).as_posix() for each in own_files(folder / inner)}
+            except InputError:  # The model inside is damaged, and can no longer name its files.
+                files.add(inner.as_posix())
+    return files
 
 
 def registered_version(folder: Path) -> str | None:
@@ -124,12 +139,11 @@ class Model(ABC, Generic[Predictor]):
     def check_target(cls, folder: str | PathLike[str], inputs: Iterable[Path | None] = ()) -> None:
         """Refuse a place to save in that holds one of `inputs`, or anything but a model of this kind."""
         out = Path(folder)
-        parts = set()
+        own: set[str] = set()
         with suppress(InputError):
             if kind_of(out) == cls.kind:
-                manifest = read_json(out / MANIFEST)
-                parts = own_parts(manifest) if migrations.has_digests(manifest) else migrations.FIRST_PARTS
-        check_output(out, inputs, replaceable=parts)
+                own = own_files(out)
+        check_output(out, inputs, replaceable=own)
 
     def save(self, folder: str | PathLike[str]) -> None:
         """Write the model as the folder `folder`, which appears whole or not at all."""
@@ -146,4 +160,14 @@ class Model(ABC, Generic[Predictor]):
     def requirements(self) -> list[str]:
         """The packages that must be installed to open this model and use it."""
         arithmetic = ["numpy", "polars", "scipy", "torch"]
-        return [*arithmetic, "icu4py", "pydantic", "pystemmer", "safetensors", "sentencex", "tqdm", "xxhash"]
+        return [
+            *arithmetic,
+            "filelock",
+            "icu4py",
+            "pydantic",
+            "pystemmer",
+            "safetensors",
+            "sentencex",
+            "tqdm",
+            "xxhash",
+        ]

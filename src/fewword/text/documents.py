@@ -9,10 +9,21 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats import paragraphs as prose
+from fewword.formats.cell_types import as_ids, stacked, typed
+from fewword.formats.csv_files import names_the_text
 from fewword.formats.input_files import Source, list_files, sources
 from fewword.formats.paragraphs import read_paragraphs
 from fewword.formats.scripts import UNSPACED
-from fewword.formats.tables import LINE, find_column, is_table, numbered_frames, text_column_first
+from fewword.formats.tables import (
+    LINE,
+    find_column,
+    find_text_column,
+    has_header,
+    is_table,
+    numbered_frames,
+    prose_columns,
+    without_empty_columns,
+)
 from fewword.text.languages import SAMPLE_TEXTS, chosen_language
 from fewword.text.sentence_splitting import SCHEMA, IngestSettings, split_sentences
 
@@ -21,6 +32,7 @@ log = logging.getLogger(__name__)
 OWN_COLUMNS = ("id", "title", "text")
 PROSE = rf"\p{{L}}\s+\p{{L}}|[{UNSPACED}]{{4}}"
 PLACE = "\0place"  # a column that names a row's file and line, for messages
+NUMBERED = "\0numbered"  # a column that says whether a row's id is only its number
 
 LONGEST_PASSAGE = 2_800  # A text of up to this many characters is one passage.
 
@@ -29,24 +41,67 @@ def _named(frame: pl.DataFrame, *names: str) -> str | None:
     return next((column for name in names for column in frame.columns if column.strip().casefold() == name), None)
 
 
-def _from_table(source: Source, text_column: str | None, id_column: str | None, tally: Tally) -> pl.DataFrame:
+def _named_by(settings: IngestSettings) -> list[str]:
+    return [settings.text_column] if settings.text_column else []
+
+
+def could_be_ids(cells: pl.Series) -> bool:
+    """Whether each cell is one word of its own."""
+    return bool(
+        cells.is_unique().all() and cells.str.contains(r"^\s*\S+\s*$").all() and not cells.str.contains(PROSE).any()
+    )
+
+
+def _id_column(table: pl.DataFrame) -> str | None:
+    """One that is called so. In a table without a header: the first column, or one with digits, that could be ids."""
+    if has_header(table) or table.width == 1:
+        return _named(table, "id", "_id")
+    first, *later = table
+    candidates = [first, *(cells for cells in later if cells.str.contains(r"\p{L}.*\d").all())]
+    return next((cells.name for cells in candidates if could_be_ids(cells)), None)
+
+
+def _text_columns(name: str, table: pl.DataFrame, wanted: Sequence[str]) -> list[str]:
+    """Those that are asked for, or else every column of prose, with a usual one such as `text` first."""
+    if wanted:
+        return list(dict.fromkeys(find_column(name, table.columns, column) for column in wanted))
+    usual = _named(table, "text")
+    found = sorted(prose_columns(table), key=lambda column: not names_the_text([column]))
+    columns = list(dict.fromkeys([usual, *found] if usual else found))
+    if len(columns) > 1:
+        log.info("%s: reading the columns %s; --text-column names others.", name, ", ".join(map(repr, columns)))
+    return columns or [find_text_column(name, table, None)]
+
+
+def _from_table(source: Source, text_columns: Sequence[str], id_column: str | None, tally: Tally) -> pl.DataFrame:
+    """Several columns of prose make one text, and all but the first stay columns too."""
     frames = list(numbered_frames(source, tally))
     if not frames or frames[-1].width == 1:
         return pl.DataFrame(schema={"text": pl.String, PLACE: pl.String})
     numbered = pl.concat(frames, how="diagonal")
-    table = numbered.drop(LINE)
-    ids = find_column(source.name, table.columns, id_column) if id_column else _named(table, "id", "_id")
+    table = without_empty_columns(numbered.drop(LINE))
+    ids = find_column(source.name, table.columns, id_column) if id_column else _id_column(table)
     title = _named(table, "title")
     rest = table.drop(filter(None, {ids, title}))
     has_prose = rest.width and rest.select(pl.any_horizontal(pl.all().str.contains(PROSE).any())).item()
-    text = text_column_first(source.name, rest if has_prose and not text_column else table, text_column)
-    own = {"id": ids, "title": None if title == text else title, "text": text}
-    others = [column for column in table.columns if column not in own.values()]
+    if text_columns or has_prose or _named(rest, "text"):
+        texts = _text_columns(source.name, table if text_columns else rest, text_columns)
+    else:
+        texts = [title or find_text_column(source.name, rest if rest.width else table, None)]
+    parts = [table[column].str.strip_chars().replace("", None) for column in texts]
+    others = [column for column in table.columns if column not in (ids, title, texts[0])]
     return table.select(
-        *(pl.col(column).fill_null("").alias(name) for name, column in own.items() if column),
-        *(table[column].alias(f"{column} (column)" if column in OWN_COLUMNS else column) for column in others),
+        *([as_ids(table[ids]).alias("id")] if ids else []),
+        *([table[title].alias("title")] if title and title not in texts else []),
+        pl.concat_str(parts, separator="\n", ignore_nulls=True).alias("text"),
+        *(_other_column(table[column], column in source.string_columns) for column in others),
         (f"{source.name}, line " + numbered[LINE].cast(pl.String)).alias(PLACE),
     )
+
+
+def _other_column(cells: pl.Series, holds_strings: bool) -> pl.Series:
+    name = f"{cells.name} (column)" if cells.name in OWN_COLUMNS else cells.name
+    return (cells if holds_strings else typed(cells)).alias(name)
 
 
 def _texts_in(source: Source, tally: Tally) -> Iterator[str]:
@@ -79,31 +134,39 @@ def _check_ids(table: pl.DataFrame) -> None:
 
 
 def read_documents(
-    paths: Sequence[Path], settings: IngestSettings, tally: Tally, id_column: str | None = None, need_ids: bool = True
+    paths: Sequence[Path],
+    settings: IngestSettings,
+    tally: Tally,
+    id_column: str | None = None,
+    text_columns: Sequence[str] = (),
+    need_ids: bool = True,
 ) -> pl.DataFrame:
-    """All cells are text. A row with no id gets its number among all the rows, from 1."""
+    """Other columns keep their types. A row with no id gets its number among all the rows, from 1, and is NUMBERED."""
     files = list_files(paths)
+    text_columns = text_columns or _named_by(settings)
     tables = []
     for source in sources(paths, settings.encoding, settings.sheet):
-        if is_table(source, settings.text_column):
-            tables.append(_from_table(source, settings.text_column, id_column, tally))
+        if is_table(source, next(iter(text_columns), None)):
+            tables.append(_from_table(source, text_columns, id_column, tally))
         elif id_column:
             raise InputError(f"{source.name}: not a table, so it has no column {id_column!r}.")
         else:
             is_alone = files == list(paths) and len(files) == 1 and source.name == str(files[0])
             tables.append(_from_prose(source, is_alone, tally))
     every_column = pl.DataFrame(schema=dict.fromkeys([*OWN_COLUMNS, PLACE], pl.String))
-    table = pl.concat([every_column, *tables], how="diagonal").with_columns(
+    table = stacked([every_column, *tables]).with_columns(
+        pl.col("id").is_null().alias(NUMBERED),
         pl.col("id").str.strip_chars().fill_null(pl.int_range(1, pl.len() + 1).cast(pl.String)),
         pl.col("title", "text").fill_null("").str.strip_chars(),
     )
     kept = table.filter((pl.col("title") != "") | (pl.col("text") != ""))
     if not len(kept):
         raise InputError(f"{', '.join(map(str, paths))}: empty; there is no text to read.")
-    if need_ids:
-        _check_ids(kept)
     tally.dropped["rows with no text"] += len(table) - len(kept)
     tally.kept["texts"] += len(kept)
+    if not need_ids:
+        return kept.drop(PLACE, NUMBERED)
+    _check_ids(kept)
     return kept.drop(PLACE)
 
 
@@ -118,8 +181,8 @@ def titled_sentences(paths: Sequence[Path], settings: IngestSettings) -> tuple[p
     documents = []
     for source in sources(paths, settings.encoding, settings.sheet):
         if is_table(source, settings.text_column):
-            table = _from_table(source, settings.text_column, None, tally)
-            titles = table["title"] if "title" in table.columns else [""] * len(table)
+            table = _from_table(source, _named_by(settings), None, tally)
+            titles = table["title"].fill_null("") if "title" in table.columns else [""] * len(table)
             pairs = zip(titles, table["text"], strict=True)
             documents += [[title, " ".join(text.removeprefix(title).split())] for title, text in pairs]
         else:

@@ -133,11 +133,12 @@ def shared_server(workspace: Workspace, scheduling: bool = False) -> Iterator[st
             part.unlink()
     port = free_port()
     url = f"http://127.0.0.1:{port}/api"
-    start = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1", "--port", str(port)]
+    start = [sys.executable, "-m", "fewword.serving.guard", str(port), *(["--services"] if scheduling else [])]
+    settings = {"PREFECT_SERVER_UI_ENABLED": str(scheduling), "PREFECT_SERVER_UI_API_URL": "/api"}
     with (
         environment(**{API_URL: url, STARTING: "1"}),
         (workspace.state / "prefect.log").open("ab") as log,
-        child_process(start + ([] if scheduling else ["--no-ui", "--no-services"]), stdout=log, stderr=log),
+        child_process(start, env=os.environ | settings, stdout=log, stderr=log),
     ):
         yield url
 

@@ -1,7 +1,7 @@
 """What a kind's file is built on: the test that the gate runs, its result, and the summary of an evaluation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -29,6 +29,10 @@ class GateResult:
     gain: Interval | None = None  # None with too few items
     further: dict[str, float] = field(default_factory=dict)  # These figures are recorded, but decide nothing.
     also: tuple["GateResult", ...] = ()  # from the tests that did not decide
+
+    @property
+    def is_clear_loss(self) -> bool:
+        return self.gain is not None and self.gain.high < 0
 
     def __str__(self) -> str:
         return "; and ".join(each._in_words() for each in (self, *self.also))
@@ -63,7 +67,7 @@ class GateTest:
     """
 
     measure: str
-    baseline: str
+    baselines: tuple[str, ...]  # A model is judged against the best of these.
     clusters: np.ndarray  # for each item; those of one cluster are resampled together
     difference = ""  # what makes the models answer different questions, if anything
     others: tuple["GateTest", ...] = ()  # further tests of the same models, on other items
@@ -76,8 +80,8 @@ class GateTest:
         """The sentences that the workspace's model has seen."""
         return np.zeros(0, np.uint64)
 
-    def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
-        """For each item: of this model, or of its baseline."""
+    def scores(self, folder: Path, baseline: str | None = None) -> np.ndarray:
+        """For each item: of this model, or of the baseline of that name, made with this model's vectors."""
         raise NotImplementedError
 
     def further_figures(self, folder: Path, baseline: bool = False) -> dict[str, float]:
@@ -89,17 +93,26 @@ class GateTest:
     def gain(self, ours: np.ndarray, theirs: np.ndarray) -> Interval:
         return paired_difference(ours, theirs, self.clusters)
 
-    def result(self, challenger: Path, rival: Path | None, name: str | None) -> GateResult:
-        """With no rival, against the baseline."""
-        found = GateResult(self.measure, len(self.clusters), name or self.baseline)
-        if found.items < FEWEST_ITEMS:
-            return found
-        ours = self.scores(challenger)
-        theirs = self.scores(rival or challenger, baseline=rival is None)
-        rivals = self.further_figures(rival or challenger, baseline=rival is None)
-        further = self.further_figures(challenger) | {f"rival_{name}": value for name, value in rivals.items()}
+    def _compared(self, folder: Path, name: str, theirs: np.ndarray, rivals: dict[str, float]) -> GateResult:
+        ours = self.scores(folder)
+        further = self.further_figures(folder) | {f"rival_{figure}": value for figure, value in rivals.items()}
         gain = self.gain(ours, theirs)
-        return replace(found, score=self.overall(ours), rival_score=self.overall(theirs), gain=gain, further=further)
+        return GateResult(
+            self.measure, len(self.clusters), name, self.overall(ours), self.overall(theirs), gain, further
+        )
+
+    def against_model(self, folder: Path, rival: Path, name: str) -> GateResult:
+        if len(self.clusters) < FEWEST_ITEMS:
+            return GateResult(self.measure, len(self.clusters), name)
+        return self._compared(folder, name, self.scores(rival), self.further_figures(rival))
+
+    def against_baseline(self, folder: Path, newest: Path) -> GateResult:
+        """The baselines are those of the `newest` model, since they too gain from new data."""
+        if len(self.clusters) < FEWEST_ITEMS:
+            return GateResult(self.measure, len(self.clusters), self.baselines[0])
+        scores = {name: self.scores(newest, name) for name in self.baselines}
+        best = max(scores, key=lambda name: self.overall(scores[name]))
+        return self._compared(folder, best, scores[best], self.further_figures(newest, baseline=True))
 
 
 class Summary(NamedTuple):

@@ -10,7 +10,7 @@ from fewword.formats.atomic_output import write_json
 from fewword.report import plots, tables
 from fewword.report.pages import write_page
 from fewword.sentences.api import SentenceEncoder
-from fewword.sentences.evaluate.baselines import MEAN_VECTORS, OURS, UNADAPTED, UNTRAINED, with_baselines
+from fewword.sentences.evaluate.baselines import OURS, UNTRAINED, with_baselines
 from fewword.sentences.evaluate.next_sentence import SENTENCES_A_CLUSTER, retrieval_rows
 from fewword.sentences.evaluate.senteval import run_suite
 from fewword.sentences.settings import EncoderSettings
@@ -109,15 +109,12 @@ def summary(results: Results) -> Summary:
 
 
 class SentencesTest(GateTest):
-    """The baseline is one that could stand in for the encoder: TF-IDF gives no vectors of a fixed space."""
-
     measure = "next-sentence MRR"
-    baseline = MEAN_VECTORS
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         store = store_for(workspace, params)
-        if SentenceEncoder.open(models[0]).is_pretrained:
-            self.baseline = UNADAPTED
+        methods = with_baselines(SentenceEncoder.open(models[0]).predictor)
+        self.baselines = tuple(name for name in methods if name != OURS)
         self._firsts = gate_pairs(store, np.concatenate([seen, self.seen(workspace)]))
         self._texts = store.as_written(np.concatenate([self._firsts, self._firsts + 1]))
         self.clusters = self._firsts // SENTENCES_A_CLUSTER
@@ -128,10 +125,11 @@ class SentencesTest(GateTest):
         firsts = Pairs.of(store, "data/text/").train
         return np.unique(store.sentence_hashes()[np.concatenate([firsts, firsts + 1])])
 
-    def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
-        encode = with_baselines(SentenceEncoder.open(folder).predictor)[self.baseline if baseline else OURS]
-        queries, answers = np.split(encode(self._texts), 2)
-        return reciprocal_ranks(queries, answers, self._firsts)
+    def scores(self, folder: Path, baseline: str | None = None) -> np.ndarray:
+        encode = with_baselines(SentenceEncoder.open(folder).predictor)[baseline or OURS]
+        vectors = encode(self._texts)
+        pairs = len(self._firsts)
+        return reciprocal_ranks(vectors[:pairs], vectors[pairs:], self._firsts)
 
 
 GATE_TEST = SentencesTest

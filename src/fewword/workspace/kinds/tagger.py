@@ -140,14 +140,14 @@ def summary(results: Results) -> Summary:
 
 class CorrectionsTest(GateTest):
     measure = "token F1 on held-out corrections"
-    baseline = baselines.FREQUENCY
+    baselines = (baselines.FREQUENCY,)
 
     def __init__(self, corrections: LabelledRows, train: LabelledRows) -> None:
         self._rows = corrections
         self._train = train
         self.clusters = corrections.draws()
 
-    def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
+    def scores(self, folder: Path, baseline: str | None = None) -> np.ndarray:
         """(rows, 3): how many tokens are marked rightly, are marked, and should be."""
         rows = self._rows
         assert rows.gold is not None
@@ -171,7 +171,7 @@ class TaggerTest(GateTest):
     """A tagger's score is the mean over the labels that all the models have."""
 
     measure = "sentence average precision"
-    baseline = baselines.FREQUENCY
+    baselines = (baselines.FREQUENCY,)
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         taggers = [Tagger.open(folder) for folder in models]
@@ -189,7 +189,7 @@ class TaggerTest(GateTest):
         if corrections is not None and shared:
             self.others = (CorrectionsTest(corrections.with_labels(shared), self._train),)
 
-    def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
+    def scores(self, folder: Path, baseline: str | None = None) -> np.ndarray:
         rows = self._rows
         if baseline:
             scores = baselines.relative_frequency(self._train.with_labels(rows.labels))(rows.text).texts

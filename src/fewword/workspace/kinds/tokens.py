@@ -78,7 +78,7 @@ class TokensTest(GateTest):
     """The words are those that any of the models has added, so a model also answers for the words that it lost."""
 
     measure = "own-sentence MRR"
-    baseline = ORIGINAL
+    baselines = (ORIGINAL,)
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         words = {word for folder in models for word in ExtendedEncoder.open(folder).words.filter("added")["word"]}
@@ -86,7 +86,7 @@ class TokensTest(GateTest):
         self._search = SentenceSearch(*sentences_of(workspace, params, "gate"), sorted(words))
         self.clusters = np.arange(len(self._search.items))
 
-    def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
+    def scores(self, folder: Path, baseline: str | None = None) -> np.ndarray:
         return self._search.reciprocal_ranks(self._original if baseline else folder)
 
 

@@ -43,7 +43,7 @@ from fewword.words.extend import Extension, find_extension, table_path, write_ex
 from fewword.words.fit.adaptation import adapt_model, training_data_for
 from fewword.words.fit.fit_model import fit_model
 from fewword.words.folder import open_model
-from fewword.words.predictor import TUNED, WordsPredictor
+from fewword.words.predictor import ADDITIVE, TUNED, WordsPredictor
 from fewword.words.settings import ExtendSettings
 from fewword.workspace.data_stages import open_training_data, require_test_words
 from fewword.workspace.kinds.base import GateTest, Results, Summary
@@ -160,7 +160,7 @@ class WordsTest(GateTest):
     """Models with different base vectors are compared by rank among the words that both have."""
 
     measure = "MRR"
-    baseline = TUNED
+    baselines = (TUNED, ADDITIVE)
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         data = open_training_data(workspace)
@@ -191,11 +191,11 @@ class WordsTest(GateTest):
         table = self._words.table.with_columns(row=pl.Series(rows, dtype=pl.Int64))
         return model, replace(self._words, table=table, text=Text(self._store, model.vectors))
 
-    def scores(self, folder: Path, baseline: bool = False) -> np.ndarray:
+    def scores(self, folder: Path, baseline: str | None = None) -> np.ndarray:
         model, words = self._opened(folder)
         _, shared = in_common(self._shared, model.vectors)
         with model.in_bulk():
-            return model.reciprocal_ranks(words, TUNED if baseline else None, spelling=True, among=shared)
+            return model.reciprocal_ranks(words, baseline, spelling=True, among=shared)
 
     def further_figures(self, folder: Path, baseline: bool = False) -> dict[str, float]:
         model, words = self._opened(folder)

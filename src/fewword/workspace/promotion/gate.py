@@ -1,4 +1,4 @@
-"""The gate: compares a challenger with the champion, measures the seed noise if that matters, and decides."""
+"""The gate: compares a challenger with its best baseline and with the champion, and decides."""
 
 import hashlib
 import logging
@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 NOISE = "gate.seed_noise"
 NOISE_RECIPE = "gate.noise_recipe"
 NOISE_ITEMS = "gate.noise_items"
+NONE_SEEN = np.zeros(0, np.uint64)
 ReplicaTrainer = Callable[[Workspace, Params, str, Sequence[int]], None]
 
 
@@ -50,8 +51,37 @@ def deciding_test(found: list[GateResult]) -> int:
     return [*losses, *wins, 0][0]
 
 
+def _weigh(first: GateTest, compare: Callable[[GateTest], GateResult]) -> tuple[GateTest, GateResult]:
+    """Run a kind's tests, and give the one that decides. Its result carries that of the others."""
+    tests = [first, *first.others]
+    found = list(map(compare, tests))
+    at = deciding_test(found)
+    return tests[at], replace(found[at], also=(*found[:at], *found[at + 1 :]))
+
+
+def _seen_by(version: ModelVersion) -> np.ndarray:
+    seen = seen_by(version)
+    return NONE_SEEN if seen is None else seen
+
+
+def _is_sample(version: ModelVersion) -> bool:
+    return version.tags.get("sample") == "true"
+
+
+def champion_against_baseline(
+    workspace: Workspace, params: Params, kind: str, champion: ModelVersion
+) -> GateResult | None:
+    """On today's gate items. None if the workspace has no data that can judge it."""
+    newest = workspace.model(kind)
+    if not newest.exists() or (workspace.is_sample(kind) and not _is_sample(champion)):
+        return None
+    folder = model_folder(uri_of(champion))
+    test = code_of(kind).GATE_TEST(workspace, params, [newest, folder], _seen_by(champion))
+    return _weigh(test, lambda each: each.against_baseline(folder, newest))[1]
+
+
 def judge_first(result: GateResult) -> Decision:
-    if result.gain is not None and result.gain.high < 0:
+    if result.is_clear_loss:
         return Decision("refused", f"It loses to its baseline: {result}.")
     if result.gain is None:
         return Decision("promoted", f"It is the first champion, untested: {result}.")
@@ -97,38 +127,31 @@ class Gate:
     tags: dict[str, object] = field(default_factory=dict)  # The result is added here as it is found.
 
     def decide(self, champion: ModelVersion | None) -> Decision:
-        is_sample = self.challenger.tags.get("sample") == "true"
+        is_sample = _is_sample(self.challenger)
         if self.challenger.tags[DIGEST] in Versions(self.challenger.name).rolled_back():
             return Decision("refused", "It was rolled back before.")
-        if champion and is_sample != (champion.tags.get("sample") == "true"):
+        if champion and is_sample != _is_sample(champion):
             if is_sample:
                 return Decision("refused", "It learned from the sample, and the champion from real data.")
             champion = None
         if not self.workspace.model(self.kind).exists():
             return Decision("held", f"It is untested: this workspace has no {self.kind} model, and so no gate split.")
-        if champion:
-            return self._against(champion)
-        test = code_of(self.kind).GATE_TEST(self.workspace, self.params, [self.folder], np.zeros(0, np.uint64))
-        _, result = self._weigh(test, None, None)
-        return judge_first(result)
-
-    def _weigh(self, first: GateTest, rival: Path | None, name: str | None) -> tuple[GateTest, GateResult]:
-        """Run a kind's tests, and give the one that decides. Its result carries that of the others."""
-        tests = [first, *first.others]
-        found = [test.result(self.folder, rival, name) for test in tests]
-        at = deciding_test(found)
-        result = replace(found[at], also=(*found[:at], *found[at + 1 :]))
-        self.tags |= result.tags()
-        return tests[at], result
+        test = code_of(self.kind).GATE_TEST(self.workspace, self.params, [self.folder], NONE_SEEN)
+        _, result = _weigh(test, lambda each: each.against_baseline(self.folder, self.folder))
+        if champion is None or result.is_clear_loss:
+            self.tags |= result.tags()
+            return judge_first(result)
+        self.tags["gate.baseline"] = str(result)
+        return self._against(champion)
 
     def _against(self, champion: ModelVersion) -> Decision:
         rival = model_folder(uri_of(champion))
-        seen = seen_by(champion)
-        if seen is None:
-            seen = np.zeros(0, np.uint64)
-        test = code_of(self.kind).GATE_TEST(self.workspace, self.params, [self.folder, rival], seen)
-        decisive, result = self._weigh(test, rival, f"version {champion.version}")
-        if test.difference and not (result.gain and result.gain.high < 0):
+        test = code_of(self.kind).GATE_TEST(self.workspace, self.params, [self.folder, rival], _seen_by(champion))
+        decisive, result = _weigh(
+            test, lambda each: each.against_model(self.folder, rival, f"version {champion.version}")
+        )
+        self.tags |= result.tags()
+        if test.difference and not result.is_clear_loss:
             return Decision("held", f"{test.difference} On those that they share: {result}.")
         decision = judge(result)
         if decision.outcome == "refused":

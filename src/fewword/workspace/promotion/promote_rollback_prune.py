@@ -13,7 +13,7 @@ from fewword.formats.atomic_output import folder_digest
 from fewword.kinds import KINDS
 from fewword.registry import packaging
 from fewword.registry.tracking import DIGEST, PUBLISHING
-from fewword.registry.versions import CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
+from fewword.registry.versions import BELOW_BASELINE, CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
 from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
@@ -30,7 +30,7 @@ def listing(versions: Versions) -> list[dict[str, Any]]:
             "added": f"{datetime.fromtimestamp(each.creation_timestamp / 1000, UTC):%Y-%m-%d %H:%M}",
             "space_id": each.tags.get(SPACE),
             "gate": "rolled back" if each.tags.get(DIGEST) in rolled_back else each.tags.get(OUTCOME),
-            "reason": each.tags.get(REASON),
+            "reason": each.tags.get(BELOW_BASELINE) or each.tags.get(REASON),
             "tags": each.tags,
         }
         for each in versions.all()

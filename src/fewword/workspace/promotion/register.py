@@ -10,14 +10,14 @@ from mlflow.entities.model_registry import ModelVersion
 from fewword.errors import InputError
 from fewword.formats.atomic_output import atomic_write, folder_digest, read_json, write_json
 from fewword.registry import packaging, tracking
-from fewword.registry.versions import CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
+from fewword.registry.versions import BELOW_BASELINE, CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
 from fewword.storage.digests import CARD, MANIFEST
 from fewword.workspace.kinds import code_of
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import connect, log_evaluation, log_seen, model_run, provenance, workspace_run
 from fewword.workspace.params import Params
 from fewword.workspace.promotion.champion_backup import keep_champion, restore_champion
-from fewword.workspace.promotion.gate import Gate, ReplicaTrainer, train_replicas
+from fewword.workspace.promotion.gate import Gate, ReplicaTrainer, champion_against_baseline, train_replicas
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ TERMS = "gate.terms"
 
 def _terms(params: Params, kind: str, versions: Versions) -> str:
     """What a verdict rests on, besides the model."""
-    return f"champion {versions.aliases().get(CHAMPION)} {params.gate(kind).model_dump_json()}"
+    return f"champion {versions.aliases().get(CHAMPION)} {params.gate(kind).model_dump_json()} best baseline"
 
 
 def _add_version(workspace: Workspace, params: Params, kind: str, folder: Path, digest: str) -> ModelVersion:
@@ -95,6 +95,20 @@ def _standing(kind: str, versions: Versions, number: int, is_new: bool) -> dict[
     }
 
 
+def _champions_shortfall(workspace: Workspace, params: Params, kind: str, versions: Versions) -> str | None:
+    """A baseline gains from new data, and so may overtake a champion that stands still."""
+    if not (champion := versions.holder(CHAMPION)):
+        return None
+    result = champion_against_baseline(workspace, params, kind, champion)
+    if result and result.is_clear_loss:
+        shortfall = f"Warning: the champion, version {champion.version}, is below its baseline: {result}."
+        versions.tag(champion, {BELOW_BASELINE: shortfall})
+        return shortfall
+    if result and BELOW_BASELINE in champion.tags:
+        mlflow.MlflowClient().delete_model_version_tag(champion.name, champion.version, BELOW_BASELINE)
+    return None
+
+
 def register_folder(
     workspace: Workspace, params: Params, kind: str, folder: Path, train: ReplicaTrainer = train_replicas
 ) -> dict[str, Any]:
@@ -113,7 +127,12 @@ def register_folder(
     if undecided or has_no_champion or (passed_over and outdated):
         _put_through(Gate(workspace, params, kind, version, folder, train))
     keep_champion(workspace, versions, kind)
-    return _standing(kind, versions, number_of(version), undecided)
+    standing = _standing(kind, versions, number_of(version), undecided)
+    was_just_promoted = standing["champion"] != aliases.get(CHAMPION)
+    shortfall = None if was_just_promoted else _champions_shortfall(workspace, params, kind, versions)
+    if shortfall:
+        standing["message"] += f" {shortfall}"
+    return standing | {BELOW_BASELINE: shortfall}
 
 
 def register_model(

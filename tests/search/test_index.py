@@ -43,26 +43,24 @@ def write_table(path, rows=DOCUMENTS):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     """With the default encoder."""
-    from fewword.search.index import build_index
+    from fewword.search.index import IndexSettings, build_index
     from fewword.sentences.api import SentenceEncoder
     from fewword.text.sentence_splitting import IngestSettings
 
     folder = tmp_path_factory.mktemp("index")
-    build_index([write_table(folder / "a.csv")], folder / "index", SentenceEncoder.of_any(None), IngestSettings(), None)
+    build_index(
+        [write_table(folder / "a.csv")],
+        folder / "index",
+        SentenceEncoder.of_any(None),
+        IngestSettings(),
+        IndexSettings(),
+    )
     return folder / "index"
 
 
 @pytest.fixture(scope="module")
 def index(built):
     return Index(built)
-
-
-@pytest.fixture
-def make_index(cli, encoder_folder, tmp_path):
-    def run(*inputs):
-        return cli("sentences", "index", *inputs, "--model", encoder_folder, "--out", tmp_path / "index", "--json")
-
-    return run
 
 
 @pytest.mark.parametrize(
@@ -95,24 +93,7 @@ def test_filters(cli, built, index):
     assert len(index.search("leak", 10, {"site": ["home", "plant"], "title": [""]})) == 2
     assert index.search("leak", 10, {"site": ["moon"]}) == []
     cli("sentences", "search", "leak", "--in", built, "--where", "town=Ayr").refused("town", "site")
-    cli("sentences", "search", "leak", "--in", built, "--where", "site").refused("COLUMN=VALUE")
-
-
-QUERIES = {
-    "beir.jsonl": '{"_id": "q1", "text": "a cat"}\n{"_id": "q2", "text": "an airship"}\n',
-    "sheet.csv": "qid;question\nq1;a cat\nq2;an airship\n",
-    "plain.tsv": "q1\ta cat\nq2\tan airship\n",
-    "topics.txt": "<top>\n<num> Number: q1\n<title> a\ncat\n<desc> x\n</top><top><num>q2</num><title>an airship",
-}
-
-
-@pytest.mark.parametrize("name", QUERIES)
-def test_queries_are_read_as_people_keep_them(tmp_path, name):
-    from fewword.search.trec import read_queries
-    from fewword.text.sentence_splitting import IngestSettings
-
-    (tmp_path / name).write_text(QUERIES[name])
-    assert read_queries(tmp_path / name, IngestSettings()) == {"q1": "a cat", "q2": "an airship"}
+    cli("sentences", "search", "leak", "--in", built, "--where", "site").refused("cannot be read")
 
 
 def test_a_trec_run_has_each_document_once(cli, built, tmp_path):
@@ -182,14 +163,16 @@ def test_a_rerun_embeds_what_changed_and_a_server_follows(make_index, language, 
     assert client.post("/search", json={"query": rows[7][2]}).json()["results"][0]["id"] == "d7"
 
 
-def test_a_kill_leaves_the_old_index_whole(make_index, encoder_folder, tmp_path):
+def test_a_kill_leaves_the_old_index_whole(make_index, small_encoder, tmp_path):
     make_index(write_table(tmp_path / "a.csv", DOCUMENTS[:3]))
-    command = ["sentences", "index", write_table(tmp_path / "a.csv"), "--model", encoder_folder, "--out", "index"]
+    command = ["sentences", "index", write_table(tmp_path / "a.csv"), "--model", small_encoder, "--out", "index"]
     assert subprocess.run([sys.executable, "-c", KILLED, *command], cwd=tmp_path).returncode == -9
     assert len(Index(tmp_path / "index").search("pump kitten tax")) == 3
+    assert list(tmp_path.glob(".index.*.partial"))
     (tmp_path / "index").rename(tmp_path / ".index.replaced")  # So it stands between the two moves.
     assert len(Index(tmp_path / "index").search("pump kitten tax")) == 3
     assert json.loads(make_index(tmp_path / "a.csv").out)[0]["documents"] == 6
+    assert not list(tmp_path.glob(".index*"))
 
 
 def test_plain_files(make_index, tmp_path):
@@ -197,21 +180,21 @@ def test_plain_files(make_index, tmp_path):
     (tmp_path / "notes/a.txt").write_text("The pump leaks.\n\nThe kitten sleeps.\n")
     (tmp_path / "notes/b.txt").write_text("Of the and.")
     make_index(tmp_path / "notes/a.txt")
-    assert Index(tmp_path / "index").search("kitten")[0]["id"] == "3"
-    make_index(tmp_path / "notes")
+    assert Index(tmp_path / "index").documents["id"].to_pylist() == ["1", "3"]
+    make_index(tmp_path / "notes", "--allow-removed")
     found = {row["id"]: row["text"] for row in Index(tmp_path / "index").search("kitten")}
     assert found[str(tmp_path / "notes/a.txt")] == "The pump leaks.\nThe kitten sleeps."
-    assert make_index(tmp_path / "notes/b.txt").code == 0
+    assert make_index(tmp_path / "notes/b.txt", "--allow-removed").code == 0
 
 
-def test_bad_input_loses_nothing(cli, make_index, built, encoder_folder, tmp_path):
+def test_bad_input_loses_nothing(cli, make_index, built, small_encoder, tmp_path):
     make_index(write_table(tmp_path / "a.csv", DOCUMENTS + DOCUMENTS[1:2])).refused("line 8", "'cat'", "line 3")
     make_index(write_table(tmp_path / "a.csv"), "--id-column", "key").refused("key")
-    cli("sentences", "search", "a", "--in", built, "--model", encoder_folder).refused("another model")
+    cli("sentences", "search", "a", "--in", built, "--model", small_encoder).refused("another model")
     assert make_index(tmp_path / "a.csv").code == 0
     with (tmp_path / "index/vectors.npy").open("r+b") as file:
         file.truncate(200)
-    cli("sentences", "search", "a", "--in", tmp_path / "index").refused("vectors.npy", "cut off")
+    cli("sentences", "search", "a", "--in", tmp_path / "index").refused("vectors.npy", "damaged")
     assert make_index(tmp_path / "a.csv").code == 0
     shutil.copy(tmp_path / "a.csv", tmp_path / "index/mine.csv")
     make_index(tmp_path / "a.csv").refused("already holds")
@@ -230,3 +213,39 @@ def test_short_codes_find_what_exact_search_does(tmp_path, monkeypatch):
         for allowed in (np.ones(10_000, bool), rng.random(10_000) < 0.3, cosines < -0.1):
             exact = np.argsort(-np.where(allowed, cosines, -2))[:10]
             assert rough.nearest(query, 10, allowed).tolist() == exact.tolist()
+
+
+def test_every_column_of_prose_is_searched(cli, saved, tmp_path):
+    table = saved(
+        "tickets.csv",
+        "id,problem,resolution\n"
+        "A1,The pump in hall two leaks all night,Replaced the worn gasket\n"
+        "A2,The badge reader rejects all new cards,Updated the firmware over the network\n"
+        "A3,The freezer in the canteen is too warm,Swapped the thermostat for a new one\n",
+    )
+    for named in ((), ("--text-column", "problem", "--text-column", "resolution")):
+        assert cli("sentences", "index", table, *named, "--out", tmp_path / "index").code == 0
+        index = Index(tmp_path / "index")
+        assert [index.search(query)[0]["id"] for query in ("firmware", "freezer")] == ["A2", "A3"]
+    cli("sentences", "encode", table, *named, "--out", tmp_path / "a.npy").refused("one --text-column")
+
+
+def test_ndcg_is_graded_and_a_query_does_not_find_itself(cli, built, saved):
+    def ndcg(queries, qrels):
+        files = ("--queries", saved("queries.txt", queries), "--qrels", saved("qrels.txt", qrels))
+        ours = json.loads(cli("sentences", "evaluate", "--in", built, *files, "--json").out)[0]
+        return ours["queries"], round(ours["ndcg@10"], 3)
+
+    assert ndcg("q\tthe tap is leaking\n", "q 0 tap 1\nq 0 pump 3\n") == (1, 0.797)
+    assert ndcg("tap\tthe tap is leaking\n", "tap 0 pump 1\n") == (1, 1)
+    assert ndcg("tap\tthe tap is leaking\n", "tap 0 tap 1\n") == (1, 1)
+    topics = "<top><num> Number: 051 <title> a cat</top><top><num> Number: 100 <title> taxes</top>"
+    assert ndcg(topics, "51 0 cat 1\n100 0 tax 1\n") == (2, 1)
+
+
+def test_a_query_past_the_limit_is_refused(cli, built):
+    query = "the pump leaks at night. " * 20_000
+    answer = TestClient(index_app(built)).post("/search", json={"query": query})
+    assert answer.status_code == 400
+    assert "the limit is 10,000" in answer.text
+    cli("sentences", "search", query, "--in", built).refused("the limit is 10,000")

@@ -1,0 +1,121 @@
+"""An index's documents and passages, and what changes from one build to the next."""
+
+import logging
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from fewword.formats.cell_types import as_text, stacked
+from fewword.storage.model_folder import reporting_damage
+from fewword.text.documents import LONGEST_PASSAGE, NUMBERED
+
+log = logging.getLogger(__name__)
+
+DOCUMENTS = "documents.arrow"
+PASSAGES = "passages.arrow"
+PART = 1_200  # A long text is split into passages of about this many characters.
+REACH = 300
+# The places to cut at, from the best to the worst: after a paragraph, after a sentence, after a word.
+BREAKS = [re.compile(pattern) for pattern in (r"[.!?:\"”]\s*\n\s*", r"[.!?][\"”)]?\s+|[。！？।]", r"\s+")]
+
+
+def mapped_table(path: Path) -> pa.Table:
+    return pa.ipc.open_file(pa.memory_map(str(path))).read_all()
+
+
+def _cut_near(text: str, place: int) -> int:
+    for pattern in BREAKS:
+        if ends := [found.end() for found in pattern.finditer(text, place - REACH, place + REACH)]:
+            return min(ends, key=lambda end: abs(end - place))
+    return place
+
+
+def _parts(text: str) -> list[str]:
+    places = np.linspace(0, len(text), round(len(text) / PART) + 1).astype(int)[1:-1].tolist()
+    cuts = [0, *(_cut_near(text, place) for place in places), len(text)]
+    return [part for start, end in pairwise(cuts) if (part := text[start:end].strip())]
+
+
+def passages_of(documents: pl.DataFrame) -> pl.DataFrame:
+    """`document` (its row), `title` and `text`, in the documents' order. No word is left out."""
+    rows = documents.select("title", "text").with_row_index("document")
+    is_long = pl.col("text").str.len_chars() > LONGEST_PASSAGE
+    long = rows.filter(is_long)
+    split = long.with_columns(pl.Series("text", map(_parts, long["text"]), pl.List(pl.String))).explode("text")
+    return pl.concat([rows.filter(~is_long), split]).sort("document", maintain_order=True)
+
+
+def with_titles(passages: pl.DataFrame) -> pl.Series:
+    """What is searched: each passage after its document's title."""
+    return (passages["title"] + " " + passages["text"]).str.strip_chars()
+
+
+@dataclass
+class Collection:
+    """What an index stores of the user's text."""
+
+    documents: pl.DataFrame  # `id`, `title` and the other columns
+    passages: pl.DataFrame  # `document` (its row), `title` and `text`, in the documents' order
+
+    @classmethod
+    def of(cls, documents: pl.DataFrame) -> "Collection":
+        return cls(documents.drop("text", NUMBERED, strict=False), passages_of(documents))
+
+    @classmethod
+    def stored_in(cls, folder: Path) -> "Collection":
+        with reporting_damage(folder):
+            tables = [mapped_table(folder / name) for name in (DOCUMENTS, PASSAGES)]
+            for table in tables:
+                table.validate(full=True)  # A damaged index is read too, to count what a rebuild changes.
+            documents, passages = map(pl.DataFrame, tables)
+            return cls(documents, passages.select("document", documents["title"].gather(passages["document"]), "text"))
+
+    def plus(self, new: "Collection") -> "Collection":
+        """These documents and then the new ones, each of which replaces the one with its id."""
+        stays = ~self.documents["id"].is_in(new.documents["id"].implode())
+        new_rows = (stays.cum_sum().cast(pl.Int64) - 1).gather(self.passages["document"])
+        staying = self.passages.with_columns(document=new_rows).filter(stays.gather(self.passages["document"]))
+        arriving = new.passages.with_columns(pl.col("document").cast(pl.Int64) + stays.sum())
+        passages = pl.concat([staying, arriving]).cast({"document": pl.UInt32})
+        return Collection(stacked([self.documents.filter(stays), new.documents]), passages)
+
+    def fingerprints(self) -> pl.DataFrame:
+        """For each document: its `id`, a hash of its `text`, and one of the `whole` with its other columns."""
+        hashed = self.passages.select("document", text=with_titles(self.passages).hash())
+        texts = hashed.group_by("document").agg(pl.col("text").bitwise_xor()).sort("document")["text"]
+        cells = [
+            name + "=" + as_text(self.documents[name]).replace("", None)
+            for name in sorted(self.documents.columns)
+            if name != "id"
+        ]
+        whole = pl.concat_str(texts, *cells, separator="\0", ignore_nulls=True).hash()
+        return self.documents.select("id", text=texts, whole=whole)
+
+
+def changes(old: Collection, new: Collection, numbered: pl.Series) -> dict[str, int]:
+    """A document is known by its id. If that is only its row's number, or is new, it is known by its text."""
+    before = old.fingerprints()
+    after = new.fingerprints()
+    same_id = after["id"].is_in(before["id"].implode()) & ~numbered
+    unmatched = before.filter(~pl.col("id").is_in(after["id"].filter(same_id).implode()))
+    is_known = same_id | after["text"].is_in(unmatched["text"].implode())
+    is_changed = is_known & ~after["whole"].is_in(before["whole"].implode())
+    is_removed = ~unmatched["text"].is_in(after["text"].filter(~same_id).implode())
+    return {"added": int((~is_known).sum()), "changed": int(is_changed.sum()), "removed": int(is_removed.sum())}
+
+
+def numbered_after(old: Collection, documents: pl.DataFrame) -> pl.DataFrame:
+    """Rows without ids go on from the index's highest number. Those whose text it has already are left out."""
+    is_repeat = Collection.of(documents).fingerprints()["whole"].is_in(old.fingerprints()["whole"].implode())
+    is_repeat &= documents[NUMBERED]
+    if is_repeat.any():
+        log.info("%s rows without an id are in the index already.", f"{is_repeat.sum():,}")
+    taken = pl.concat([old.documents["id"], documents["id"].filter(~documents[NUMBERED])])
+    highest = taken.str.to_integer(strict=False).max() or 0
+    number = (pl.col(NUMBERED).cum_sum().cast(pl.Int64) + highest).cast(pl.String)
+    return documents.filter(~is_repeat).with_columns(id=pl.when(NUMBERED).then(number).otherwise("id"))
