@@ -5,6 +5,7 @@ import subprocess
 import sys
 import sysconfig
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -21,14 +22,15 @@ PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["proje
 REQUIREMENTS = list(map(Requirement, PROJECT["dependencies"]))
 PYTHONS = [minor for minor in range(8, 20) if f"3.{minor}" in SpecifierSet(PROJECT["requires-python"])]
 PLATFORMS = {
-    "linux": [f"manylinux_2_{glibc}_x86_64" for glibc in range(5, 35)],
+    "linux": [f"manylinux{glibc}_x86_64" for glibc in ("1", "2014", *(f"_2_{minor}" for minor in range(5, 35)))],
     "darwin": list(mac_platforms((15, 0), "arm64")),
 }
 PURE_PYTHON_SOURCE = {"antlr4-python3-runtime", "fewword"}
+TEST_TOOLS = ["hypothesis", "model2vec", "playwright", "pytest", "xlsxwriter"]
 # Between them, these call every library that fewword needs.
 ON_THE_FLOORS = [
     "formats/test_encodings.py",
-    "sentences/test_index.py",
+    "search/test_index.py",
     "sentences/test_map.py",
     "sentences/test_pretrained_folders.py",
     "tagger/test_spreadsheets.py",
@@ -67,7 +69,7 @@ def test_a_later_python_is_ruled_out_before_anything_is_fetched(monkeypatch):
 
 def run(*command):
     done = subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-5_000:] + done.stderr[-5_000:]
+    assert done.returncode == 0, done.stdout[-20_000:] + done.stderr
     return done.stdout
 
 
@@ -98,7 +100,11 @@ def test_the_lowest_versions_install_together_and_work(tmp_path):
     ]
     run(*uv, "venv", "--python", sys.executable, tmp_path / "lowest")
     run(*uv, "pip", "install", "--python", python, "--no-deps", *wanted)
-    # It borrows torch and the test tools from this environment, whose libraries come after its own.
+    run(*uv, "pip", "install", "--python", python, "--constraints", tmp_path / "pins.txt", *TEST_TOOLS)
     libraries = Path(sysconfig.get_path("purelib", vars={"base": tmp_path / "lowest"}))
-    (libraries / "borrowed.pth").write_text(f"{CHECKOUT / 'src'}\n{sysconfig.get_path('purelib')}\n")
+    (libraries / "fewword.pth").write_text(str(CHECKOUT / "src"))
+    # PyPI's torch would bring gigabytes of CUDA libraries, so this environment's is borrowed.
+    torch = metadata.distribution("torch")
+    for name in {file.parts[0] for file in torch.files} - {".."}:
+        (libraries / name).symlink_to(torch.locate_file(name))
     run(python, "-m", "pytest", "-q", "-m", "not slow", *(f"tests/{name}" for name in ON_THE_FLOORS))

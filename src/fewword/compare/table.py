@@ -9,8 +9,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from fewword.compare.regression import as_numbers, in_order
+from fewword.compare.regression import in_order
 from fewword.errors import InputError, Tally
+from fewword.formats.cell_types import as_numbers
 from fewword.formats.paragraphs import Paragraph
 from fewword.formats.tables import find_column, find_text_column, read_table
 from fewword.storage.model_folder import require_finite
