@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fewword.formats.scripts import has_unspaced
 from fewword.text.characters import SLOT
@@ -75,10 +76,11 @@ def _occluded_tokens(model: WordsPredictor, word: str, sentence: str, spelling: 
     is_slot = found.mentions[1:] == 0
     for mention in re.finditer(f"{SLOT_PATTERN}|{mention_pattern(word)}", sentence, re.IGNORECASE):
         is_slot |= (text.start < mention.end()) & (text.end > mention.start())
-    # Without a stop word, a sentence loses its grammar and not its meaning.
+    # Without a stop word or a comma, a sentence loses its grammar and not its meaning.
     rules = model.vectors.rules
-    is_stop_word = np.isin([rules.lower(sentence[start:end]) for start, end in spans], stop_words(rules.language))
-    weights = np.where(is_slot | is_stop_word, 0, moves)
+    words = pl.Series([rules.lower(sentence[start:end]) for start, end in spans])
+    has_meaning = words.str.contains(r"\w") & ~words.is_in(stop_words(rules.language))
+    weights = np.where(~is_slot & has_meaning.to_numpy(), moves, 0)
     return [
         {"before": sentence[shown_up_to:start], "text": sentence[start:end], "weight": weight, "slot": slot}
         for ((_, shown_up_to), (start, end)), weight, slot in zip(
