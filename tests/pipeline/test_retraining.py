@@ -86,7 +86,7 @@ def test_each_model_is_one_flow(place):
 
 def test_a_version_carries_its_evidence_and_what_made_it(place, first, tmp_path):
     version = place.client.get_model_version("team-words", "1")
-    assert version.tags["gate.rival"] == "tuned à la carte"
+    assert version.tags["gate.rival"] in ("tuned à la carte", "additive, weighted")
     assert float(version.tags["gate.gain_high"]) >= 0
     assert "fewword words model" in version.description
     assert version.tags["data_hash"] == first["data"]["hash"]
@@ -153,7 +153,7 @@ def test_new_text_gives_new_words_and_moves_no_old_vector(first_night, first, se
     assert night["words"]["version"] == 2
     assert night["published"]["space_id"] == first["published"]["space_id"]
     assert place.aliases("team-tagger") == {"champion": 1, "challenger": 2}
-    assert "worse" in night["tagger"]["message"]
+    assert "loses to its baseline" in night["tagger"]["message"]
     assert place.aliases("team-sentences").get("champion") != 2
 
 

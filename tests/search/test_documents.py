@@ -51,3 +51,19 @@ def test_categories_and_metadata_are_not_searched(saved):
     documents = read(saved("a.csv", "\n".join(["fault,team,metadata", *rows])))
     assert documents["text"].to_list() == LONG
     assert documents["team"].to_list() == [team] * 3
+
+
+@pytest.mark.parametrize("header", [[], ["fault"], ["Customer comments"]])
+@pytest.mark.parametrize("texts", [SHORT, LONG, SHORT[:1] + LONG])
+def test_a_single_column_keeps_every_text(saved, header, texts):
+    assert read(saved("a.csv", "\n".join([*header, *texts])))["text"].to_list() == texts
+
+
+def test_a_text_file_with_ids_before_tabs_is_a_table(saved):
+    rows = list(zip(["T-7", "T-8", "T-12"], LONG, strict=True))
+    assert read(saved("a.txt", "\n".join(map("\t".join, rows))))["id", "text"].rows() == rows
+
+
+def test_a_long_name_beside_that_of_a_category_is_a_header(saved):
+    rows = [f"{text} {number},{mood}" for number, text in enumerate(LONG) for mood in ("good", "bad")]
+    assert read(saved("a.csv", "\n".join(["Describe what went wrong,Mood", *rows])))["Mood"].n_unique() == 2

@@ -2,13 +2,26 @@
 
 import re
 import statistics
+from collections.abc import Sequence
 
-from fewword.formats.csv_files import filled, names_the_text
+from fewword.formats.csv_files import TEXT_NAMES, filled, names_the_text
 from fewword.formats.scripts import rough_word_count
 
 LONGEST_NAME = 12  # words
 TITLE_ROWS = 10
-USUAL_NAMES = ("id", "label", "labels", "class", "category", "title", "name", "date", "query", "question")
+USUAL_NAMES = (
+    "id",
+    "label",
+    "labels",
+    "class",
+    "category",
+    "title",
+    "name",
+    "date",
+    "query",
+    "question",
+    "description",
+)
 _NUMBER = re.compile(r"[-\d.,]+")
 _FRACTION = re.compile(r"-?\d+\.\d+")
 
@@ -42,6 +55,9 @@ def header_row(rows: list[list[str]]) -> int:
 
 def _is_clearly_a_name(cell: str, column: list[str]) -> bool:
     if cell.casefold() in USUAL_NAMES and cell not in column:
+        return True
+    is_above_categories = len(set(column)) <= len(column) / 3 and cell not in column
+    if column and is_above_categories and not re.search(r"\d", cell) and not _is_prose(column):
         return True
     is_above_figures = not re.search(r"\d", cell) and all(re.search(r"\d", each) for each in column)
     is_short_text = rough_word_count(cell) <= 2 and not _NUMBER.fullmatch(cell)
@@ -81,3 +97,14 @@ def is_header(cells: list[str], below: list[list[str]]) -> bool:
     has_sentence = any(rough_word_count(cell) > LONGEST_NAME or cell.endswith("。") for cell, _ in columns)
     has_prose = any(_reads_like(cell, column) for cell, column in columns)
     return has_name or not (has_value or has_sentence or has_prose)
+
+
+def is_header_of_documents(cells: list[str], below: list[list[str]], wanted: Sequence[str]) -> bool:
+    """A document may be as short as a name. So above a single column, several words must hold a usual name."""
+    if any(cell.strip().casefold() == name.casefold() for cell in cells for name in wanted):
+        return True
+    if len(cells) > 1 or rough_word_count(cells[0]) == 1:
+        return is_header(cells, below)
+    words = re.findall(r"\w+", cells[0].casefold())
+    names_a_column = any(word.removesuffix("s") in (*TEXT_NAMES, *USUAL_NAMES) for word in words[-1:])
+    return len(words) <= 3 and names_a_column

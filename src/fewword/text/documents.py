@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import accumulate, chain, groupby
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import polars as pl
 from fewword.errors import InputError, Tally
 from fewword.formats import paragraphs as prose
 from fewword.formats.cell_types import as_ids, stacked, typed
-from fewword.formats.csv_files import names_the_text
+from fewword.formats.csv_files import names_the_text, tabbed_header
+from fewword.formats.headers import is_header_of_documents
 from fewword.formats.input_files import Source, list_files, sources
 from fewword.formats.paragraphs import read_paragraphs
 from fewword.formats.scripts import UNSPACED
@@ -75,6 +77,7 @@ def _text_columns(name: str, table: pl.DataFrame, wanted: Sequence[str]) -> list
 
 def _from_table(source: Source, text_columns: Sequence[str], id_column: str | None, tally: Tally) -> pl.DataFrame:
     """Several columns of prose make one text, and all but the first stay columns too."""
+    source.is_header = partial(is_header_of_documents, wanted=text_columns)
     frames = list(numbered_frames(source, tally))
     if not frames or frames[-1].width == 1:
         return pl.DataFrame(schema={"text": pl.String, PLACE: pl.String})
@@ -88,6 +91,8 @@ def _from_table(source: Source, text_columns: Sequence[str], id_column: str | No
         texts = _text_columns(source.name, table if text_columns else rest, text_columns)
     else:
         texts = [title or find_text_column(source.name, rest if rest.width else table, None)]
+    if not text_columns and has_header(table) and len(texts[0].split()) > 1:
+        log.info("%s: the first row, with %r, is read as the header.", source.name, texts[0])
     parts = [table[column].str.strip_chars().replace("", None) for column in texts]
     others = [column for column in table.columns if column not in (ids, title, texts[0])]
     return table.select(
@@ -146,12 +151,12 @@ def read_documents(
     text_columns = text_columns or _named_by(settings)
     tables = []
     for source in sources(paths, settings.encoding, settings.sheet):
-        if is_table(source, next(iter(text_columns), None)):
+        is_alone = files == list(paths) and len(files) == 1 and source.name == str(files[0])
+        if is_table(source, next(iter(text_columns), None)) or (is_alone and len(tabbed_header(source)) > 1):
             tables.append(_from_table(source, text_columns, id_column, tally))
         elif id_column:
             raise InputError(f"{source.name}: not a table, so it has no column {id_column!r}.")
         else:
-            is_alone = files == list(paths) and len(files) == 1 and source.name == str(files[0])
             tables.append(_from_prose(source, is_alone, tally))
     every_column = pl.DataFrame(schema=dict.fromkeys([*OWN_COLUMNS, PLACE], pl.String))
     table = stacked([every_column, *tables]).with_columns(
