@@ -181,6 +181,7 @@ class PretrainedEncoder:
                 batch.ids[..., None] >= known, F.embedding((batch.ids - known).clamp(min=0), new_rows), rows
             )
         first, *later = self.model
+        features: dict[str, Any]
         if self.is_static:
             features = {"sentence_embedding": masked_mean(rows, batch.present)}
         else:

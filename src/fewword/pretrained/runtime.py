@@ -86,7 +86,7 @@ class QuantizedLinear(nn.Module):
         levels = scaled.mul_(1 / step).add_(zero_point + 0.5)
         whole = levels.to(torch.int16).to(torch.uint8)  # The direct cast takes three times as long.
         weights = (self.packed, self.steps, self.zero_points, self.bias)
-        as_floats = (1.0, 0, torch.float32, "none", [], "")  # The output has no scale, and no activation follows.
+        as_floats: tuple[Any, ...] = (1.0, 0, torch.float32, "none", [], "")  # no output scale, and no activation
         return torch.ops.onednn.qlinear_pointwise(whole, step, zero_point, *weights, *as_floats)
 
 

@@ -72,7 +72,7 @@ class WordCorpus:
     def mentions(self, entries: Sequence[str]) -> np.ndarray:
         """`counts`, for phrases and names with punctuation too."""
         counts = self.counts(entries)
-        for at in np.flatnonzero(counts == 0):
+        for at in np.flatnonzero(counts == 0).tolist():
             pattern = re.compile(mention_pattern(entries[at]), re.IGNORECASE)
             counts[at] = sum(len(pattern.findall(sentence)) for sentence in self._holding(entries[at]))
         return counts

@@ -123,7 +123,7 @@ def explain(
     shading = ATTENTION if model.network_in_use else MEAN
     if model.method == SUBSTITUTES or model.evidence:  # A pretrained encoder has no one weight for a token.
         shading = OCCLUSION
-        for number in np.flatnonzero(shares):
+        for number in np.flatnonzero(shares).tolist():
             tokens[number] = _occluded_tokens(model, word, sentences[number], spelling)
 
     heaviest = max(token["weight"] for own in tokens for token in own) or 1
