@@ -99,10 +99,9 @@ def test_the_lowest_versions_install_together_and_work(tmp_path):
         f"{name}=={version}" for name, version in pins.items() if not name.startswith(("torch", *install.CUDA_PREFIXES))
     ]
     run(*uv, "venv", "--python", sys.executable, tmp_path / "lowest")
-    run(*uv, "pip", "install", "--python", python, "--no-deps", *wanted)
+    run(*uv, "pip", "install", "--python", python, "--no-deps", "--editable", CHECKOUT, *wanted)
     run(*uv, "pip", "install", "--python", python, "--constraints", tmp_path / "pins.txt", *TEST_TOOLS)
     libraries = Path(sysconfig.get_path("purelib", vars={"base": tmp_path / "lowest"}))
-    (libraries / "fewword.pth").write_text(str(CHECKOUT / "src"))
     # PyPI's torch would bring gigabytes of CUDA libraries, so this environment's is borrowed.
     torch = metadata.distribution("torch")
     for name in {file.parts[0] for file in torch.files} - {".."}:
