@@ -116,7 +116,7 @@ def test_an_extended_encoder_can_be_extended_again(extend, tmp_path):
 def test_nothing_of_the_users_is_overwritten(extend, tiny_encoder, tmp_path):
     extend("model2vec", out=tiny_encoder("model2vec")).refused("would overwrite the input")
     (extend("model2vec").folder / "notes.md").write_text("mine")
-    extend("model2vec").refused("already holds something")
+    extend("model2vec").refused("already holds notes.md")
     assert (tmp_path / "out/notes.md").read_text() == "mine"
 
 
