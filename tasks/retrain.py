@@ -6,7 +6,7 @@ from typing import Any
 from fewword.kinds import KINDS
 from fewword.registry.versions import CHAMPION, Versions
 from fewword.tasks import stage_task
-from fewword.vectors.drift import describe
+from fewword.vectors.pinned import describe
 from fewword.workspace import dvc, pinned_vectors
 from fewword.workspace.kinds import code_of
 from fewword.workspace.layout import Workspace

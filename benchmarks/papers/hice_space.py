@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchmarks.papers.common import large_vectors, write_tables
 from benchmarks.papers.hice import PAPER, chimera_table
-from fewword.datasets.word_benchmarks import benchmark_words
+from fewword.datasets.benchmarks import benchmark_words
 from fewword.text.token_store import TokenStore
 from fewword.vectors.skipgram import BaseVectors
 from fewword.words.benchmarks import chimera

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.common import markdown
 from benchmarks.tokens.common import encode, extended, in_chosen_half, original, with_mean_rows
-from fewword.datasets.word_benchmarks import read_crw_pairs, read_crw_sentences
+from fewword.datasets.benchmarks import read_crw_pairs, read_crw_sentences
 from fewword.metrics import resampled, resampled_spearman, spearman
 from fewword.pretrained.encoder import open_encoder
 from fewword.tokens.candidates import in_pieces

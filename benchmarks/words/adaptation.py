@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from benchmarks.common import trained_model
-from fewword.datasets.word_benchmarks import benchmark_words
+from fewword.datasets.benchmarks import benchmark_words
 from fewword.text.corpus import read_corpus
 from fewword.text.sentence_splitting import IngestSettings
 from fewword.words.fit.adaptation import adapt_model, training_data_for

@@ -8,7 +8,7 @@ import numpy as np
 from gensim.models import FastText
 from gensim.models.fasttext import ft_ngram_hashes
 
-from fewword.datasets.word_benchmarks import benchmark_words
+from fewword.datasets.benchmarks import benchmark_words
 from fewword.formats.atomic_output import read_json
 from fewword.vectors.skipgram import lines_for_gensim, set_aside
 from fewword.vectors.word_vectors import unit

@@ -18,8 +18,8 @@ from fewword.errors import InputError
 from fewword.formats.atomic_output import read_json
 from fewword.kinds import KINDS
 from fewword.tasks import retrain as tasks
-from fewword.vectors.drift import rotation_onto
 from fewword.vectors.files import read_vectors
+from fewword.vectors.pinned import rotation_onto
 from fewword.workspace import pin_data
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive

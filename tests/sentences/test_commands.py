@@ -197,5 +197,5 @@ def test_a_saved_copy_gives_the_same_vectors_in_the_same_space(encoder, language
 
 def test_save_leaves_a_folder_of_other_files_alone(encoder, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(fewword.InputError, match="already holds something"):
+    with pytest.raises(fewword.InputError, match="already holds notes"):
         encoder.save(tmp_path)

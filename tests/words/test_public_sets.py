@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from fewword.datasets.word_benchmarks import benchmark_words
+from fewword.datasets.benchmarks import benchmark_words
 from fewword.words.benchmarks import evaluate_public_sets
 from fewword.words.model.a_la_carte import Additive, Weighting
 

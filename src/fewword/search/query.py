@@ -1,5 +1,6 @@
 """An open index: from a query and its filters to documents, each with its best passage."""
 
+import logging
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
@@ -15,11 +16,13 @@ from fewword.search.collection import DOCUMENTS, PASSAGES, mapped_table, with_ti
 from fewword.search.dense import DenseIndex
 from fewword.search.filters import Condition, TypedColumn, Where, conditions_of
 from fewword.search.fusion import HEAD, Ranked, by_bm25, by_vectors, fused
-from fewword.search.index import MANIFEST, MODEL, read_manifest, standing_index
+from fewword.search.index import AGAIN, MANIFEST, MODEL, read_manifest, standing_index
 from fewword.sentences.api import SentenceEncoder
 from fewword.storage.model_folder import reporting_damage
 from fewword.text.characters import checked_text
 from fewword.text.terms import terms_of
+
+log = logging.getLogger(__name__)
 
 Ranking = Callable[[int], Ranked]  # It gives about that many passages or more, the best first.
 KEPT_FILTERS = 16
@@ -41,8 +44,11 @@ class Index:
         if not (standing := standing_index(folder)):
             raise InputError(f"{folder}: not an index; it has no {MANIFEST}. `sentences index` makes one.")
         self.name = str(folder)
-        self.language = read_manifest(standing)["language"]
+        manifest = read_manifest(standing)
+        self.language = manifest["language"]
         self.encoder = SentenceEncoder.open(standing / MODEL)
+        if self.encoder.space_id != manifest["space_id"]:
+            log.warning("%s: its encoder is now run with other prompts or routes. %s", folder, AGAIN)
         with reporting_damage(folder):
             self.documents = mapped_table(standing / DOCUMENTS)
             self.passages = mapped_table(standing / PASSAGES)

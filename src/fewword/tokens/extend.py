@@ -225,6 +225,7 @@ def extend_encoder(
     sentences, language = sentences_in(paths, reading, without=[words])
     with atomic_folder(out) as draft:
         extend_into(draft, sentences, language, settings, listed)
+        ExtendedEncoder.check_target(out)  # A file may have been put there meanwhile.
     log.info("Wrote %s. Its %s gives the reason for each word.", out, TABLE)
     return pl.read_parquet(out / TABLE)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fewword.datasets import word_benchmarks
+from fewword.datasets import benchmarks
 from fewword.metrics import resampled, resampled_spearman, spearman
 from fewword.vectors.lexicon import own_row
 from fewword.vectors.neighbours import cosines, ranks
@@ -52,8 +52,8 @@ def chimera(
 ) -> list[dict[str, Any]]:
     """Mean Spearman over the trials that have three known probes. The spelling is the nonce's, never the pivot's."""
     rows = []
-    for k in word_benchmarks.CHIMERA_SHOTS:
-        everything = word_benchmarks.read_chimera(folder, k)
+    for k in benchmarks.CHIMERA_SHOTS:
+        everything = benchmarks.read_chimera(folder, k)
         trials = [trial for trial in everything if (own_rows_of(trial.probes, vectors) >= 0).sum() >= 3]
         found = locate([(trial.name, trial.sentences) for trial in trials], vectors, window)
         trials = [trials[number] for number in found.numbers]
@@ -83,7 +83,7 @@ def nonce(
     folder: Path, methods: Mapping[str, Method], baselines: Sequence[str], vectors: Vectors, window: int
 ) -> list[dict[str, Any]]:
     """MRR of the true vector, from a word's definition."""
-    definitions = word_benchmarks.read_nonce(folder)
+    definitions = benchmarks.read_nonce(folder)
     queries = [(word, [text]) for word, text in definitions.items() if own_row(word, vectors) >= 0]
     episodes = locate(queries, vectors, window).episodes
     if len(episodes) < FEWEST_ITEMS:
@@ -97,11 +97,11 @@ def rare_words(
     folder: Path, methods: Mapping[str, Method], baselines: Sequence[str], vectors: Vectors, window: int
 ) -> list[dict[str, Any]]:
     """Spearman over pairs of a known word and a rare one, whose vector comes from K of its sentences."""
-    pairs = word_benchmarks.read_crw_pairs(folder)
+    pairs = benchmarks.read_crw_pairs(folder)
     rng = np.random.default_rng(0)
     queries = []
     for word in sorted({rare for _, rare, _ in pairs}):
-        sentences = rng.permutation(np.array(word_benchmarks.read_crw_sentences(folder, word), object))
+        sentences = rng.permutation(np.array(benchmarks.read_crw_sentences(folder, word), object))
         queries.append((word, sentences[: 2 * CRW_SHOTS[-1]].tolist()))
     episodes = locate(queries, vectors, window).episodes
     number = {word: at for at, word in enumerate(episodes.words)}

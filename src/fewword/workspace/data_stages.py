@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fewword.datasets.word_benchmarks import benchmark_words
+from fewword.datasets.benchmarks import benchmark_words
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import write_json
 from fewword.text.languages import warn_if_another

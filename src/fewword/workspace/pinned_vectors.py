@@ -9,9 +9,8 @@ from fewword.loading import model_folder
 from fewword.registry.versions import CHAMPION, Versions, uri_of
 from fewword.storage.digests import MANIFEST
 from fewword.text.token_store import TokenStore
-from fewword.vectors.drift import drift, in_common, rotation_onto
 from fewword.vectors.files import read_vectors
-from fewword.vectors.pinned import Pinned
+from fewword.vectors.pinned import Pinned, drift, in_common, rotation_onto
 from fewword.vectors.skipgram import BaseVectors, set_aside, train_skipgram
 from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.data_stages import open_training_data, require_test_words

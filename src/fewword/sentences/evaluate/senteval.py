@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from fewword.datasets.sentence_benchmarks import DEV, TEST, TRAIN, Task, read_tasks
+from fewword.datasets.benchmarks import DEV, TEST, TRAIN, Task, read_tasks
 from fewword.sentences.evaluate.baselines import OURS, Features, counts
 from fewword.training.linear_models import (
     FeatureMatrix,

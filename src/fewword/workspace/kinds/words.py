@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 from mlflow.entities.model_registry import ModelVersion
 
-from fewword.datasets.word_benchmarks import benchmark_words
+from fewword.datasets.benchmarks import benchmark_words
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_write, read_json, write_json
 from fewword.loading import load
@@ -25,8 +25,8 @@ from fewword.text.corpus import read_corpus
 from fewword.text.sentence_splitting import IngestSettings
 from fewword.text.token_store import TokenStore
 from fewword.training.loop import OnMetrics
-from fewword.vectors.drift import in_common
 from fewword.vectors.files import VectorFile, extended_name, read_vectors
+from fewword.vectors.pinned import in_common
 from fewword.vectors.word_vectors import Vectors
 from fewword.words.api import WordModel
 from fewword.words.data.contexts import Text
