@@ -1,12 +1,14 @@
 """Labels and spans as annotation tools export them."""
 
 import json
+import logging
 
 import polars as pl
 import pytest
 
 from fewword.errors import InputError
 from fewword.tagger import baselines, evaluate
+from fewword.tagger.data.corrections import read_corrections
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.predictor import Scores
 from fewword.tagger.settings import Columns, TaggerSettings
@@ -145,6 +147,84 @@ def test_a_label_that_a_file_lacks_is_unknown_there(rows, tmp_path):
     assert tagger.held_out[1]["rows"] < tagger.held_out[0]["rows"] / 2
     never_told = table.tail(280).filter("anger")["text"]
     assert min(result["scores"]["anger"] for result in tagger.tag(never_told.to_list())) > 0.8
+
+
+def span_of(word, text, label="toxic"):
+    return {"start": text.index(word), "end": text.index(word) + len(word), "text": word, "labels": [label]}
+
+
+def write_export(path, records):
+    """As JSON, or as a CSV file with JSON in its cells."""
+    if path.suffix == ".json":
+        path.write_text(json.dumps(records))
+    else:
+        cells = [
+            {key: json.dumps(cell) if isinstance(cell, list) else cell for key, cell in row.items()} for row in records
+        ]
+        pl.DataFrame(cells).write_csv(path)
+    return path
+
+
+def corrections_in(path):
+    return read_corrections([path], ["toxic"], Tokeniser())
+
+
+@pytest.mark.parametrize("other", ["Toxic", "toxic ", "\u00a0TOXIC"])
+def test_a_spans_label_may_differ_in_case_and_spaces(tmp_path, other):
+    labels = {"oaf": "toxic", "clown": other, "muppet": "toxic"}
+    records = [{"text": word, "spans": [span_of(word, word, label)]} for word, label in labels.items()]
+    assert read_records(tmp_path, *records).labels == ["toxic"]
+    assert marked_words(corrections_in(tmp_path / "a.jsonl")) == list(labels)
+
+
+@pytest.mark.parametrize("name", ["a.json", "a.csv"])
+@pytest.mark.parametrize("times", [("2024-03-01T09:00:00.5Z", "2024-03-01T10:00:00+01:00"), (None, None)])
+def test_a_flat_export_gives_the_newest_annotation_of_each_annotated_task(tmp_path, caplog, name, times):
+    caplog.set_level(logging.INFO, "fewword")
+    text = "What a muppet you are."
+    numbers = (9, 10) if times[0] else (10, 9)
+    records = [
+        {"id": 1, "text": text, "label": [span_of(word, text)], "annotation_id": number, "updated_at": time}
+        for word, number, time in zip(("muppet", "What"), numbers, times, strict=True)
+    ]
+    records += [{"id": 2, "text": "Go away, you clown."}, {"id": 3, "text": "A fine day.", "annotation_id": 11}]
+    path = write_export(tmp_path / name, records)
+    for rows in (corrections_in(path), read_labelled(path, Columns())):
+        assert rows.text.texts == [text, "A fine day."]
+        assert marked_words(rows) == ["muppet"]
+    assert "1 earlier annotations of a task, 1 tasks that are skipped or not annotated" in caplog.text
+
+
+@pytest.mark.parametrize("target", ["reply", "text", "answer", None])
+@pytest.mark.parametrize("post", ["My son wants a muppet.", "It has no such word."])
+def test_spans_stay_on_the_field_that_was_marked(tmp_path, target, post):
+    """A project may show the field `reply` under any name, and a flat export gives none."""
+    fields = {"text": post, "reply": "What a muppet you are."}
+    span = span_of("muppet", fields["reply"])
+    full = {"data": fields, "annotations": [{"result": [{"to_name": target, "type": "labels", "value": span}]}]}
+    flat = fields | {"annotation_id": 1, "label": [span]}
+    rows = corrections_in(write_export(tmp_path / "a.json", [full if target else flat]))
+    assert rows.text.texts == [fields["reply"]]
+    assert marked_words(rows) == ["muppet"]
+
+
+@pytest.mark.parametrize("is_flat", [False, True])
+def test_two_marked_fields_are_two_rows(tmp_path, is_flat):
+    fields = {"post": "You oaf.", "reply": "Go away, you clown."}
+    spans = {"post": span_of("oaf", fields["post"]), "reply": span_of("clown", fields["reply"])}
+    full = {"data": fields, "annotations": [{"result": [{"to_name": key, "value": spans[key]} for key in spans]}]}
+    flat = fields | {"annotation_id": 1, "in_post": [spans["post"]], "in_reply": [spans["reply"]]}
+    rows = corrections_in(write_export(tmp_path / "a.json", [flat if is_flat else full]))
+    assert rows.text.texts == list(fields.values())
+    assert marked_words(rows) == ["oaf", "clown"]
+
+
+@pytest.mark.parametrize("span", [{"label": "toxic", "start_offset": 4, "end_offset": 7, "user": 1}, [4, 7, "toxic"]])
+def test_doccano_calls_its_spans_annotations(tmp_path, span):
+    records = [{"id": 1, "text": "You oaf.", "annotations": [span]}, {"id": 2, "text": "Hello.", "annotations": []}]
+    for rows in (read_records(tmp_path, *records), corrections_in(tmp_path / "a.jsonl")):
+        assert rows.targets[:, 0].tolist() == [True, False]
+        assert marked_words(rows) == ["oaf"]
 
 
 def test_a_null_text_is_a_blank_cell(cli, tagger_folder, tmp_path):

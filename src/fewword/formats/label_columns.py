@@ -1,7 +1,8 @@
 """Labels as people write them, and the column that holds them."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -18,6 +19,12 @@ MOST_LABELS = 50
 def label_key(name: str) -> str:
     """Equal for `Yes` and ` yes`, and for `1` and `1.0`."""
     return re.sub(r"^\+?(-?\d+)([.,]0*)?$", r"\1", " ".join(name.split()).casefold())
+
+
+def label_names(written: Iterable[str]) -> dict[str, str]:
+    """For each label's key, its commonest spelling."""
+    spellings = Counter(" ".join(label.split()) for label in written)
+    return {label_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
 
 
 def listed(names: Sequence[str]) -> str:

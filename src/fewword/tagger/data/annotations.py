@@ -14,12 +14,15 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.csv_files import TEXT_NAMES
+from fewword.formats.label_columns import label_key, label_names
 from fewword.formats.tables import plain_name, text_column_first
 from fewword.tagger.data.rows import LabelledRows
 from fewword.text.token_offsets import Tokenised, places_in
 from fewword.text.tokeniser import Tokeniser
 
 UNTYPED = "span"  # the label of spans and tags that name none
+_NESTED = r"^\s*\[\s*[\[({]"  # a list of lists or of objects
+_WITH_OFFSETS = r"""(?s)^\s*\[\s*(\{.*["']start(_offset)?["']\s*:|[\[(]\s*\d+\s*,)"""
 
 Place = tuple[int, int]
 
@@ -34,10 +37,10 @@ def parse_list(cell: str | None, where: str) -> list[Any]:
     raise InputError(f"{where}: expected a list in square brackets, found {str(cell)[:40]!r}.")
 
 
-def _list_column(frame: pl.DataFrame, names: Iterable[str]) -> str | None:
-    """The first column with one of these names whose cells are lists."""
+def _list_column(frame: pl.DataFrame, names: Iterable[str], opening: str = r"^\s*\[") -> str | None:
+    """The first column with one of these names whose cells are lists, or lists that open in this way."""
     named = (column for name in names for column in frame.columns if plain_name(column) == name)
-    return next((column for column in named if frame[column].str.contains(r"^\s*\[").any()), None)
+    return next((column for column in named if frame[column].str.contains(opening).any()), None)
 
 
 def check_tokens(text: str | None, tokens: Any, where: str) -> tuple[str, list[str]]:
@@ -60,26 +63,26 @@ def text_columns(name: str, frame: pl.DataFrame, wanted: str | None) -> tuple[st
     return (None, tokens) if text == tokens else (text, None)
 
 
-def _studio_spans(frame: pl.DataFrame) -> str | None:
-    """Label Studio's flat exports call the column of spans as the project calls its control."""
+def studio_span_columns(frame: pl.DataFrame) -> list[str]:
+    """Label Studio's flat exports call each column of spans as the project calls its control."""
     if "annotation_id" not in frame.columns:
-        return None
-    return next((column.name for column in frame if column.str.contains(r'^\s*\[\s*\{.*"start":').any()), None)
+        return []
+    return [column.name for column in frame if column.str.contains(_WITH_OFFSETS).any()]
 
 
 def gold_columns(frame: pl.DataFrame, tokens: str | None) -> tuple[str | None, str | None]:
     """The column of spans and the column of token tags. Lists called `labels` or `tags` are told by their shape."""
-    spans = _list_column(frame, ["spans"])
+    either = ("tags", "labels", "label", "entities")
+    nested = _list_column(frame, either, _NESTED)
+    spans = _list_column(frame, ["spans"]) or nested or _list_column(frame, ["annotations"], _WITH_OFFSETS)
     tags = _list_column(frame, ("nertags", "labelseq", "tokenlabels"))
-    unclear = _list_column(frame, ("tags", "labels", "label", "entities"))
-    if unclear and frame[unclear].str.contains(r"^\s*\[\s*[\[({]").any():  # a list of lists or of objects
-        spans = spans or unclear
-    elif unclear and tokens:
+    unclear = _list_column(frame, either)
+    if unclear and unclear != nested and tokens:
         sample = frame[tokens, unclear].head(50).rows()
         as_long = sum(len(parse_list(words, unclear)) == len(parse_list(items, unclear)) for words, items in sample)
         if as_long > len(sample) / 2:
             tags = tags or unclear
-    return spans or (None if tags else _studio_spans(frame)), tags
+    return spans or (None if tags else next(iter(studio_span_columns(frame)), None)), tags
 
 
 def tokenise_rows(
@@ -156,13 +159,30 @@ def _readings(span: Span, text: str) -> Iterator[Place]:
     yield _from_units(span, text, "utf-8", 1)
 
 
-def _place_by_own_text(span: Span, own_text: str, text: str, where: str) -> Place:
+def _own_words(own_text: str) -> re.Pattern[str]:
     words = own_text.replace("\\n", " ").split()  # Label Studio writes a line break out as a backslash and an n.
-    pattern = re.compile(r"(?:\s|\\n)+".join(map(re.escape, words)), re.IGNORECASE)
+    return re.compile(r"(?:\s|\\n)+".join(map(re.escape, words)), re.IGNORECASE)
+
+
+def _confirmed_place(span: Span, text: str) -> Place | None:
+    """The reading of the span's offsets at which the text has the span's own words, if there is one."""
+    pattern = _own_words(span.own_text or "")
     for start, end in _readings(span, text):
         if end <= len(text) and pattern.fullmatch(text[start:end].strip()):
             return start, end
-    places = [found.span() for found in pattern.finditer(text)]
+    return None
+
+
+def fits_text(item: Any, text: str, where: str) -> bool:
+    """Whether the text has this span's own words at its offsets."""
+    span = _span(item, where)
+    return bool(span.own_text) and _confirmed_place(span, text) is not None
+
+
+def _place_by_own_text(span: Span, own_text: str, text: str, where: str) -> Place:
+    if place := _confirmed_place(span, text):
+        return place
+    places = [found.span() for found in _own_words(own_text).finditer(text)]
     if not places:
         raise InputError(f"{where}: the span {own_text[:40]!r} is not in the text. Was the text edited since?")
     return min(places, key=lambda place: abs(place[0] - span.start))
@@ -183,6 +203,7 @@ def _place(span: Span, text: str, starts: np.ndarray, ends: np.ndarray, where: s
 def rows_from_spans(name: str, text: Tokenised, cells: pl.Series, lines: list[int], tally: Tally) -> LabelledRows:
     """A token is marked when a span overlaps it."""
     marked: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(text.start), bool))
+    spellings = []
     for row, cell in enumerate(cells):
         where = f"{name}, line {lines[row]}"
         tokens = np.arange(text.offsets[row], text.offsets[row + 1])
@@ -191,12 +212,13 @@ def rows_from_spans(name: str, text: Tokenised, cells: pl.Series, lines: list[in
             if (start, end) != (span.start, span.end):
                 tally.repaired["spans whose offsets did not count characters"] += 1
             inside = tokens[(text.start[tokens] < end) & (text.end[tokens] > start)]
+            spellings += span.labels
             for label in span.labels:
-                marked[label][inside] = True
+                marked[label_key(label)][inside] = True
             if not len(inside):
                 tally.dropped["spans that hold no token"] += 1
             elif text.start[inside[0]] < start or text.end[inside[-1]] > end:
                 tally.repaired["spans widened to whole tokens"] += 1
-    labels = sorted(marked)
-    gold = np.array([marked[label] for label in labels], bool).reshape(len(labels), len(text.start)).T
+    labels = sorted(label_names(spellings).values())
+    gold = np.array([marked[label_key(label)] for label in labels], bool).reshape(len(labels), len(text.start)).T
     return LabelledRows.from_gold(name, text, labels, gold)

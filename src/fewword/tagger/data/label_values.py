@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from fewword.errors import InputError
-from fewword.formats.label_columns import BLANK, MOST_LABELS, NO, YES, label_key, listed
+from fewword.formats.label_columns import BLANK, MOST_LABELS, NO, YES, label_key, label_names, listed
 from fewword.tagger.data.annotations import UNTYPED, parse_list
 
 NO_LABEL = "none"
@@ -95,9 +95,7 @@ def labels_of_column(
     labels_by_cell = _labels_by_cell(cells)
     written = [labels_by_cell[cell] if is_known else [] for cell, is_known in zip(cells, known, strict=True)]
     rows = [[label_key(label) for label in labels] for labels in written]
-    spellings = Counter(" ".join(label.split()) for labels in written for label in labels)
-    # Each label is named by its commonest spelling.
-    names = {label_key(spelling): spelling for spelling, _ in reversed(spellings.most_common())}
+    names = label_names(label for labels in written for label in labels)
 
     several = any(len(row) > 1 for row in rows)
     if several and set(names) <= _YES_OR_NO:
@@ -144,7 +142,8 @@ def labels_of_column(
 def labels_of_tags(name: str, tags: Sequence[str], positive: Sequence[str]) -> tuple[list[str], np.ndarray]:
     """The labels, and which tokens have each. `B-X` and `I-X` mean X; `O`, `c`, `0` or else the commonest, none."""
     distinct, tag_of_token, counts = np.unique(np.array(tags, str), return_inverse=True, return_counts=True)
-    types = [UNTYPED if tag in ("B", "I", "1") else re.sub(r"^[BIESLU]-", "", tag) for tag in distinct.tolist()]
+    bare = [tag.strip() for tag in distinct.tolist()]
+    types = [UNTYPED if tag in ("B", "I", "1") else re.sub(r"^[BIESLU]-", "", tag) for tag in bare]
     names = {label_key(kind): kind for kind in types}
     outside = next((key for key in _OUTSIDE_TAGS if key in names), label_key(types[counts.argmax()]))
     type_of_tag = {label_key(tag): kind for tag, kind in zip(distinct.tolist(), types, strict=True)}

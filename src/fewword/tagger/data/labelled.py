@@ -20,10 +20,11 @@ from fewword.tagger.data.annotations import (
     gold_columns,
     parse_list,
     rows_from_spans,
+    studio_span_columns,
     text_columns,
     tokenise_rows,
 )
-from fewword.tagger.data.label_studio_exports import annotated_rows, is_export, is_flat_export, marks_of_flat_export
+from fewword.tagger.data.label_studio_exports import annotated_rows, flat_rows, is_export
 from fewword.tagger.data.label_values import labels_of_column, labels_of_tags
 from fewword.tagger.data.rows import FEWEST, LabelledRows
 from fewword.tagger.settings import Columns
@@ -198,8 +199,8 @@ def read_sources(
             frame, lines = numbered_table(source, tally)
             if is_export(frame):
                 frame, lines = annotated_rows(source.name, frame, lines, tally)
-            elif marks_only and is_flat_export(frame):
-                frame = marks_of_flat_export(source.name, frame)
+            elif studio_span_columns(frame):
+                frame, lines = flat_rows(source.name, frame, lines, tally, marks_only)
             tables_by_columns[frozenset(frame.columns)].append((source.name, frame, lines))
     for tables in tables_by_columns.values():
         names, frames, lines_by_table = zip(*tables, strict=True)
