@@ -67,6 +67,15 @@ def test_a_project_that_could_show_nothing_is_told_why(client, config, said):
     assert said in answer.json()["message"]
 
 
+@pytest.mark.parametrize(
+    ("config", "said"), [(CONFIG.replace("Labels", "Rating"), "needs a <Labels>"), (None, "missing")]
+)
+def test_the_log_says_why_a_setup_was_refused(client, caplog, config, said):
+    assert client.post("/setup", json={"project": "7.1", "schema": config}).status_code == 400
+    assert "project '7.1'" in caplog.text
+    assert said in caplog.text
+
+
 @pytest.fixture
 def studio_program(tmp_path):
     """Label Studio pins other versions than fewword does, so it gets an environment of its own."""

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 class Setup(OpenRequest):
     project: str | int | None = None
-    config: str = Field(alias="schema")
+    config: str | None = Field(default=None, alias="schema")
 
 
 class Tasks(OpenRequest):
@@ -35,15 +35,23 @@ class Backend:
         """Label Studio asks again for a task's prediction only when this has changed."""
         return f"fewword-{self._live.model.version or self._live.model.fingerprint}"
 
+    def _project(self, config: str | None, name: str | int | None) -> Project:
+        """Label Studio does not show why it was refused, so the cause goes to the log too."""
+        try:
+            return Project.of_config(config, self._live.model.labels)
+        except InputError as error:
+            log.warning("Refused Label Studio's project %r: %s", name, error)
+            raise
+
     def setup(self, request: Setup) -> dict[str, Any]:
-        """A configuration that could show no prediction is refused here, where Label Studio shows the reason."""
-        Project.of_config(request.config, self._live.model.labels)
+        """A configuration that could show no prediction is refused here."""
+        self._project(request.config, request.project)
         self._configs[str(request.project)] = request.config
         return {"model_version": self._version}
 
     def predict(self, request: Tasks) -> dict[str, Any]:
         config = request.label_config or self._configs.get(str(request.project))
-        project = Project.of_config(config, self._live.model.labels)
+        project = self._project(config, request.project)
         texts = list(map(project.text_of, request.tasks))
         if texts and all(text is None for text in texts):
             raise InputError(f"no task has a text in its field {project.field!r}.")
