@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import zipfile
+from datetime import datetime
 
 import fastexcel
 import openpyxl
@@ -84,6 +85,44 @@ def test_a_workbook_keeps_its_rich_text_its_odd_text_and_its_other_sheets(tag, t
     assert openpyxl.load_workbook(written, rich_text=True).active["A6"].value[1].font.b
     with zipfile.ZipFile(written) as parts:
         assert ("xl/vbaProject.bin" in parts.namelist()) == (out == "xlsm")
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("has_more", [False, True])
+def test_one_line_names_what_the_copy_of_a_workbook_lacks(tag, tmp_path, has_more):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["text", "it is maybe so"])
+        sheet = book.add_worksheet("Sums")
+        chart = book.add_chart({"type": "bar"})
+        chart.add_series({"values": "=Sums!A1:A2"})
+        sheet.insert_chart("D1", chart)
+        sheet.write_comment("A1", "A note")
+        sheet.conditional_format("A1:A2", {"type": "data_bar", "data_bar_2010": has_more})
+        if has_more:
+            sheet.insert_textbox("D20", "A box")
+            sheet.add_sparkline("B1", {"range": "A1:A2"})
+    ran = tag(tmp_path / "a.xlsx", "--out", tmp_path / "b.xlsx")
+    assert ran.code == 0
+    losses = [line.rpartition(": ")[2] for line in ran.err.splitlines() if "the copy lacks" in line]
+    assert losses == (["text boxes or shapes, sparklines, newer conditional formats."] if has_more else [])
+    with zipfile.ZipFile(tmp_path / "b.xlsx") as parts:
+        assert "xl/charts/chart1.xml" in parts.namelist()
+
+
+def test_formulas_keep_their_values(tag, tmp_path):
+    formulas = {"=1+2": 3, '="a<"&"é"': "a<é", "=1>2": False, "=1/0": "#DIV/0!"}
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        book.add_worksheet().write_column(0, 0, ["text", "it is maybe so", "so it is"])
+        sheet = book.add_worksheet("Sums")
+        for column, (formula, value) in enumerate(formulas.items()):
+            sheet.write_formula(0, column, formula, None, value)
+        sheet.write_formula("E1", "=DATE(2024,3,5)", book.add_format({"num_format": "yyyy-mm-dd"}), 45356)
+        sheet.write_array_formula("F1:F1", "{=SUM(A1*2)}", None, 6)
+    assert tag(tmp_path / "a.xlsx", "--out", tmp_path / "b.xlsx").code == 0
+    (values,) = openpyxl.load_workbook(tmp_path / "b.xlsx", data_only=True)["Sums"].values
+    assert values == (*formulas.values(), datetime(2024, 3, 5), 6)
+    (written,) = openpyxl.load_workbook(tmp_path / "b.xlsx")["Sums"].values
+    assert written[:4] == tuple(formulas)
 
 
 def test_a_new_workbook_keeps_odd_text(tag, tmp_path):

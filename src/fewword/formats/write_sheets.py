@@ -4,13 +4,17 @@ import codecs
 import io
 import logging
 import re
+import warnings
 import zipfile
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from copy import copy
+from functools import cache
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+from xml.sax.saxutils import escape
 
 import polars as pl
 
@@ -29,6 +33,36 @@ _FORMULA_START = r"^\s*(=|[-+@]\s*\S)"
 _SIGNED_NUMBER = r"^\s*[-+]\p{Sc}?(\d{1,3}([\s'’]\d{3})+([.,]\d+)?|[\d.,]*\d)([eE][-+]?\d+)?\s?[%\p{Sc}]?\s*$"
 # Excel writes as _xHHHH_ what XML cannot hold, and the underscore of any text that looks like such a code.
 _NEEDS_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_FORMULA_CELL = re.compile(
+    r'<c r="(\w+)"([^>]*)>(<f[^>]*/>|<f[^>]*>[^<]*</f>)<v ?(?:/>|></v>)'
+)  # as openpyxl writes it
+# What openpyxl may leave out of a copy, by the XML elements that hold it.
+FEATURES = {
+    "text boxes or shapes": "sp cxnSp relIds contentPart",
+    "pictures": "pic picture legacyDrawingHF",
+    "pictures or linked data in cells": "rv",
+    "charts": "chartSpace",
+    "sparklines": "sparkline",
+    "newer conditional formats": "cfRule",
+    "newer data validations": "dataValidation",
+    "pivot tables": "pivotTableDefinition",
+    "slicers or timelines": "slicer timeline",
+    "comments": "comment",
+    "comment threads": "threadedComment",
+    "buttons or check boxes": "control formControlPr FeaturePropertyBags",
+    "embedded objects or add-ins": "oleObject webextension",
+    "data connections": "connection",
+    "dynamic arrays": "dynamicArrayProperties",
+    "editable ranges": "protectedRange",
+    "custom views": "customSheetView namedSheetView",
+    "phonetic guides": "rPh",
+    "ignored errors": "ignoredError",
+    "signatures": "SignatureValue",
+}
+_FEATURE_OF_ELEMENT = {element.encode(): name for name, elements in FEATURES.items() for element in elements.split()}
+_FEATURE_ELEMENT = re.compile(rb"<(?:\w+:)?(" + b"|".join(_FEATURE_OF_ELEMENT) + rb")[\s/>]")
+# openpyxl's warnings about the features above, and those that tell of no loss.
+_NEEDLESS_WARNING = ".* extension is not|DrawingML|Unable to read chart|.*image|Workbook contains no|Title is"
 
 
 class Highlights(NamedTuple):
@@ -131,13 +165,13 @@ def _put(sheet: Any, row: int, column: int, value: Any, where: str) -> None:
         sheet.cell(row, column, value).data_type = "s"
 
 
-def _with_replaced(workbook: IO[bytes], old: bytes, new: bytes) -> io.BytesIO:
-    """A copy of a workbook, with a replacement in the parts that hold its cells' text."""
+def _edited(workbook: IO[bytes], edit: Callable[[str, bytes], bytes]) -> io.BytesIO:
+    """A copy of a workbook. `edit` is given the name and the XML of each part that holds cells or their text."""
     copied = io.BytesIO()
     with zipfile.ZipFile(workbook) as parts, zipfile.ZipFile(copied, "w", zipfile.ZIP_DEFLATED) as copied_parts:
         for name in parts.namelist():
             holds_text = re.search(r"sharedStrings\.xml$|worksheets/[^/]+\.xml$", name)
-            copied_parts.writestr(name, parts.read(name).replace(old, new) if holds_text else parts.read(name))
+            copied_parts.writestr(name, edit(name, parts.read(name)) if holds_text else parts.read(name))
     return copied
 
 
@@ -148,23 +182,75 @@ def _open_workbook(content: bytes, keep_macros: bool) -> Any:
     """
     import openpyxl
 
-    wrapped = _with_replaced(io.BytesIO(content), b"x005F_", b"x005Fx005F__")
+    wrapped = _edited(io.BytesIO(content), lambda _, xml: xml.replace(b"x005F_", b"x005Fx005F__"))
     return openpyxl.load_workbook(wrapped, rich_text=True, keep_vba=keep_macros)
 
 
-def _save_workbook(book: Any, out: Path) -> None:
-    """openpyxl does not mark a lone space between two styles as one to keep, and Excel would drop it."""
+def _with_result(formula: re.Match[str], results: Any) -> str:
+    """The XML of a formula's cell, with the value that it has in the sheet `results`."""
+    from openpyxl.utils.datetime import to_excel
+
+    place, attributes, expression = formula.groups()
+    cell = results[place]
+    if cell.value is None:
+        return formula[0]
+    value = to_excel(cell.value, results.parent.epoch) if cell.data_type == "d" else cell.value
+    text = str(int(value)) if cell.data_type == "b" else escape(str(value))
+    kind = {"s": "str", "d": "n"}.get(cell.data_type, cell.data_type)
+    return f'<c r="{place}"{attributes} t="{kind}">{expression}<v>{text}</v>'
+
+
+def _save_workbook(book: Any, out: Path, original: bytes | None) -> None:
+    """Mend two faults of openpyxl's. It drops the values of formulas, which are taken from the `original` again.
+
+    And it does not mark a lone space between two styles as one to keep, so Excel would drop it.
+    """
+    import openpyxl
+
     saved = io.BytesIO()
     book.save(saved)
     if book.vba_archive:
         book.vba_archive.close()
-    out.write_bytes(_with_replaced(saved, b"<t>", b'<t xml:space="preserve">').getvalue())
+    titles = {sheet.path.removeprefix("/"): sheet.title for sheet in book.worksheets}
+    results = cache(lambda: openpyxl.load_workbook(io.BytesIO(original or b""), data_only=True))
+
+    def mended(name: str, xml: bytes) -> bytes:
+        if original and name in titles:
+            xml = _FORMULA_CELL.sub(lambda cell: _with_result(cell, results()[titles[name]]), xml.decode()).encode()
+        return xml.replace(b"<t>", b'<t xml:space="preserve">')
+
+    out.write_bytes(_edited(saved, mended).getvalue())
+
+
+def _features(workbook: IO[bytes] | Path) -> Counter[str]:
+    with zipfile.ZipFile(workbook) as parts:
+        contents = (parts.read(name) for name in parts.namelist() if name.endswith(".xml"))
+        return Counter(_FEATURE_OF_ELEMENT[element] for xml in contents for element in _FEATURE_ELEMENT.findall(xml))
 
 
 def write_workbook(
     source: Source, own: pl.DataFrame, added: pl.DataFrame, out: Path, tally: Tally, highlights: Sequence[Highlights]
 ) -> None:
-    """An .xlsx or .xlsm source is copied, with its types, styles and other sheets. Any other starts a new workbook."""
+    """An .xlsx or .xlsm source is copied, and one line names what the copy lacks. Any other starts a new workbook."""
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.filterwarnings("always", category=UserWarning, module="openpyxl")
+        warnings.filterwarnings("ignore", _NEEDLESS_WARNING, UserWarning, "openpyxl")
+        _fill_workbook(source, own, added, out, tally, highlights)
+    lost = []
+    if Path(source.name).suffix.lower() in COPIED:
+        missing = _features(io.BytesIO(source.content)) - _features(out)
+        lost = [name for name in FEATURES if name in missing]
+    elif source.suffix in EXCEL:
+        lost = ["styles", "formulas", "other sheets"]
+    if reasons := [str(each.message).rstrip(".") for each in raised if each.category is UserWarning]:
+        lost.append(f"other details ({reasons[0]})")
+    if lost:
+        log.warning("%s: the copy lacks what could not be carried over: %s.", source.name, ", ".join(lost))
+
+
+def _fill_workbook(
+    source: Source, own: pl.DataFrame, added: pl.DataFrame, out: Path, tally: Tally, highlights: Sequence[Highlights]
+) -> None:
     import openpyxl
 
     path = Path(source.name)
@@ -181,8 +267,6 @@ def write_workbook(
         sheet: Any = book[source.sheet]
         filled = [cell for row in sheet.iter_rows() for cell in row if cell.value is not None]
         last_column = max([cell.column for cell in filled] + [merged.max_col for merged in sheet.merged_cells.ranges])
-        formulas = sum(cell.data_type == "f" for cell in filled)
-        tally.repaired["formulas that show their values once a spreadsheet opens them"] += formulas
         header_row = max((cell.row for cell in filled if cell.row < lines[0]), default=0)
         rows = [header_row, *lines]
         for reason in ("other sheets", "title rows", "empty rows"):  # The copy keeps them all.
@@ -204,4 +288,4 @@ def write_workbook(
     for row, marked in zip(rows[1:], highlights, strict=True):
         if marked.spans:
             _highlight_row([sheet.cell(row, column) for column in text_columns], marked, tally)
-    _save_workbook(book, out)
+    _save_workbook(book, out, source.content if path.suffix.lower() in COPIED else None)
