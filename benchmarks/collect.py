@@ -23,6 +23,7 @@ PAGES = {
     "tagger-encoder": {
         "tagger-pretrained": "From sentence labels, and with corrections",
         "tagger-tuning": "Frozen or tuned",
+        "tagger-joined": "Long texts",
         "tagger-speed": "Speed",
     },
     "sentences": {

@@ -179,6 +179,15 @@ stages:
       - data/benchmarks
     outs:
       - outputs/benchmarks/tagger-tuning
+  tagger-joined:
+    wdir: ..
+    cmd: python -m benchmarks.tagger joined
+    deps:
+      - benchmarks/tagger/joined.py
+      - benchmarks/tagger/sets.py
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/tagger-joined
   tagger-speed:
     wdir: ..
     cmd: python -m benchmarks.tagger speed
@@ -348,6 +357,7 @@ stages:
       - benchmarks/collect.py
       - outputs/benchmarks/tagger-pretrained
       - outputs/benchmarks/tagger-tuning
+      - outputs/benchmarks/tagger-joined
       - outputs/benchmarks/tagger-speed
     outs:
       - benchmarks/results/tagger-encoder.md:

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from hypothesis import example, given
@@ -12,11 +13,12 @@ from fewword.tagger import baselines
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.model.bilstm import sum_by_text
-from fewword.tagger.model.inputs import PIECE, InputReader
+from fewword.tagger.model.inputs import PIECE, InputReader, negated_tokens
 from fewword.tagger.predictor import Scores, TaggerPredictor
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.text.characters import INVISIBLE
 from fewword.text.token_offsets import Tokenised
+from fewword.text.tokeniser import Tokeniser
 
 
 def marked(result):
@@ -76,6 +78,86 @@ def test_a_long_text_is_tagged_to_its_end(tagger, language):
     assert ("perhaps", "hedge") in marked(result)
 
 
+@pytest.mark.parametrize(("stop", "space"), [(".", " "), ('?!"', " "), ("。", ""), ("।", " "), ("", "\n")])
+def test_a_text_scores_as_its_highest_sentence(tagger, rows, stop, space):
+    harmless = [row["text"].removesuffix(" .") + stop for row in rows if not row["labels"]][:60]
+    for sentences in (harmless, [*harmless[:30], f"maybe {harmless[0]}", *harmless[30:]]):
+        highest = max(result["scores"]["hedge"] for result in tagger.tag(sentences))
+        assert tagger.tag(space.join(sentences))["scores"]["hedge"] == pytest.approx(highest, abs=1e-4)
+        assert (highest > 0.5) == (sentences is not harmless)
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ['He said "no!"', "(So what?)", "Wait...", "then go"],
+        ["Ask Dr. Lee, e.g. about U.S. law.", "Good."],
+        ["great stuff", "Thank you for Lord Of The Rings and the Kim I like 😂", "Lee won"],
+    ],
+)
+def test_where_sentences_start(sentences):
+    text = Tokenised.of(["", " ".join(sentences)], tokeniser=Tokeniser.new().take_language("en"))
+    seen = Tokenised.of(["Thank the one of us whom I call Kim.", "I thank Kim for the rings of gold."])
+    starts = text.start[InputReader.fit(seen, None, None).pieces(text)[:-1]]
+    assert starts.tolist() == [text.texts[1].index(sentence) for sentence in sentences]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "negated"),
+    [
+        ("You are not stupid, you fool.", "are not stupid"),
+        ("He isn’t an utter fool or a liar.", "isn't an utter fool or a liar"),
+        ("Nobody here thinks you are an idiot.", "Nobody here thinks you are an idiot"),
+        ("I never called him a liar.", "never called him a liar"),
+        ("Don't be stupid.", ""),
+        ("Isn't he stupid?", ""),
+        ("Nobody is dumber than you.", ""),
+        ("If you weren't so dumb you would see.", ""),
+        ("It is not\nstupid people", ""),
+        ("It does not work.", ""),
+    ],
+)
+def test_the_scope_of_a_negation(sentence, negated):
+    text = Tokenised.of([sentence], tokeniser=Tokeniser.new().take_language("en"))
+    assert " ".join(text.words.filter(negated_tokens(text, InputReader([]).pieces(text)))) == negated
+
+
+def trained_on(folder, with_label, without, **options):
+    """A tagger of English phrases, each of them about several things."""
+    things = ["soup", "film", "plan", "book", "lamp", "song", "door", "game", "desk", "road"]
+    phrases = dict.fromkeys(with_label, 1) | dict.fromkeys(without, 0)
+    table = [{"text": f"The {thing} {phrase}.", "bad": bad} for thing in things for phrase, bad in phrases.items()]
+    pl.DataFrame(table).write_csv(folder / "a.csv")
+    fewword.tagger.train(folder / "a.csv", folder / "model", encoder="none", language="en", steps=60, **options)
+    return fewword.load(folder / "model")
+
+
+def test_a_negation_takes_the_label_away(tmp_path):
+    tagger = trained_on(tmp_path, ["is stupid", "was stupid"], ["is fine", "was fine", "is new"])
+    plain, negated = tagger.tag(["The soup is stupid.", "The soup is not stupid."])
+    assert marked(plain) == [("stupid", "bad")]
+    assert negated["scores"]["bad"] < 0.5
+    assert marked(negated) == []
+
+
+@pytest.mark.parametrize(
+    ("with_label", "without", "text"),
+    [
+        (["is stupid", "is not stupid"], ["is fine", "is not fine"], "The soup is not stupid."),
+        (["does not work", "did not work"], ["does help", "did help"], "The lamp is not work."),
+    ],
+)
+def test_the_rows_may_show_that_a_negation_keeps_the_label(tmp_path, with_label, without, text):
+    assert trained_on(tmp_path, with_label, without).tag(text)["scores"]["bad"] > 0.5
+
+
+def test_corrections_may_show_it_too(tmp_path):
+    marks = pl.DataFrame({"text": ["The soup is not stupid.", "The film is not stupid."], "spans": "[[16, 22]]"})
+    marks.write_csv(tmp_path / "marks.csv")
+    tagger = trained_on(tmp_path, ["is stupid"], ["is fine", "is new"], corrections=tmp_path / "marks.csv")
+    assert marked(tagger.tag("The plan is not stupid.")) == [("stupid", "bad")]
+
+
 def test_token_labels_never_reach_training(conll, tmp_path):
     for name, shuffle in (("true", False), ("scrambled", True)):
         fewword.tagger.train(conll(tmp_path / f"{name}.conll", shuffle), tmp_path / name, encoder="none", steps=15)
@@ -118,10 +200,10 @@ def test_a_neighbour_that_a_cue_needs_is_marked_with_it():
     class Rule(TaggerPredictor):
         """`may` is a cue anywhere, and `show` only before `that`."""
 
-        def chances(self, inputs, owners, texts):
+        def chances(self, inputs, weights=None):
             word = inputs.words[inputs.form]
             cue = np.where((word == 1) | ((word == 2) & (np.roll(word, -1) == 3)), 0.9, 0.01)[:, None]
-            return Scores(np.zeros((texts, 1)), cue), cue
+            return Scores(np.zeros((len(inputs.pieces) - 1, 1)), cue), cue
 
     model = Rule(TaggerSettings(), ["x"], InputReader(["may", "show", "that"]))
     text = "we show that it may that show it"

@@ -59,7 +59,7 @@ def _gradient_sizes(model: TaggerPredictor, text: Tokenised) -> np.ndarray:
         tokens = network.embed(batch).index_select(0, batch.form).detach().requires_grad_()
         with torch.backends.cudnn.flags(enabled=False):  # cuDNN has no gradient for an LSTM outside training
             shares = network.from_tokens(tokens, batch).shares
-        predicted = network.text_scores(sum_by_text(shares, batch.forwards % batch.grid[1], batch.grid[1]))
+        predicted = network.text_scores(sum_by_text(shares, batch.piece, batch.grid[1]))
         for label, column in enumerate(predicted.T):
             (gradient,) = torch.autograd.grad(column.square().sum(), tokens, retain_graph=True)
             sizes[at, label] = gradient.norm(dim=1).cpu().numpy()

@@ -15,7 +15,8 @@ from fewword.devices import choose_device, half_precision
 from fewword.metrics import f1
 from fewword.pretrained.token_features import TokenEncoder
 from fewword.tagger.model.bilstm import Recurrent
-from fewword.tagger.model.inputs import InputReader, PieceBatch, TaggerInputs
+from fewword.tagger.model.correction import strongest
+from fewword.tagger.model.inputs import InputReader, PieceBatch, TaggerInputs, has_negator, negated_tokens
 from fewword.tagger.model.linear_heads import LinearHeads
 from fewword.tagger.predictor import THRESHOLD, TaggerPredictor
 from fewword.tagger.settings import TaggerSettings
@@ -36,7 +37,7 @@ ENCODER_RATE = 1e-4
 TOP_LAYERS_RATE = 2e-5
 TUNING_BATCH = 32
 TUNING_PASSES = 2
-MAP_PIECES = 2_000  # The linear heads' fixed maps are fitted on at most this many pieces.
+MAP_TOKENS = 60_000  # The linear heads' fixed maps are fitted on at most about this many tokens.
 OWN_WORDS_SPEED = 10  # multiplies the embeddings' learning rate when there are no pretrained vectors
 LINEAR_SPEED = 3
 WEIGHT_DECAY = 0.05
@@ -44,6 +45,8 @@ ALIKE = 8  # length bucketing: this many batches are sorted together, to save pa
 CAUTION = 0.55  # the token threshold, as a share of the expected probability of a positive token
 LINEAR_CAUTION = 1.15  # For the linear heads the share is this times (1 - that probability), within limits.
 CALIBRATION_ROWS = 3_000
+STRAY_SHARE = 0.01  # This share of a label's rows may be exceptions to a rule,
+STRAY_ROWS = 2  # and so may this many.
 # The inputs, each token's text, the targets, and this process's weight.
 TrainingBatch = tuple[PieceBatch, Tensor, Tensor, float]
 
@@ -68,7 +71,7 @@ class EarlyStopping:
         return cls(model, text, model.reader.read(text), targets, rule)
 
     def validate(self) -> dict[str, float]:
-        chances = self.model.chances(self.inputs, self.text.owners, len(self.text))[0].texts
+        chances = self.model.text_chances(self.text, self.inputs).texts
         marked = (chances > THRESHOLD) & ~np.isnan(self.targets)
         wanted = self.targets == 1
         mean_f1 = np.mean(list(map(f1, marked.T, wanted.T)))
@@ -108,7 +111,7 @@ def _set_thresholds(model: TaggerPredictor, text: Tokenised) -> None:
     A token's threshold is a share of the expected probability of a positive token, sum(p²) / sum(p).
     So it is low for a label that is hard to pin down, where marking several likely words serves best.
     """
-    chances, _ = model.chances(model.reader.read(text), text.owners, len(text))
+    chances = model.text_chances(text, model.reader.read(text))
     for_texts = [_expected_best_threshold(column) for column in chances.texts.T]
     if model.settings.objective != "tokens":
         typical = (chances.tokens**2).sum(axis=0) / (chances.tokens.sum(axis=0) + 1e-9)
@@ -117,6 +120,29 @@ def _set_thresholds(model: TaggerPredictor, text: Tokenised) -> None:
     else:
         for_tokens = [_expected_best_threshold(column) for column in chances.tokens.T]
     model.thresholds = np.clip([for_texts, for_tokens], 0.01, 0.99).astype(np.float64)
+
+
+def _is_negatable(model: TaggerPredictor, text: Tokenised, targets: np.ndarray) -> np.ndarray:
+    """For each label, whether a negation takes it away. It does unless the training rows show otherwise.
+
+    They may show that negation is the signal ("does not work"), or that it makes no difference (a spelling mistake).
+    """
+    positives = targets == 1
+    negatives = targets == 0
+    allowed = np.maximum(STRAY_SHARE * positives.sum(axis=0), STRAY_ROWS)
+    negates = has_negator(text)
+    expected = positives.sum(axis=0) * negatives[negates].sum(axis=0) / negatives.sum(axis=0).clip(1)
+    is_signal = positives[negates].sum(axis=0) > 2 * expected + allowed
+
+    rows = np.unique(text.owners[negated_tokens(text, model.reader.pieces(text))])
+    denials = text.select(rows)
+    scores = model.score(denials).tokens
+    is_negated = negated_tokens(denials, model.reader.pieces(denials))[:, None]
+    inside = strongest(scores * is_negated, denials.owners, len(rows))
+    outside = strongest(scores * ~is_negated, denials.owners, len(rows))
+    has_negated_cue = inside > np.maximum(outside, THRESHOLD)
+    lost = (has_negated_cue & positives[rows]).sum(axis=0) - (has_negated_cue & negatives[rows]).sum(axis=0)
+    return ~is_signal & (lost <= allowed)
 
 
 def _optimiser(model: TaggerPredictor) -> torch.optim.Optimizer:
@@ -203,11 +229,11 @@ def _prepare(model: TaggerPredictor, text: Tokenised, targets: np.ndarray, input
     by_token = model.settings.objective == "tokens"
     text_targets = np.maximum.reduceat(targets, text.offsets[:-1]) if by_token else targets
     rates = -np.log1p(-np.nanmean(text_targets, axis=0).clip(1e-4, 0.99))
-    pieces = len(inputs.pieces) - 1
+    sample = np.arange(0, len(inputs.pieces) - 1, 1 + len(inputs.form) // MAP_TOKENS)
     for network in model.networks:
         network.start_at(torch.from_numpy(rates), float(text.lengths.mean()))
         if isinstance(network, LinearHeads):
-            network.fit_maps(inputs.batch(np.arange(0, pieces, 1 + pieces // MAP_PIECES), model.device), len(text))
+            network.fit_maps(inputs.batch(sample, model.device), len(text))
 
 
 def fit(
@@ -250,5 +276,8 @@ def fit(
     if settings.objective != "attention" or settings.token_loss_weight:  # Otherwise it is a plain classifier.
         sample = unseen if len(unseen) else text
         _set_thresholds(model, sample.select(np.arange(0, len(sample), 1 + len(sample) // CALIBRATION_ROWS)))
+    if settings.objective == "noisy-or":
+        some = np.arange(0, len(text), 1 + len(text) // CALIBRATION_ROWS)
+        model.negatable = _is_negatable(model, text.select(some), targets[some])
     model.facts = {"rows": rows, "steps": history.steps, "curve": history.curve}
     return Fitted(model, None if settings.tune_encoder or early else inputs)

@@ -13,7 +13,7 @@ from torch.nn import functional
 from fewword.metrics import f1
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.model.correction import Correction, logits_of, own_shifts, strongest, word_keys
-from fewword.tagger.model.inputs import TaggerInputs
+from fewword.tagger.model.inputs import TaggerInputs, negated_tokens
 from fewword.tagger.predictor import TaggerPredictor
 
 VARIANCE = 1_536  # of all the features together
@@ -121,6 +121,13 @@ def _without_its_own(model: TaggerPredictor, draws: np.ndarray) -> TaggerPredict
     return start
 
 
+def _marks_negated_words(rows: LabelledRows, inputs: TaggerInputs) -> np.ndarray:
+    """For each label, whether two rows or more have it on a negated word. Then negation does not take it away."""
+    assert rows.gold is not None
+    marked = rows.gold & negated_tokens(rows.text, inputs.pieces)[:, None]
+    return np.logical_or.reduceat(marked, rows.text.offsets[:-1]).sum(axis=0) >= 2
+
+
 def corrected(
     model: TaggerPredictor,
     rows: LabelledRows,
@@ -136,6 +143,7 @@ def corrected(
     owners = rows.text.owners
     model = _without_its_own(model, draws)
     inputs = inputs or model.reader.read(rows.text)
+    model.negatable = model.negatable & ~_marks_negated_words(rows, inputs)
     scores = model.score(rows.text, inputs)
     old = logits_of(scores.tokens)
     features = torch.from_numpy(model.features(inputs))

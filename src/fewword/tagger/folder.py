@@ -109,10 +109,13 @@ def save_model(model: TaggerPredictor, folder: Path) -> None:
         "lookup": reader.lookup.part if reader.lookup else None,
         "settings": model.settings.model_dump() | {"encoder": ENCODER if reader.encoder else None},
         "averaged_layers": reader.encoder.averaged if reader.encoder else None,
+        "by_sentence": reader.by_sentence,
+        "negatable": model.negatable.tolist(),
         "corrections": len(model.corrections),
         "facts": model.facts,
     }
-    write_json(folder / VOCABULARY, {"words": reader.vocabulary, "new_words": reader.new_words})
+    words = {"words": reader.vocabulary, "new_words": reader.new_words, "common_words": reader.common_words}
+    write_json(folder / VOCABULARY, words)
     if reader.lookup:
         reader.lookup.save(folder)
     if reader.encoder:
@@ -137,8 +140,11 @@ def read_model(folder: Path, manifest: Manifest) -> TaggerPredictor:
     encoder = TokenEncoder.load(str(folder.resolve() / ENCODER), averaged) if settings.encoder else None
     reader = InputReader(words["words"], lookup, encoder, words["new_words"], tensors.pop("new_vectors"))
     reader.rules = rules
+    reader.common_words = words.get("common_words", [])
+    reader.by_sentence = manifest.get("by_sentence", False)
     model = TaggerPredictor(settings, manifest["labels"], reader)
     model.facts = manifest["facts"]
+    model.negatable[:] = manifest.get("negatable", False)
     model.thresholds = tensors.pop("thresholds")
     for number in range(manifest["corrections"]):
         parts = [tensors.pop(f"corrections.{number}.{name}") for name in Correction._fields]

@@ -13,7 +13,7 @@ from fewword.devices import half_precision
 from fewword.storage.model_folder import require_finite
 from fewword.tagger.model.bilstm import Network
 from fewword.tagger.model.correction import Correction, logits_of, strongest, word_keys
-from fewword.tagger.model.inputs import InputReader, TaggerInputs
+from fewword.tagger.model.inputs import InputReader, TaggerInputs, negated_tokens
 from fewword.tagger.model.linear_heads import LinearHeads
 from fewword.tagger.model.losses import NETWORKS
 from fewword.tagger.model.paper import PublishedTagger
@@ -24,6 +24,7 @@ from fewword.text.token_offsets import Tokenised
 THRESHOLD = 0.5
 CUE = 0.5  # a token with this chance of the label has its neighbours tested
 REACH = 10  # tokens on each side of it that the test reads
+NEGATED = 0.01  # the share of its evidence that a negated token keeps
 
 Key = tuple[str, bytes]  # a text, and where its tokens end
 
@@ -37,6 +38,13 @@ def _recentred(chances: np.ndarray, threshold: np.ndarray) -> np.ndarray:
     """Scale the odds so that `threshold` becomes one half. The order stays."""
     above = chances * (1 - threshold)
     return above / (above + threshold * (1 - chances))
+
+
+def _by_text(by_piece: Scores, inputs: TaggerInputs, text: Tokenised) -> Scores:
+    """A text scores as its highest piece, so that harmless sentences never add up. With no tokens it scores zero."""
+    texts = np.zeros((len(text), by_piece.texts.shape[1]), by_piece.texts.dtype)
+    np.maximum.at(texts, text.owners[inputs.pieces[:-1]], by_piece.texts)
+    return Scores(texts, by_piece.tokens)
 
 
 def _new_network(settings: TaggerSettings, reader: InputReader, labels: int) -> Network:
@@ -56,6 +64,7 @@ class TaggerPredictor:
         self.members = nn.ModuleList(self.networks)
         self.trainable = nn.ModuleList([self.members, reader.encoder] if reader.encoder else [self.members])
         self.thresholds = np.full((2, len(labels)), THRESHOLD)  # a text's and a token's chance that scores one half
+        self.negatable = np.zeros(len(labels), bool)  # for each label, whether a negation takes it away
         self.corrections: list[Correction] = []  # Each one changes the scores that those before it give.
         self.facts: dict[str, Any] = {}  # how it was made and how it scored, for the card
 
@@ -64,25 +73,28 @@ class TaggerPredictor:
         return next(self.members.parameters()).device
 
     @torch.no_grad()
-    def chances(self, inputs: TaggerInputs, owners: np.ndarray, texts: int) -> tuple[Scores, np.ndarray]:
-        """Average the networks. Also give each token's chance from its context, before its word alone has a say."""
-        text_chances = np.zeros((texts, len(self.labels)), np.float32)
-        token_chances = np.zeros((len(owners), len(self.labels)), np.float32)
+    def chances(self, inputs: TaggerInputs, weights: np.ndarray | None = None) -> tuple[Scores, np.ndarray]:
+        """Average the networks, for each piece and token. Also give each token's chance from its context alone.
+
+        `weights`, (tokens, labels), scale what each token adds to its piece.
+        """
+        piece_chances = np.zeros((len(inputs.pieces) - 1, len(self.labels)), np.float32)
+        token_chances = np.zeros((len(inputs.form), len(self.labels)), np.float32)
         in_context = np.zeros_like(token_chances)
-        sums = None
+        weights = np.ones_like(token_chances) if weights is None else weights
+        owners = inputs.owners
         for tokens, batch in inputs.batches(self.device):
-            outputs = [network(batch) for network in self.networks]
-            scores = [network.token_scores(output) for network, output in zip(self.networks, outputs, strict=True)]
-            token_chances[tokens] = _mean(scores)
-            in_context[tokens] = _mean([output.in_context.sigmoid() for output in outputs])
-            shares = torch.stack([output.shares for output in outputs], dim=1)  # (tokens, members, labels, k)
-            if sums is None:
-                sums = shares.new_zeros(texts, *shares.shape[1:])
-            sums.index_add_(0, torch.from_numpy(owners[tokens]).to(self.device), shares)
-        if sums is not None:
-            text_chances = _mean([network.text_scores(sums[:, at]) for at, network in enumerate(self.networks)])
-            text_chances[np.bincount(owners, minlength=texts) == 0] = 0  # a text with no tokens has no label
-        return Scores(text_chances, token_chances), in_context
+            outputs = [(network, network(batch)) for network in self.networks]
+            token_chances[tokens] = _mean([network.token_scores(output) for network, output in outputs])
+            in_context[tokens] = _mean([output.in_context.sigmoid() for _, output in outputs])
+            own_weights = torch.from_numpy(weights[tokens]).to(self.device)
+            by_piece = [network.piece_scores(output, batch, own_weights) for network, output in outputs]
+            piece_chances[owners[tokens]] = _mean(by_piece)[batch.piece.cpu().numpy()]
+        return Scores(piece_chances, token_chances), in_context
+
+    def text_chances(self, text: Tokenised, inputs: TaggerInputs) -> Scores:
+        """The networks' own chances for each text and token, without thresholds or corrections."""
+        return _by_text(self.chances(inputs)[0], inputs, text)
 
     def _with_support(self, inputs: TaggerInputs, chances: np.ndarray) -> np.ndarray:
         """A cue may be two words, as in "indicate that": a neighbour shares its score as far as the cue needs it.
@@ -106,7 +118,7 @@ class TaggerPredictor:
         distance = tokens - np.repeat(cues[cue], lengths)
         kept = (distance == 0) | (distance != np.repeat(side, lengths))
         windows = inputs.recut(tokens[kept], lengths - abs(side))
-        _, in_context = self.chances(windows, np.zeros(kept.sum(), np.int64), 1)
+        _, in_context = self.chances(windows)
         of_cue = in_context[distance[kept] == 0]  # (readings, labels); the whole windows come first
 
         tested = side != 0
@@ -131,22 +143,30 @@ class TaggerPredictor:
     def _corrected(self, scores: Scores, correction: Correction, inputs: TaggerInputs, text: Tokenised) -> Scores:
         old = logits_of(scores.tokens)
         new = correction.token_logits(old, self.features(inputs, correction.weights), word_keys(text.lower))
-        change = strongest(new, text.owners, len(text)) - strongest(old, text.owners, len(text))
-        texts = expit(correction.text_logits(logits_of(scores.texts), change))
-        return Scores(texts * (text.lengths > 0)[:, None], expit(new))
+        pieces = len(scores.texts)
+        change = strongest(new, inputs.owners, pieces) - strongest(old, inputs.owners, pieces)
+        return Scores(expit(correction.text_logits(logits_of(scores.texts), change)), expit(new))
+
+    def _weights(self, text: Tokenised, inputs: TaggerInputs) -> np.ndarray:
+        """(tokens, labels): the share of each token's evidence that counts."""
+        weights = np.ones((len(inputs.form), len(self.labels)), np.float32)
+        if self.negatable.any():
+            weights[np.ix_(negated_tokens(text, inputs.pieces), self.negatable)] = NEGATED
+        return weights
 
     def score(self, text: Tokenised, inputs: TaggerInputs | None = None) -> Scores:
         """Above one half means yes. A text's scores do not depend on the other texts."""
         inputs = inputs or self.reader.read(text)
         inputs.keep_states(self.device)
-        chances, _ = self.chances(inputs, text.owners, len(text))
+        weights = self._weights(text, inputs)
+        chances, _ = self.chances(inputs, weights)
         tests_neighbours = self.settings.objective == "noisy-or" and not self.settings.is_linear
         tokens = self._with_support(inputs, chances.tokens) if tests_neighbours else chances.tokens
-        scores = Scores(_recentred(chances.texts, self.thresholds[0]), _recentred(tokens, self.thresholds[1]))
+        scores = Scores(_recentred(chances.texts, self.thresholds[0]), _recentred(tokens * weights, self.thresholds[1]))
         for correction in self.corrections if len(tokens) else []:
             scores = self._corrected(scores, correction, inputs, text)
         require_finite(*scores)
-        return scores
+        return _by_text(scores, inputs, text)
 
     def score_roughly(self, text: Tokenised) -> Scores:
         """With the encoder in half precision, where that is faster. It serves for summaries."""

@@ -76,6 +76,10 @@ class Network(nn.Module):
         """sums: (texts, labels, k), of the tokens' shares. Returns (texts, labels)."""
         raise NotImplementedError
 
+    def piece_scores(self, outputs: TokenOutputs, batch: PieceBatch, weights: Tensor) -> Tensor:
+        """(pieces, labels): each piece's score as a text of its own. `weights` scale each token's shares."""
+        return self.text_scores(sum_by_text(outputs.shares * weights[..., None], batch.piece, batch.grid[1]))
+
     def losses(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
         """One for each target."""
         raise NotImplementedError

@@ -20,6 +20,7 @@ LEAK = 0.01  # noisy-or's leak: the share of a label's rate that belongs to no w
 OWN_WORD = 5.0  # the scale of the one-hot feature for each training word
 BIAS_SPEED = 10.0  # Biases are stored divided by this, which multiplies their learning rate.
 LARGEST_LOGIT = 15.0
+LEAST_SHARPNESS = 2.0  # With less, two sentences that run together outscore each of them.
 LEAST_ALONE_SHARE = 0.2
 FOLLOWING = 0.1  # the rate of the moving average that updates `alone_share`
 
@@ -78,6 +79,7 @@ class LinearHeads(Network):
         self.register_buffer("leak", torch.zeros(labels))
         self.register_buffer("rates", torch.zeros(labels), persistent=False)
         self.strength = PENALTY
+        self.least_sharpness = LEAST_SHARPNESS if reader.by_sentence else 1.0
 
     def _words(self, batch: PieceBatch) -> Tensor:
         return functional.layer_norm(batch.vectors, batch.vectors.shape[1:])
@@ -130,7 +132,7 @@ class LinearHeads(Network):
     @property
     def _sharpness(self) -> Tensor:
         """The inverse temperature of log-sum-exp pooling. It nears max pooling, since a sum would measure length."""
-        return 1 + 3 * self.alone_share**2
+        return (1 + 3 * self.alone_share**2).clamp(min=self.least_sharpness)
 
     def _text_logits(self, sums: Tensor) -> Tensor:
         log_slope, bias = BIAS_SPEED * self.text_line
@@ -138,6 +140,9 @@ class LinearHeads(Network):
 
     def text_scores(self, sums: Tensor) -> Tensor:
         return self._text_logits(sums).sigmoid()
+
+    def piece_scores(self, outputs: TokenOutputs, batch: PieceBatch, weights: Tensor) -> Tensor:
+        return super().piece_scores(outputs, batch, weights**self._sharpness)  # as the odds were sharpened
 
     def losses(self, outputs: TokenOutputs, owners: Tensor, targets: Tensor) -> Tensor:
         sums = sum_by_text(outputs.shares, owners, len(targets))  # (texts, labels, 3)

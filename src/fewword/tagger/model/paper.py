@@ -59,7 +59,7 @@ class PublishedTagger(AttentionLosses):
         states = self.lstm(self.dropout(self._embed(batch).index_select(0, batch.form)), batch)
         pieces = batch.grid[1]
         kept = self.dropout(states.new_ones(pieces, states.shape[1]))  # variational dropout: one mask for a piece
-        return self.narrow(states * kept[batch.forwards % pieces]).tanh()
+        return self.narrow(states * kept[batch.piece]).tanh()
 
     def forward(self, batch: PieceBatch) -> TokenOutputs:
         states = self.features(batch)
