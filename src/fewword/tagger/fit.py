@@ -37,7 +37,7 @@ ENCODER_RATE = 1e-4
 TOP_LAYERS_RATE = 2e-5
 TUNING_BATCH = 32
 TUNING_PASSES = 2
-MAP_TOKENS = 60_000  # The linear heads' fixed maps are fitted on at most about this many tokens.
+MAP_PIECES = 2_000  # The linear heads' fixed maps are fitted on at most this many pieces.
 OWN_WORDS_SPEED = 10  # multiplies the embeddings' learning rate when there are no pretrained vectors
 LINEAR_SPEED = 3
 WEIGHT_DECAY = 0.05
@@ -45,6 +45,7 @@ ALIKE = 8  # length bucketing: this many batches are sorted together, to save pa
 CAUTION = 0.55  # the token threshold, as a share of the expected probability of a positive token
 LINEAR_CAUTION = 1.15  # For the linear heads the share is this times (1 - that probability), within limits.
 CALIBRATION_ROWS = 3_000
+NEARLY_ALL = 0.9
 STRAY_SHARE = 0.01  # This share of a label's rows may be exceptions to a rule,
 STRAY_ROWS = 2  # and so may this many.
 # The inputs, each token's text, the targets, and this process's weight.
@@ -229,11 +230,11 @@ def _prepare(model: TaggerPredictor, text: Tokenised, targets: np.ndarray, input
     by_token = model.settings.objective == "tokens"
     text_targets = np.maximum.reduceat(targets, text.offsets[:-1]) if by_token else targets
     rates = -np.log1p(-np.nanmean(text_targets, axis=0).clip(1e-4, 0.99))
-    sample = np.arange(0, len(inputs.pieces) - 1, 1 + len(inputs.form) // MAP_TOKENS)
+    pieces = len(inputs.pieces) - 1
     for network in model.networks:
         network.start_at(torch.from_numpy(rates), float(text.lengths.mean()))
         if isinstance(network, LinearHeads):
-            network.fit_maps(inputs.batch(sample, model.device), len(text))
+            network.fit_maps(inputs.batch(np.arange(0, pieces, 1 + pieces // MAP_PIECES), model.device), len(text))
 
 
 def fit(
@@ -263,7 +264,9 @@ def fit(
         )
         text = text.select(np.flatnonzero(~is_dev))
         targets = targets[~is_dev]
-    inputs = model.reader.read(text)
+    # Where nearly all rows have the label the word-alone head decides, and it learns more from states of whole texts.
+    is_by_word = settings.is_linear and bool((np.nanmean(targets, axis=0) > NEARLY_ALL).all())
+    inputs = model.reader.read(text, whole=is_by_word)
     if encoder and (settings.is_linear or not settings.tune_encoder):
         log.info("The encoder reads the %s training rows.", f"{len(text):,}")
         with half_precision(model.device):

@@ -236,7 +236,7 @@ class InputReader:
     new_vectors: np.ndarray = field(default_factory=lambda: np.zeros((0, 0), np.float32))
     rules: Rules = field(default_factory=Rules)
     common_words: list[str] = field(default_factory=list)  # With a capital, one of these opens a sentence.
-    by_sentence: bool = True  # False for a model that was trained on whole texts: it reads a short text as one piece.
+    by_sentence: bool = True  # Otherwise a short text is one piece, for a model whose thresholds were set so.
 
     @cached_property
     def tokeniser(self) -> Tokeniser:
@@ -255,9 +255,10 @@ class InputReader:
         from_lookup = self.lookup.vectors.dimensions if self.lookup else 0
         return from_lookup + (self.encoder.embedding_width if self.encoder else 0)
 
-    def pieces(self, text: Tokenised) -> np.ndarray:
+    def pieces(self, text: Tokenised, whole: bool = False) -> np.ndarray:
+        """With `whole`, a text is cut only where it is too long."""
         longest = min(PIECE, self.encoder.longest_piece) if self.encoder else PIECE
-        starts = _sentence_starts(text, self.common_words)
+        starts = np.unique(text.offsets)[:-1] if whole else _sentence_starts(text, self.common_words)
         if not self.by_sentence:
             is_long = text.lengths[text.owners[starts]] > longest
             starts = starts[is_long | np.isin(starts, text.offsets)]
@@ -299,9 +300,9 @@ class InputReader:
             form[tokens] = len(spellings) + np.arange(len(tokens))
         return vectors * np.float32(vectors.shape[1] ** 0.5), spelling
 
-    def read(self, text: Tokenised) -> TaggerInputs:
+    def read(self, text: Tokenised, whole: bool = False) -> TaggerInputs:
         spellings = text.words.unique(maintain_order=True)
-        pieces = self.pieces(text)
+        pieces = self.pieces(text, whole)
         form = numbers_among(text.words, spellings) - 1
         vectors, spelling = self._vectors(text, spellings, form, pieces)
         words = np.array([self._numbers.get(word, 0) for word in self.rules.lower_all(spellings)], np.int64)
