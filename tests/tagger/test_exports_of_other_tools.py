@@ -169,7 +169,7 @@ def corrections_in(path):
     return read_corrections([path], ["toxic"], Tokeniser())
 
 
-@pytest.mark.parametrize("other", ["Toxic", "toxic ", "\u00a0TOXIC"])
+@pytest.mark.parametrize("other", ["Toxic", "toxic ", "\u00a0TOXIC", "\uff54oxic"])
 def test_a_spans_label_may_differ_in_case_and_spaces(tmp_path, other):
     labels = {"oaf": "toxic", "clown": other, "muppet": "toxic"}
     records = [{"text": word, "spans": [span_of(word, word, label)]} for word, label in labels.items()]
@@ -219,7 +219,9 @@ def test_two_marked_fields_are_two_rows(tmp_path, is_flat):
     assert marked_words(rows) == ["oaf", "clown"]
 
 
-@pytest.mark.parametrize("span", [{"label": "toxic", "start_offset": 4, "end_offset": 7, "user": 1}, [4, 7, "toxic"]])
+@pytest.mark.parametrize(
+    "span", [{"label": "toxic", "start_offset": 4, "end_offset": 7, "user": 1}, [4.0, "7", "toxic"]]
+)
 def test_doccano_calls_its_spans_annotations(tmp_path, span):
     records = [{"id": 1, "text": "You oaf.", "annotations": [span]}, {"id": 2, "text": "Hello.", "annotations": []}]
     for rows in (read_records(tmp_path, *records), corrections_in(tmp_path / "a.jsonl")):

@@ -1,6 +1,7 @@
 """Labels as people write them, and the column that holds them."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -18,7 +19,8 @@ MOST_LABELS = 50
 
 def label_key(name: str) -> str:
     """Equal for `Yes` and ` yes`, and for `1` and `1.0`."""
-    return re.sub(r"^\+?(-?\d+)([.,]0*)?$", r"\1", " ".join(name.split()).casefold())
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    return re.sub(r"^\+?(-?\d+)([.,]0*)?$", r"\1", " ".join(folded.split()))
 
 
 def label_names(written: Iterable[str]) -> dict[str, str]:

@@ -22,7 +22,7 @@ from fewword.text.tokeniser import Tokeniser
 
 UNTYPED = "span"  # the label of spans and tags that name none
 _NESTED = r"^\s*\[\s*[\[({]"  # a list of lists or of objects
-_WITH_OFFSETS = r"""(?s)^\s*\[\s*(\{.*["']start(_offset)?["']\s*:|[\[(]\s*\d+\s*,)"""
+_WITH_OFFSETS = r"""(?s)^\s*\[\s*(\{.*["']start(_offset)?["']\s*:|[\[(]\s*[\d.]+\s*,)"""
 
 Place = tuple[int, int]
 
@@ -111,6 +111,12 @@ class Span:
     own_text: str | None = None  # These are the marked words, where the export has them.
 
 
+def _offset(value: Any) -> int | None:
+    """A whole number, which may have been saved as `7.0` or as text."""
+    digits = label_key(str(value))
+    return int(digits) if digits.isdecimal() else None
+
+
 def _span(item: Any, where: str) -> Span:
     fields = item.get("value", item) if isinstance(item, dict) else item  # Label Studio's JSON has them in `value`.
     if isinstance(fields, dict):
@@ -123,7 +129,9 @@ def _span(item: Any, where: str) -> Span:
         own_text = None
     else:
         raise InputError(f"{where}: {str(item)[:60]} is no span; a span has a start and an end.")
-    if not (isinstance(start, int) and isinstance(end, int) and 0 <= start < end):
+    start = _offset(start)
+    end = _offset(end)
+    if start is None or end is None or start >= end:
         raise InputError(f"{where}: {str(item)[:60]} is no span; it needs a start, and an end after that.")
     return Span(start, end, list(map(str, labels)) if isinstance(labels, list) else [str(labels)], own_text)
 

@@ -114,7 +114,7 @@ def flat_rows(
     With `marks_only`, a row without spans counts as rightly unmarked, whatever else was chosen for it.
     """
     controls = studio_span_columns(frame)
-    rows_by_task = defaultdict(list)
+    rows_by_task: dict[str | int, list[Record]] = defaultdict(list)
     for row, line in zip(frame.iter_rows(named=True), lines, strict=True):
         rows_by_task[row.get("id") or line].append(row | {LINE: line})
     tasks = []
