@@ -154,14 +154,14 @@ def span_of(word, text, label="toxic"):
 
 
 def write_export(path, records):
-    """As JSON, or as a CSV file with JSON in its cells."""
+    """As JSON, or as a CSV file with JSON in its cells and headings that someone has tidied."""
     if path.suffix == ".json":
         path.write_text(json.dumps(records))
     else:
         cells = [
             {key: json.dumps(cell) if isinstance(cell, list) else cell for key, cell in row.items()} for row in records
         ]
-        pl.DataFrame(cells).write_csv(path)
+        pl.DataFrame(cells).rename(lambda name: name.replace("_", " ").title()).write_csv(path)
     return path
 
 

@@ -65,7 +65,7 @@ def text_columns(name: str, frame: pl.DataFrame, wanted: str | None) -> tuple[st
 
 def studio_span_columns(frame: pl.DataFrame) -> list[str]:
     """Label Studio's flat exports call each column of spans as the project calls its control."""
-    if "annotation_id" not in frame.columns:
+    if "annotationid" not in map(plain_name, frame.columns):
         return []
     return [column.name for column in frame if column.str.contains(_WITH_OFFSETS).any()]
 

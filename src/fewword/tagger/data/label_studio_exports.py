@@ -11,10 +11,11 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.label_columns import BLANK, YES, holds_labels, label_key
-from fewword.formats.tables import LINE
+from fewword.formats.tables import LINE, plain_name
 from fewword.tagger.data.annotations import fits_text, parse_list, studio_span_columns, text_columns
 
 Record = dict[str, Any]
+_OWN_COLUMNS = {plain_name(name): name for name in ("id", "annotation_id", "created_at", "updated_at", "was_cancelled")}
 
 
 class Task(NamedTuple):
@@ -113,6 +114,8 @@ def flat_rows(
 
     With `marks_only`, a row without spans counts as rightly unmarked, whatever else was chosen for it.
     """
+    respelt = {column: _OWN_COLUMNS.get(plain_name(column), column) for column in frame.columns}
+    frame = frame.rename({column: own for column, own in respelt.items() if own not in frame.columns})
     controls = studio_span_columns(frame)
     rows_by_task: dict[str | int, list[Record]] = defaultdict(list)
     for row, line in zip(frame.iter_rows(named=True), lines, strict=True):
