@@ -72,8 +72,9 @@ def run_stored_deployment(workspace, worker):
 
 
 def times_of_training(workspace):
-    """When each model was written. Its content would not tell, since the same data gives the same model."""
-    return {path: path.stat().st_mtime_ns for path in workspace.glob("outputs/train-*/model/model.json")}
+    """When each model was written, but the tagger, whose stage has changed since the release."""
+    manifests = [workspace / f"outputs/train-{kind}/model/model.json" for kind in ("words", "sentences", "tokens")]
+    return [path.stat().st_mtime_ns for path in manifests]
 
 
 @pytest.mark.parametrize("release", ["33e83ef"])
@@ -92,17 +93,18 @@ def test_the_stored_schedule_retrains_after_a_stage_has_changed(workspace, worke
 
 
 @pytest.mark.parametrize("release", ["ad1636d"])
-def test_the_stored_schedule_retrains_nothing_while_the_data_is_the_same(release, workspace, worker, cli):
+def test_the_stored_schedule_retrains_only_changed_stages_while_the_data_is_the_same(release, workspace, worker, cli):
     trained = times_of_training(workspace)
     published = (workspace / "published/vectors.txt").read_bytes()
-    assert len(trained) == 4
 
     summary = run_stored_deployment(workspace, worker)
 
     assert [summary[kind]["champion"] for kind in ("words", "tagger", "sentences", "tokens")] == [1, 1, 1, 1]
     assert times_of_training(workspace) == trained
     assert (workspace / "published/vectors.txt").read_bytes() == published
-    assert changed_values(recorded(release)["registry"], registry(cli, workspace)) == []
+    listed = {(row["model"], row["version"]): row for row in registry(cli, workspace)}
+    for row in recorded(release)["registry"]:
+        assert listed[row["model"], row["version"]]["aliases"] == row["aliases"]
 
 
 @pytest.mark.slow

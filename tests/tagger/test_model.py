@@ -13,7 +13,8 @@ from fewword.tagger import baselines
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.model.bilstm import sum_by_text
-from fewword.tagger.model.inputs import PIECE, InputReader, negated_tokens
+from fewword.tagger.model.inputs import PIECE, InputReader
+from fewword.tagger.model.sentence_rules import negated_tokens
 from fewword.tagger.predictor import Scores, TaggerPredictor
 from fewword.tagger.settings import Columns, TaggerSettings
 from fewword.text.characters import INVISIBLE

@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 from fewword.devices import choose_device
 from fewword.text.token_store import TokenStore
-from fewword.training.loop import Budget, run_training
+from fewword.training.loop import Budget, make_optimisers, orthogonalised, run_training
 from fewword.training.maml import meta_loss
-from fewword.training.optimisers import make_optimisers, orthogonalised
 from fewword.vectors.neighbours import nearest, ranks
 from fewword.vectors.word_vectors import Vectors
 from fewword.words.data.contexts import PADDING, Episodes, Text, spell

@@ -13,7 +13,8 @@ from fewword.errors import InputError
 from fewword.storage.digests import DIGESTS, MANIFEST, RESTORE
 
 Manifest = dict[str, Any]
-FORMATS = {"words": 2, "tagger": 2, "sentences": 3, "tokens": 1, "index": 3}  # These are written today.
+FORMATS = {"words": 2, "tagger": 3, "sentences": 3, "tokens": 1, "index": 3}  # These are written today.
+WHOLE_TEXT_TAGGER = {"by_sentence": False, "negatable": False}
 # What a model folder of the first format may hold. It does not list its files.
 FIRST_FILES = {MANIFEST, "weights.safetensors", "words.json", "vectors.npy", "vocabulary.json", "own-words.json"}
 FIRST_FILES |= {f"words/{MANIFEST}", "vectors/words.json", "vectors/vectors.npy"}
@@ -27,11 +28,10 @@ def _migrate(manifest: Manifest) -> Manifest:
         case "words", _:
             return {"removes_mean": False} | manifest
         case "tagger", 1:
-            return manifest | {
-                "settings": manifest["settings"] | {"head": "lstm"},
-                "averaged_layers": 1,
-                "corrections": 0,
-            }
+            added = {"settings": manifest["settings"] | {"head": "lstm"}, "averaged_layers": 1, "corrections": 0}
+            return manifest | added | WHOLE_TEXT_TAGGER
+        case "tagger", 2:
+            return manifest | WHOLE_TEXT_TAGGER
         case "sentences", 1:
             return manifest | {"architecture": "gru"}
         case "sentences", 2:

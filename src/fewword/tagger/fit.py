@@ -16,8 +16,9 @@ from fewword.metrics import f1
 from fewword.pretrained.token_features import TokenEncoder
 from fewword.tagger.model.bilstm import Recurrent
 from fewword.tagger.model.correction import strongest
-from fewword.tagger.model.inputs import InputReader, PieceBatch, TaggerInputs, has_negator, negated_tokens
+from fewword.tagger.model.inputs import InputReader, PieceBatch, TaggerInputs
 from fewword.tagger.model.linear_heads import LinearHeads
+from fewword.tagger.model.sentence_rules import has_negator, negated_tokens
 from fewword.tagger.predictor import THRESHOLD, TaggerPredictor
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.arrays import ranges, text_hashes, uniform_hash

@@ -13,7 +13,8 @@ from torch.nn import functional
 from fewword.metrics import f1
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.model.correction import Correction, logits_of, own_shifts, strongest, word_keys
-from fewword.tagger.model.inputs import TaggerInputs, negated_tokens
+from fewword.tagger.model.inputs import TaggerInputs
+from fewword.tagger.model.sentence_rules import negated_tokens
 from fewword.tagger.predictor import TaggerPredictor
 
 VARIANCE = 1_536  # of all the features together

@@ -32,15 +32,17 @@ def verdict(rows: list[dict[str, Any]]) -> str:
     """Sum up the held-out scores, which have a row for each label."""
     if not rows:
         return "The data is too small to hold any rows out, so the model is untested. Label more rows."
-    weak = [row["label"] for row in rows if row["accuracy"] <= row["majority_accuracy"]]
+    worse = [row["label"] for row in rows if row["accuracy"] < row["majority_accuracy"]]
+    level = [row["label"] for row in rows if row["accuracy"] == row["majority_accuracy"]]
     few = [row["label"] for row in rows if min(row["positive"], row["rows"] - row["positive"]) < TRUSTED_POSITIVES]
     mean = {key: fmean(row[key] for row in rows) for key in ("f1", "accuracy", "majority_accuracy")}
     text = (
         f"On {rows[0]['rows']:,} held-out rows: sentence F1 {mean['f1']:.3f}, and accuracy {mean['accuracy']:.3f} "
         f"against {mean['majority_accuracy']:.3f} for the majority class."
     )
-    if weak:
-        text += f" For {listed(weak)} it is no more accurate than the majority class; check those highlights by eye."
+    for labels, how in ((worse, "less"), (level, "no more")):
+        if labels:
+            text += f" For {listed(labels)} it is {how} accurate than the majority class; check its highlights by eye."
     if few:
         text += f" The data is small: few held-out rows have, or lack, {listed(few)}, so these scores are rough."
     return text
@@ -140,11 +142,11 @@ def read_model(folder: Path, manifest: Manifest) -> TaggerPredictor:
     encoder = TokenEncoder.load(str(folder.resolve() / ENCODER), averaged) if settings.encoder else None
     reader = InputReader(words["words"], lookup, encoder, words["new_words"], tensors.pop("new_vectors"))
     reader.rules = rules
-    reader.common_words = words.get("common_words", [])
-    reader.by_sentence = manifest.get("by_sentence", False)
+    reader.by_sentence = manifest["by_sentence"]
+    reader.common_words = words["common_words"] if reader.by_sentence else []
     model = TaggerPredictor(settings, manifest["labels"], reader)
     model.facts = manifest["facts"]
-    model.negatable[:] = manifest.get("negatable", False)
+    model.negatable[:] = manifest["negatable"]
     model.thresholds = tensors.pop("thresholds")
     for number in range(manifest["corrections"]):
         parts = [tensors.pop(f"corrections.{number}.{name}") for name in Correction._fields]

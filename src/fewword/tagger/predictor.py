@@ -13,10 +13,11 @@ from fewword.devices import half_precision
 from fewword.storage.model_folder import require_finite
 from fewword.tagger.model.bilstm import Network
 from fewword.tagger.model.correction import Correction, logits_of, strongest, word_keys
-from fewword.tagger.model.inputs import InputReader, TaggerInputs, negated_tokens
+from fewword.tagger.model.inputs import InputReader, TaggerInputs
 from fewword.tagger.model.linear_heads import LinearHeads
 from fewword.tagger.model.losses import NETWORKS
 from fewword.tagger.model.paper import PublishedTagger
+from fewword.tagger.model.sentence_rules import negated_tokens
 from fewword.tagger.settings import TaggerSettings
 from fewword.text.arrays import ranges
 from fewword.text.token_offsets import Tokenised

@@ -19,8 +19,7 @@ from fewword.sentences.skip_thought.predictor import GRUPredictor
 from fewword.text.token_store import TokenStore
 from fewword.training import data_parallel
 from fewword.training.linear_models import ridge
-from fewword.training.loop import Budget, OnMetrics, run_training
-from fewword.training.optimisers import Muon
+from fewword.training.loop import Budget, Muon, OnMetrics, run_training
 from fewword.words.lookup import Lookup
 
 log = logging.getLogger(__name__)

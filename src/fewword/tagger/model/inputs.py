@@ -1,6 +1,5 @@
 """From tokens to what the network reads. A text of any length becomes pieces, and each spelling is described once."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -12,9 +11,11 @@ import torch
 from torch import Tensor
 
 from fewword.pretrained.token_features import TokenEncoder
+from fewword.tagger.model.sentence_rules import (
+    common_words_in,
+    sentence_starts,
+)
 from fewword.text.arrays import offsets_of, ranges
-from fewword.text.characters import code_points, without_surrogates
-from fewword.text.languages import ENGLISH
 from fewword.text.token_offsets import Tokenised
 from fewword.text.tokeniser import Rules, Tokeniser
 from fewword.words.lookup import Lookup
@@ -24,32 +25,6 @@ LETTERS = 16  # of a longer word, the first and last seven are read
 ALPHABET = 512
 MOST_CONTEXTS = 20
 TOKENS_A_BATCH = 8_192
-NAME_SHARE = 0.1  # A word with a capital inside a sentence in more of its uses than this may be a name.
-_STOP = r"^[\p{Sentence_Terminal}…]+$"
-_WORD = r"[\p{L}\p{N}]"
-_CAPITAL = r"^\p{Lu}(?:\p{Ll}|'\p{Ll}|$)"
-_SYMBOL = r"^\p{Extended_Pictographic}"
-_ABBREVIATION = r"^(?:(?:\p{LC}{1,2}\.)*\p{LC}|Mrs?|Ms|Dr|Prof|St|vs|al)$"
-
-# English negation is found by a pattern over one letter for each token: the first of these roles that its word has.
-ROLES = {
-    "X": r"(is|are|was|were|ai)n'?t",
-    "N": r"not|n't|never|no|nobody|none|neither|(do|does|did|would|has|have)n'?t",
-    "B": r"am|is|are|was|were|been|'m|'re|'s|(i|you|he|she|it|we|they|that)'(m|re|s)",
-    "S": r"thinks?|thought|says?|said|saying|calls?|called|calling|considers?|finds?",
-    "p": r"i|you|he|she|it|we|they|him|her|them|this",
-    "a": r"an?",
-    "f": r"at|all|so|that|very|really|exactly|ever|even|here|one|of|us",  # fillers
-    "o": r"n?or",
-    "i": r"if",
-    "t": r"than|enough",
-    "w": rf".*{_WORD}.*",
-    ".": r"(?s).*",
-}
-_DENIAL = r"(?<!ip)(?:Bf?N|X|Nf*B)"  # "are not", "isn't", "nobody is"; but not "if you weren't"
-_DENIED_REPORT = r"[NX]f*Sf?(?:pB?|w?B)"  # "nobody thinks you are", "never called him"
-_PREDICATE = r"f*(?:aww|a?w)(?:oa?w)*(?!t)"  # "so dumb", "an utter fool or a liar"; but not "dumber than"
-_NEGATED = re.compile(f"(?:{_DENIAL}|{_DENIED_REPORT}){_PREDICATE}")
 
 
 class PieceBatch(NamedTuple):
@@ -139,47 +114,6 @@ class TaggerInputs:
             yield self.tokens_of(chosen)[0], self.batch(chosen, device)
 
 
-def _line_numbers(text: Tokenised) -> np.ndarray:
-    """Each token's line, counted through all the texts. Each text starts a new line."""
-    points = code_points(without_surrogates("\n".join(text.texts)))
-    text_starts = offsets_of(np.array([len(each) + 1 for each in text.texts], np.int64))
-    return np.searchsorted(np.flatnonzero(points == ord("\n")), text_starts[text.owners] + text.start)
-
-
-def _marked_starts(text: Tokenised) -> np.ndarray:
-    """The tokens that open a line, or follow a stop and the punctuation that clings to it."""
-    ends_abbreviation = (text.words == ".") & text.words.str.contains(_ABBREVIATION).shift(fill_value=False)
-    is_stop = (text.words.str.contains(_STOP) & ~ends_abbreviation).to_numpy()
-    is_word = text.words.str.contains(_WORD).to_numpy()
-    opens_line = np.diff(_line_numbers(text), prepend=-1) > 0
-    follows_space = text.start > np.roll(text.end, 1)
-    may_open = np.flatnonzero(opens_line | is_word | (follows_space & ~is_stop))
-    follows_stop = np.diff(np.cumsum(is_stop)[may_open], prepend=0) > 0
-    return may_open[opens_line[may_open] | follows_stop]
-
-
-def _common_words(text: Tokenised) -> list[str]:
-    """The words that are seen twice, and have a capital hardly anywhere but at the start of a sentence."""
-    is_first = np.isin(np.arange(len(text.start)), _marked_starts(text))
-    uses = pl.DataFrame({"word": text.lower, "is_name": text.words.str.contains(_CAPITAL) & pl.Series(~is_first)})
-    words = uses.group_by("word").agg(pl.len(), pl.col("is_name").mean())
-    return words.filter(pl.col("len") >= 2, pl.col("is_name") <= NAME_SHARE)["word"].sort().to_list()
-
-
-def _sentence_starts(text: Tokenised, common_words: list[str]) -> np.ndarray:
-    """The marked starts, and those that only a capital shows: "great stuff Thank you", or "great stuff 😂 Kim won".
-
-    Unlike `split_sentences`, this looks at neighbours alone. So texts that are joined keep their own sentences.
-    """
-    has_capital = text.words.str.contains(_CAPITAL)
-    in_title = has_capital.shift(fill_value=False) & has_capital.shift(-1, fill_value=False)
-    is_common = numbers_among(text.lower, common_words) > 0
-    follows_symbol = text.words.str.contains(_SYMBOL).shift(fill_value=False).to_numpy()
-    follows_space = text.start > np.roll(text.end, 1)
-    is_unmarked = (has_capital & ~in_title).to_numpy() & follows_space & (is_common | follows_symbol)
-    return np.union1d(_marked_starts(text), np.flatnonzero(is_unmarked))
-
-
 def _cut_into_pieces(starts: np.ndarray, tokens: int, longest: int) -> np.ndarray:
     """Split long sentences evenly. Give the first token of each piece, and last the number of tokens."""
     lengths = np.diff(starts, append=tokens)
@@ -187,31 +121,6 @@ def _cut_into_pieces(starts: np.ndarray, tokens: int, longest: int) -> np.ndarra
     sentence = np.repeat(np.arange(len(starts)), parts)  # for each piece
     part = ranges(np.zeros_like(parts), parts)
     return np.append(starts[sentence] + part * lengths[sentence] // parts[sentence], tokens)
-
-
-def _roles(text: Tokenised) -> np.ndarray:
-    """Each token's letter in `ROLES`. In other languages than English no token has a role."""
-    if text.rules.language != ENGLISH:
-        return np.full(len(text.start), b".")
-    word = pl.col("word")
-    roles = pl.coalesce(
-        pl.when(word.str.contains(f"^(?:{words})$")).then(pl.lit(role)) for role, words in ROLES.items()
-    )
-    spellings = text.lower.unique()
-    by_spelling = pl.DataFrame({"word": spellings}).select(roles).to_series().to_numpy().astype("S1")
-    return by_spelling[numbers_among(text.lower, spellings) - 1]
-
-
-def has_negator(text: Tokenised) -> np.ndarray:
-    """(texts,): whether each has a word such as "not"."""
-    return np.bincount(text.owners[np.isin(_roles(text), [b"N", b"X"])], minlength=len(text)) > 0
-
-
-def negated_tokens(text: Tokenised, pieces: np.ndarray) -> np.ndarray:
-    """Marks each denial with its predicate, as in "you [are not stupid]". None reaches beyond its piece."""
-    roles = np.insert(_roles(text), pieces[:-1], b"|").tobytes().decode()
-    marked = _NEGATED.sub(lambda found: "-" * len(found[0]), roles).replace("|", "")
-    return code_points(marked) == ord("-")
 
 
 def _letters(words: pl.Series) -> np.ndarray:
@@ -258,7 +167,7 @@ class InputReader:
     def pieces(self, text: Tokenised, whole: bool = False) -> np.ndarray:
         """With `whole`, a text is cut only where it is too long."""
         longest = min(PIECE, self.encoder.longest_piece) if self.encoder else PIECE
-        starts = np.unique(text.offsets)[:-1] if whole else _sentence_starts(text, self.common_words)
+        starts = np.unique(text.offsets)[:-1] if whole else sentence_starts(text, self.common_words)
         if not self.by_sentence:
             is_long = text.lengths[text.owners[starts]] > longest
             starts = starts[is_long | np.isin(starts, text.offsets)]
@@ -268,7 +177,7 @@ class InputReader:
     def fit(cls, text: Tokenised, lookup: Lookup | None, encoder: TokenEncoder | None) -> Self:
         counts = text.lower.alias("word").value_counts()
         reader = cls(counts.filter(pl.col("count") >= 2)["word"].sort().to_list(), lookup, encoder, rules=text.rules)
-        reader.common_words = _common_words(text)
+        reader.common_words = common_words_in(text)
         if lookup and lookup.model:
             spellings = text.words.unique()
             _, is_new = lookup.rows(spellings.to_list())

@@ -14,9 +14,8 @@ from torch import Tensor
 from fewword.devices import choose_device
 from fewword.metrics import paired_difference
 from fewword.text.token_store import TokenStore
-from fewword.training.loop import Budget, OnMetrics, run_training
+from fewword.training.loop import Budget, OnMetrics, make_optimisers, run_training
 from fewword.training.maml import authors_meta_loss, meta_loss, take_adam_steps
-from fewword.training.optimisers import make_optimisers
 from fewword.vectors.skipgram import set_aside
 from fewword.words.data.episodes import FEW_HELD_OUT, HeldOut, TrainingData, read_through
 from fewword.words.fit.batches import EpisodeBatch, EpisodeSampler

@@ -12,8 +12,7 @@ from fewword.errors import InputError
 from fewword.metrics import paired_difference
 from fewword.pretrained.substitutes import ContextReader
 from fewword.training.checkpoints import Progress
-from fewword.training.loop import Budget, OnMetrics, Stopping, run_training
-from fewword.training.optimisers import make_optimisers
+from fewword.training.loop import Budget, OnMetrics, Stopping, make_optimisers, run_training
 from fewword.vectors.neighbours import Neighbourhoods, cosines, ranks
 from fewword.words.data.episodes import FEW_HELD_OUT, HeldOut, TrainingData
 from fewword.words.evaluate import AS_WRITTEN, MEAN_ADDED, FileWithout

@@ -9,12 +9,12 @@ adapt-words: 2
 evaluate-words: 2
 extend: 2
 report-words: 2
-train-tagger: 3
+train-tagger: 4
 evaluate-tagger: 3
 report-tagger: 1
 train-sentences: 2
-evaluate-sentences: 2
-report-sentences: 1
+evaluate-sentences: 3
+report-sentences: 2
 train-tokens: 2
 evaluate-tokens: 1
 report-tokens: 1
