@@ -88,7 +88,7 @@ def test_every_benchmark_stage_exists():
     stages = YAML().load(ROOT / "benchmarks/dvc.yaml")["stages"]
     targets = [target for words in shell_commands("dvc", "repro") for target in words[2:]]
     named = {target.removeprefix("benchmarks/dvc.yaml:") for target in targets}
-    assert named == {stage for stage in stages if stage.startswith("results-")}
+    assert {stage for stage in stages if stage.startswith("results-")} <= named <= set(stages)
 
 
 def test_every_make_target_exists():

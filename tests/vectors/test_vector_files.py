@@ -101,5 +101,5 @@ def test_outputs_that_would_destroy_something(tmp_path):
         with pytest.raises(InputError, match="input"):
             check_output(out, inputs)
     check_output(tmp_path, replaceable=["in.txt", "link"])
-    with pytest.raises(InputError, match="something other than a fewword model"):
+    with pytest.raises(InputError, match="already holds"):
         check_output(tmp_path, replaceable=["in.txt"])

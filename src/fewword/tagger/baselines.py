@@ -9,11 +9,10 @@ import torch
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.fit import fit
 from fewword.tagger.model.bilstm import sum_by_text
-from fewword.tagger.model.inputs import numbers_among
 from fewword.tagger.model.losses import AttentionTagger
 from fewword.tagger.predictor import THRESHOLD, Scores, TaggerPredictor
 from fewword.tagger.settings import TaggerSettings
-from fewword.text.token_offsets import Tokenised
+from fewword.text.token_offsets import Tokenised, numbers_among
 from fewword.words.lookup import Lookup
 
 Method = Callable[[Tokenised], Scores]

@@ -98,3 +98,9 @@ class Tokenised:
         chosen = [self.texts[text] for text in texts]
         offsets = offsets_of(self.lengths[texts])
         return type(self)(chosen, self.words.gather(at), self.start[at], self.end[at], offsets, self.rules)
+
+
+def numbers_among(words: pl.Series, known: list[str] | pl.Series) -> np.ndarray:
+    """Each word's place among `known`, from 1; or 0."""
+    places = words.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int64)
+    return (places + 1).fill_null(0).to_numpy(writable=True)

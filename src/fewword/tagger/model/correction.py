@@ -7,7 +7,7 @@ import polars as pl
 import xxhash
 from scipy.special import logit
 
-from fewword.tagger.model.inputs import numbers_among
+from fewword.text.token_offsets import numbers_among
 
 SUREST = 1e-6  # Probabilities are clipped this far from 0 and 1.
 

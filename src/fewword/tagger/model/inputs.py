@@ -16,7 +16,7 @@ from fewword.tagger.model.sentence_rules import (
     sentence_starts,
 )
 from fewword.text.arrays import offsets_of, ranges
-from fewword.text.token_offsets import Tokenised
+from fewword.text.token_offsets import Tokenised, numbers_among
 from fewword.text.tokeniser import Rules, Tokeniser
 from fewword.words.lookup import Lookup
 
@@ -219,12 +219,6 @@ class InputReader:
         return TaggerInputs(
             vectors, words[spelling], _letters(spellings)[spelling], subwords, form, pieces, self.encoder
         )
-
-
-def numbers_among(words: pl.Series, known: list[str] | pl.Series) -> np.ndarray:
-    """Each word's place among `known`, from 1; or 0."""
-    places = words.cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int64)
-    return (places + 1).fill_null(0).to_numpy(writable=True)
 
 
 def _or_else(vectors: np.ndarray, fallback: np.ndarray) -> np.ndarray:

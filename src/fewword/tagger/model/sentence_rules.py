@@ -5,13 +5,10 @@ import re
 import numpy as np
 import polars as pl
 
-from fewword.tagger.model.inputs import (
-    numbers_among,
-)
 from fewword.text.arrays import offsets_of
 from fewword.text.characters import code_points, without_surrogates
 from fewword.text.languages import ENGLISH
-from fewword.text.token_offsets import Tokenised
+from fewword.text.token_offsets import Tokenised, numbers_among
 
 NAME_SHARE = 0.1  # A word with a capital inside a sentence in more of its uses than this may be a name.
 _STOP = r"^[\p{Sentence_Terminal}…]+$"
