@@ -67,7 +67,7 @@ def clients(unpacked):
 def mlflows_client(registry):
     """MLflow's own server, with the registered signature. Loading through it would change sys.path."""
     (logged, *_) = sorted(registry.root.glob(".fewword/artifacts/models/*/artifacts/data/tagger-with-words"))
-    model = mlflow.pyfunc.PyFuncModel(mlflow.models.Model.load(logged.parents[1]), Pyfunc(logged))
+    model = mlflow.pyfunc.PyFuncModel(mlflow.models.Model.load(logged.parents[1]), Pyfunc(logged, "fewword"))
     return TestClient(scoring_server.init(model))
 
 
@@ -141,7 +141,7 @@ def test_an_unclear_request_is_refused_with_its_cause(tagger_client, body, cause
 
 
 def test_a_table_in_python(unpacked):
-    encoder = Pyfunc(unpacked / "models/sentences")
+    encoder = Pyfunc(unpacked / "models/sentences", "fewword")
     assert encoder.predict(pd.DataFrame(RECORDS)).equals(encoder.predict(TEXTS))
 
 
