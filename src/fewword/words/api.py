@@ -120,7 +120,7 @@ class WordModel(Model[WordsPredictor]):
         ]
         if found.episodes:
             predicted = self.predictor.infer(found.episodes, spelling, placed)
-            contexts_used = found.episodes.counts.tolist()
+            contexts_used = self.predictor.contexts_used(found.episodes).tolist()
             for at, number in enumerate(found.numbers):
                 neighbours = [self.vectors.words[row] for row in predicted.neighbours[at]]
                 confidence = float(predicted.confidence[at])

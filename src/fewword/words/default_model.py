@@ -14,7 +14,7 @@ from fewword.vectors.neighbours import NEIGHBOURS
 from fewword.vectors.word_vectors import Vectors, unit
 from fewword.words.data.contexts import Episodes
 from fewword.words.model.a_la_carte import WEIGHTED, Additive
-from fewword.words.model.encoder_evidence import mean_states
+from fewword.words.model.encoder_evidence import MOST_READ, mean_states
 from fewword.words.model.placement import Placed
 from fewword.words.predictor import WordsPredictor
 from fewword.words.settings import TrainSettings
@@ -30,6 +30,9 @@ class DefaultPredictor(WordsPredictor):
 
     reader: ContextReader
     scorer: SubstituteScorer
+
+    def contexts_used(self, episodes: Episodes) -> np.ndarray:
+        return episodes.counts.clip(max=MOST_READ)
 
     def in_bulk(self) -> AbstractContextManager[None]:
         return self.reader.in_bulk()

@@ -105,6 +105,9 @@ class WordsPredictor:
     def with_evidence(self, predicted: np.ndarray, episodes: Episodes, distinct: bool) -> np.ndarray:
         return self.evidence.correct(predicted, episodes, distinct) if self.evidence else predicted
 
+    def contexts_used(self, episodes: Episodes) -> np.ndarray:
+        return episodes.counts
+
     def in_bulk(self) -> AbstractContextManager[None]:
         """Inside this, the encoder caches its states and may run in half precision."""
         return self.evidence.reader.in_bulk() if self.evidence else nullcontext()
