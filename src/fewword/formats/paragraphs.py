@@ -4,7 +4,7 @@ import html
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import IO, NamedTuple
 
 from fewword.errors import Tally
@@ -35,11 +35,16 @@ class Paragraph(NamedTuple):
     text: str
     opens_document: bool = False
     is_sentence: bool = False  # If so, the sentence splitter leaves it whole.
+    line: int = 0  # Where it starts in its file.
 
 
-def lines(stream: IO[str]) -> Iterator[str]:
+Lines = Iterable[tuple[int, str]]  # each with its number
+
+
+def lines(stream: IO[str]) -> Lines:
     """Lines without their ends. A very long one comes in pieces that end at a space."""
     carried = ""
+    number = 1
     while piece := stream.readline(PIECE):
         line = carried + piece
         carried = ""
@@ -48,20 +53,21 @@ def lines(stream: IO[str]) -> Iterator[str]:
             if cut > 0:
                 carried = line[cut:]
                 line = line[:cut]
-        yield line.rstrip("\n")
+        yield number, line.rstrip("\n")
+        number += piece.endswith("\n")
     if carried:
-        yield carried
+        yield number, carried
 
 
 def is_wikitext(preview: str) -> bool:
     return bool(_HEADING.match(preview.lstrip().partition("\n")[0]) or _JOINER.search(preview))
 
 
-def read_wikitext(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]:
+def read_wikitext(rows: Lines, tally: Tally) -> Iterator[Paragraph]:
     """A top-level heading opens a document. Joiners are undone; `<unk>` stays out of the vocabulary."""
     opens = True
     after_blank = True
-    for line in rows:
+    for number, line in rows:
         heading = _HEADING.match(line)
         level = heading[1].count("=") if heading else 0
         if heading and (after_blank or level > 1):  # The legend of a table looks like a title, but follows no blank.
@@ -69,7 +75,7 @@ def read_wikitext(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]:
             opens = opens or level == 1
         elif line.strip():
             tally.dropped["<unk> marks"] += line.count("<unk>")
-            yield Paragraph(_CLITIC.sub("", _JOINER.sub(r"\1", line)).replace("<unk>", " "), opens)
+            yield Paragraph(_CLITIC.sub("", _JOINER.sub(r"\1", line)).replace("<unk>", " "), opens, line=number)
             opens = False
         after_blank = not line.strip() or bool(heading and after_blank)
 
@@ -78,10 +84,11 @@ def is_wikiextractor(preview: str) -> bool:
     return preview.lstrip().startswith("<doc ")
 
 
-def read_wikiextractor(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]:
+def read_wikiextractor(rows: Lines, tally: Tally) -> Iterator[Paragraph]:
     opens = True
     title = None
-    for line in map(str.strip, rows):
+    for number, row in rows:
+        line = row.strip()
         if line.startswith("<doc "):
             found = re.search(r'title="(.*)"', line)
             opens = True
@@ -89,7 +96,7 @@ def read_wikiextractor(rows: Iterable[str], tally: Tally) -> Iterator[Paragraph]
         elif opens and html.unescape(line) == title:
             tally.dropped["headings"] += 1
         elif line and line != "</doc>":
-            yield Paragraph(_EMPTY_BRACKETS.sub("", html.unescape(line)), opens)
+            yield Paragraph(_EMPTY_BRACKETS.sub("", html.unescape(line)), opens, line=number)
             opens = False
 
 
@@ -101,11 +108,13 @@ def read_gutenberg(book: str, tally: Tally) -> Iterator[Paragraph]:
     """The text between the licence notices, of one book or of several joined in one file."""
     front, *books = _BOOK_START.split(book)
     tally.dropped["lines of Project Gutenberg notices"] += front.count("\n")
+    first_line = 1 + front.count("\n")
     for text in books:
         end = _BOOK_END.search(text)
         body = text[: end.start()] if end else text
         tally.dropped["lines of Project Gutenberg notices"] += text.count("\n", len(body))
-        yield from read_plain(body.split("\n"), wrapped=True)
+        yield from read_plain(enumerate(body.split("\n"), first_line), wrapped=True)
+        first_line += text.count("\n")
 
 
 def is_treebank(preview: str) -> bool:
@@ -113,10 +122,11 @@ def is_treebank(preview: str) -> bool:
     return all(_TREE.match(row) and row.count("(") == row.count(")") for row in rows[:-1] or rows)
 
 
-def read_treebank(rows: Iterable[str]) -> Iterator[Paragraph]:
+def read_treebank(rows: Lines) -> Iterator[Paragraph]:
     """A bracketed tree on each line. Its leaves are a sentence."""
-    texts = (" ".join(_LEAF.findall(row)) for row in rows if row.strip())
-    return (Paragraph(text, opens_document=True, is_sentence=True) for text in texts)
+    for number, row in rows:
+        if row.strip():
+            yield Paragraph(" ".join(_LEAF.findall(row)), opens_document=True, is_sentence=True, line=number)
 
 
 def is_wrapped(preview: str) -> bool:
@@ -141,50 +151,54 @@ def _joined(rows: list[str]) -> str:
     return (text if text.isascii() else _BREAK_IN_WORD.sub("", text)).replace("\n", " ")
 
 
-def _unwrapped(rows: Iterable[str]) -> Iterator[str]:
+def _unwrapped(rows: Lines) -> Lines:
     paragraph: list[str] = []
-    for line in map(str.strip, rows):
+    first_line = 0
+    for number, line in rows:
+        first_line = first_line if paragraph else number
         if line and paragraph and _BROKEN_COMPOUND.search(paragraph[-1][-2:]) and len(paragraph[-1]) < 1_000:
             paragraph[-1] += line
         elif line:
             paragraph.append(line)
         is_long_enough = len(paragraph) > 10_000 or (len(paragraph) > 200 and _SENTENCE_END.search(line))
         if paragraph and (not line or is_long_enough):
-            yield _joined(paragraph)
+            yield first_line, _joined(paragraph)
             paragraph = []
     if paragraph:
-        yield _joined(paragraph)
+        yield first_line, _joined(paragraph)
 
 
-def read_plain(rows: Iterable[str], wrapped: bool) -> Iterator[Paragraph]:
+def read_plain(rows: Lines, wrapped: bool) -> Iterator[Paragraph]:
     """One document. A short tokenised line (it ends in ` .`) is taken as one sentence, as in BookCorpus."""
-    paragraphs = _unwrapped(rows) if wrapped else filter(None, map(str.strip, rows))
-    for number, text in enumerate(paragraphs):
-        yield Paragraph(text, number == 0, is_sentence=len(text) < 600 and text.endswith(" ."))
+    stripped = ((line, row.strip()) for line, row in rows)
+    paragraphs = _unwrapped(stripped) if wrapped else ((line, text) for line, text in stripped if text)
+    for number, (line, text) in enumerate(paragraphs):
+        yield Paragraph(text, number == 0, is_sentence=len(text) < 600 and text.endswith(" ."), line=line)
 
 
 def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> Iterator[Paragraph]:
     """Each row is a document, except in WikiText's Parquet files, whose rows are the lines of its text form."""
-    frames = (frame.drop(LINE) for frame in numbered_frames(source, tally))
+    frames = numbered_frames(source, tally)
     first = next(frames, None)
     if first is None:
         return
-    column = find_text_column(source.name, first, text_column)
-    cells = (cell or "" for frame in chain([first], frames) for cell in frame[column])
-    if first.width == 1 and is_wikitext("\n".join(first[column].head(200).fill_null(""))):
+    column = find_text_column(source.name, first.drop(LINE), text_column)
+    rows = (frame.select(LINE, frame[column].fill_null("")).iter_rows() for frame in chain([first], frames))
+    cells = chain.from_iterable(rows)
+    if first.drop(LINE).width == 1 and is_wikitext("\n".join(first[column].head(200).fill_null(""))):
         yield from read_wikitext(cells, tally)
         return
-    for cell in cells:
+    for line, cell in cells:
         if cell.strip():
-            yield from read_plain(cell.splitlines(), wrapped="\n" in cell and is_wrapped(cell))
+            yield from read_plain(zip(repeat(line), cell.splitlines()), wrapped="\n" in cell and is_wrapped(cell))
         else:
             tally.dropped["rows with no text"] += 1
 
 
 def read_paragraphs(source: Source, tally: Tally, text_column: str | None = None) -> Iterator[Paragraph]:
     if is_conll(source):
-        texts = (" ".join(sentence.tokens) for sentence in read_conll(source, tally))
-        return (Paragraph(text, opens_document=True, is_sentence=True) for text in texts)
+        sentences = read_conll(source, tally)
+        return (Paragraph(" ".join(each.tokens), True, is_sentence=True, line=each.line) for each in sentences)
     if is_table(source, text_column):
         return _table_paragraphs(source, tally, text_column)
     preview = source.preview

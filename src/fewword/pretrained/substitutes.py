@@ -72,12 +72,12 @@ class ContextReader:
         save_transformer(self.transformer, self.tokeniser, folder)
 
     @cached_property
-    def _splitter(self) -> Any:
+    def splitter(self) -> Any:
         return plain_copy(self.tokeniser.backend_tokenizer)
 
     @cached_property
     def whole_words(self) -> tuple[list[str], np.ndarray]:
-        return whole_words(self._splitter)
+        return whole_words(self.splitter)
 
     def word_table(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The output embeddings and biases of these tokens. Their logits are `states @ weights.T + biases`."""
@@ -89,9 +89,9 @@ class ContextReader:
     def _inputs(self, contexts: Sequence[Context]) -> tuple[list[list[int]], np.ndarray]:
         """Each context's ids, and the place of its hidden word."""
         mask = self.tokeniser.unk_token_id if self.tokeniser.mask_token_id is None else self.tokeniser.mask_token_id
-        opening, closing = frame_of(self._splitter)
+        opening, closing = frame_of(self.splitter)
         parts = [part.rstrip() for context in contexts for part in context]
-        encoded = iter(self._splitter.encode_batch_fast(parts, add_special_tokens=False))
+        encoded = iter(self.splitter.encode_batch_fast(parts, add_special_tokens=False))
         texts = []
         places = []
         for context in contexts:

@@ -1,0 +1,1 @@
+"""The glossary's terms, abbreviations, slang, synonym rules, calibration and speed."""

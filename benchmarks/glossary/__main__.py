@@ -1,0 +1,4 @@
+from benchmarks.stage import main
+
+if __name__ == "__main__":
+    main("glossary", "glossary-")

@@ -1,0 +1,158 @@
+"""The abbreviations that a text defines: in brackets either way round, in apposition, or in a list."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from fewword.glossary.choice import QUESTION, best_of_each, chance, logit
+from fewword.glossary.corpus import GlossaryText
+from fewword.glossary.letters import folded, letter_fit, letters_of, shared_initials
+from fewword.text.frequencies import zipf_of
+from fewword.text.languages import stop_words
+
+LONGEST_FORM = 12  # in words
+REACH = 160  # in characters, on each side of a short form
+
+_EDGE = r"[\p{L}\p{N}]"
+_QUOTE = r"""["'“”‘«»]?\s?"""
+_SHORT = rf"{_EDGE}[\p{{L}}\p{{N}}&/.+'-]{{0,13}}"
+_ACRONYM = r"\p{L}?\p{Lu}[\p{L}\p{N}&/-]{0,8}[\p{Lu}\p{N}]s?"
+_ANY_WORDS = r"(?:[\p{Ll}.-]+[,:]? ){1,5}?"
+_CALLED = r"(?:or|ou|oder|o|(?:\p{Ll}+ ){0,2}(?:abbreviated|known|referred to|called|termed|hereafter)(?: as| to)?)"
+_SAYS = r"(?:stands for|is short for|short for|means|steht für|signifie|significa)"
+
+# The long form comes before the match, whose group is the short form.
+LONG_FIRST = {
+    "bracket": rf"[(\[（]\s?{_QUOTE}({_SHORT}(?: {_SHORT}| ?\({_SHORT}\))?)\s?{_QUOTE}(?:[)\]）]|[;,:] )",
+    "aside": rf"[(\[]{_ANY_WORDS}{_QUOTE}({_ACRONYM}){_QUOTE}[)\];,]|,? {_CALLED} {_QUOTE}({_ACRONYM})\b",
+    "apposition": rf"(?:, | [–—-] | ?= ?)({_ACRONYM})(?:[,.;)]| [–—-]|$)",
+}
+# The long form comes after the match.
+SHORT_FIRST = {
+    "reversed": rf"\b({_SHORT}){_QUOTE}[(\[（]",
+    "stated": rf"\b({_ACRONYM}){_QUOTE}(?:, (?:or|i\.e\.,?)|,? (?:which )?{_SAYS}) ",
+    "list": rf"\b({_ACRONYM})(?: ?[:=–—] ?| - |, )|^({_ACRONYM})\s",
+}
+
+WEIGHTS = {'fit': 0.5, 'bracket': -0.6, 'aside': -3.3, 'apposition': -1.7, 'reversed': -1.0, 'stated': 0.0, 'cuts_word': -3.7, 'cuts_name': -0.6, 'opens_with_stop': -2.2, 'extra_words': -0.4, 'has_acronym': -1.6, 'list': -4.1, 'other_order': 1.1, 'first_letter': 2.3, 'is_whole': 0.4, 'is_title': 0.7, 'capitals': 0.4, 'is_ordinary': -1.3, 'one_letter': -2.4, 'has_space': -2.7, 'one_word': 0.7, 'has_comma': -2.1, 'shortness': 2.1}
+
+
+def _matches(sentences: pl.DataFrame, pattern: str) -> pl.DataFrame:
+    """A row for each match: its `sentence`, its `short` form, and the text `before` and `after` it."""
+    found = sentences.filter(pl.col("text").str.contains(pattern))
+    parts = pl.col("text").str.replace_all(pattern, "\0$1$2\x01$0\0").str.split("\0")
+    pieces = found.select("sentence", "text", piece=parts).explode("piece")
+    pieces = pieces.with_columns(
+        is_match=pl.int_range(pl.len()).over("sentence") % 2 == 1,
+        short=pl.col("piece").str.extract("^(.*)\x01"),
+        size=pl.col("piece").str.replace("^.*\x01", "").str.len_chars().cast(pl.Int64),
+    )
+    end = pl.col("size").cum_sum().over("sentence")
+    start = end - pl.col("size")
+    reach = start.clip(upper_bound=REACH)
+    before = pl.col("text").str.slice(start - reach, reach)
+    pieces = pieces.with_columns(before=before, after=pl.col("text").str.slice(end, REACH))
+    return pieces.filter("is_match", pl.col("short").str.contains(r"\p{L}")).select("sentence", "short", "before", "after")
+
+
+def _endings(matches: pl.DataFrame) -> pl.DataFrame:
+    """Each run of words that ends just before a match. `next_to` is the text before that run."""
+    clause = pl.col("before").str.extract(r"([^;:!?—]*)$").str.replace(r"^.*--", "").str.replace(r"""[\s"'”»,]+$""", "")
+    pieces = clause.str.extract_all(r"[\s/-]*[^\s/-]+").list.tail(2 * LONGEST_FORM)
+    runs = matches.with_columns(pieces=pieces).with_columns(size=pl.int_ranges(1, pl.col("pieces").list.len() + 1))
+    runs = runs.explode("size").drop_nulls("size")
+    run = pl.col("pieces").list.tail(pl.col("size")).list.join("")
+    outside = pl.col("pieces").list.get(-pl.col("size").cast(pl.Int64) - 1, null_on_oob=True)
+    return runs.with_columns(
+        means=run.str.replace(r"""^[\s/"'“‘«*•-]*(?i:[ld]')?""", "").str.replace(r"^[(\[]([^)\]]*)$", "$1"),
+        next_to=pl.when(run.str.contains(r"^\s*[\"'“‘«(\[]|^\s*(?i:[ld]')")).then(None).otherwise(outside),
+        is_joined=run.str.contains(r"^-"),
+    )
+
+
+def _beginnings(matches: pl.DataFrame, is_bracket: bool) -> pl.DataFrame:
+    """Each run of words that starts just after a match. In brackets it must reach the next punctuation."""
+    clause = pl.col("after").str.extract(r"""^[\s"'“‘«]*([^;:!?,()\[\]（）"”»]*)""").str.replace(r"[\s.]+$", "")
+    runs = matches.with_columns(pieces=clause.str.split(" "))
+    count = pl.col("pieces").list.len()
+    sizes = pl.int_ranges(count if is_bracket else 1, count.clip(upper_bound=LONGEST_FORM) + 1)
+    runs = runs.with_columns(size=sizes).explode("size").drop_nulls("size")
+    return runs.with_columns(
+        means=pl.col("pieces").list.head(pl.col("size")).list.join(" ").str.strip_chars_end("."),
+        next_to=pl.col("pieces").list.get(pl.col("size"), null_on_oob=True),
+        is_joined=False,
+    )
+
+
+def _runs(text: GlossaryText) -> Iterator[pl.DataFrame]:
+    sentences = text.sentences.select("text").with_row_index("sentence")
+    sentences = sentences.with_columns(pl.col("text").str.replace_all(r"[\s\x00\x01]+", " "))
+    for way, pattern in (LONG_FIRST | SHORT_FIRST).items():
+        matches = _matches(sentences, pattern).with_row_index("match")
+        if way == "reversed":
+            matches = matches.filter(pl.col("short").str.contains(r".\p{Lu}"))
+        runs = _endings(matches) if way in LONG_FIRST else _beginnings(matches, way == "reversed")
+        words = pl.col("means").str.count_matches(" ") + 1
+        runs = runs.filter(words <= 2 * pl.col("short").str.len_chars() + 3, words <= LONGEST_FORM)
+        columns = ("sentence", "short", "means", "next_to", "is_joined")
+        yield runs.select(*columns, pl.format("{} {}", pl.lit(way), "match").alias(QUESTION), way=pl.lit(way))
+
+
+def _could_be_long_forms(runs: pl.DataFrame, stops: pl.Series) -> pl.DataFrame:
+    means = pl.col("means")
+    words = means.str.to_lowercase().str.split(" ")
+    return runs.filter(
+        means.str.len_chars() > pl.col("short").str.len_chars() + 1,
+        means.str.contains(r"\p{L}{3}"),
+        ~words.list.first().is_in(stops.implode()) | means.str.contains(r"^\p{Lu}\p{L}* \p{Lu}|^\p{Lu} "),
+        ~words.list.last().is_in(stops.implode()) | means.str.contains(r" \p{Lu}\p{L}*$"),
+        means.str.count_matches(r"[(\[]") == means.str.count_matches(r"[)\]]"),
+        ~means.str.contains(r"^\([^()]*\) |[=<>%]|\. \p{Lu}"),
+        ~means.str.extract_all(r"[^\s(),]+").list.contains(pl.col("short")),
+    )
+
+
+def candidates(text: GlossaryText) -> pl.DataFrame:
+    """A row for each short form that may be defined in a sentence, and each phrase that it may stand for."""
+    stops = pl.Series(stop_words(text.language), dtype=pl.String)
+    runs = _could_be_long_forms(pl.concat(_runs(text)), stops)
+    short, means = pl.col("short"), pl.col("means")
+    letters = letters_of(runs["short"])
+    sizes = letters.str.len_chars()
+    outside = pl.col("next_to").str.strip_chars()
+    is_whole = outside.str.to_lowercase().is_in(stops.implode()) | outside.str.contains(r"\W$")
+    is_title = means.str.contains(r"^\p{Lu}") & outside.str.contains(r"^\p{Ll}|\W$").fill_null(True)
+    is_common = pl.Series(zipf_of(folded(runs["short"]), text.language) > 3.5)
+    fits = letter_fit(runs["short"], runs["means"], stops.to_list())
+    overlaps = shared_initials(runs["short"], runs["means"], stops.to_list())
+    # Initials in another order are weaker evidence, and all the weaker for each that is not shared.
+    unordered = sizes.to_numpy() * (5 * overlaps - 4) - 1.0
+    runs = runs.with_columns(
+        *((pl.col("way") == way).alias(way) for way in LONG_FIRST | SHORT_FIRST),
+        fit=np.maximum(fits, unordered),
+        other_order=unordered > fits,
+        first_letter=letters.str.extract(r"(\p{L})").eq_missing(folded(runs["means"]).str.extract(r"(\p{L})")),
+        is_whole=is_whole.fill_null(True) & ~pl.col("is_joined"),
+        is_title=is_title,
+        cuts_word="is_joined",
+        cuts_name=outside.str.contains(r"^(?:\p{L}')?\p{Lu}\p{Ll}+$").fill_null(False) & ~is_whole.fill_null(True),
+        opens_with_stop=means.str.to_lowercase().str.extract(r"^(\S+)").is_in(stops.implode()),
+        extra_words=(means.str.count_matches(" ") + 1.0 - sizes).clip(0),
+        has_acronym=means.str.contains(r"\p{Lu}{2}") & means.str.contains(r"\p{Ll}{4}").not_(),
+        capitals=short.str.count_matches(r"\p{Lu}").clip(upper_bound=2),
+        is_ordinary=short.str.contains(r"^\p{Lu}?[\p{Ll} -]+$") & (is_common | (sizes > 5)),
+        one_letter=sizes == 1,
+        has_space=short.str.contains(" "),
+        one_word=~means.str.contains(r"[\s-]"),
+        has_comma=means.str.contains(r", |[(\[]"),
+        shortness=(means.str.len_chars() / sizes).log().clip(upper_bound=1.5) - 1.5,
+    )
+    return runs.filter(pl.col("fit") > -6)
+
+
+def defined(text: GlossaryText) -> pl.DataFrame:
+    """A row for each place that defines a `short` form: its `sentence`, what it `means`, and the `confidence`."""
+    best = best_of_each(candidates(text).with_columns(confidence=chance(logit(WEIGHTS))))
+    best = best.filter(pl.col("confidence") >= 0.5)
+    return best.select("short", "means", "confidence", "sentence").sort("sentence", "short", "means")
