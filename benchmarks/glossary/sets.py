@@ -80,7 +80,7 @@ class Tweets:
     def slang(self) -> dict[str, str]:
         """The words that occur twice, and mostly stand for another single word."""
         found = {word: self.usual(word) for word, forms in self.normal_forms.items() if forms.total() >= 2}
-        return {word: usual for word, usual in found.items() if usual != word and usual and " " not in usual}
+        return {word: usual for word, usual in found.items() if usual != word and (word + usual).isalpha() and usual}
 
 
 def tweets(data: Path) -> Tweets:

@@ -22,7 +22,35 @@ BEFORE, AFTER = 300, 100  # tokens around its first use there, in which a long f
 QUESTIONS_A_BATCH = 3_000
 KEPT_FITS = 25  # for each question
 
-WEIGHTS = {'bias': -6.2, 'fit': 1.1, 'in_paragraph': 3.3, 'comes_before': 1.7, 'distance': -0.2, 'is_next_to': -0.4, 'likeness': 3.0, 'repeats': 0.7, 'far_only': -3.1, 'shared_paragraphs': 2.0, 'own_paragraphs': -0.5, 'short_paragraphs': -0.7, 'free_before': 1.6, 'free_after': 0.8, 'rarity': 0.6, 'stop_words': -0.9, 'one_word': -0.2, 'is_title': -0.6, 'holds_acronym': -2.1, 'is_ordinary': -1.6, 'is_clipped': -1.2, 'used_after': -1.4, 'letters': -1.3, 'is_trimmed': 0.2, 'ends_in_compound': -1.2, 'fit_short': -0.4}
+# `python -m benchmarks.glossary weights` fits them.
+WEIGHTS = {
+    "bias": -6.2,
+    "fit": 1.1,  # of the letters
+    "fit_short": -0.4,  # the same, for each letter
+    "letters": -1.3,
+    "in_paragraph": 3.3,  # The phrase is in the paragraph that is asked about.
+    "comes_before": 1.7,
+    "distance": -0.2,
+    "is_next_to": -0.4,
+    "used_after": -1.4,  # Once they have a short form, writers stop using the long one.
+    "likeness": 3.0,  # of the two paragraphs, if they differ
+    "far_only": -3.1,
+    "repeats": 0.7,
+    "shared_paragraphs": 2.0,  # These three count the paragraphs with both, with the phrase, and with the short form.
+    "own_paragraphs": -0.5,
+    "short_paragraphs": -0.7,
+    "free_before": 1.6,  # how often the phrase is not the end of a longer one
+    "free_after": 0.8,
+    "rarity": 0.6,  # of its words
+    "stop_words": -0.9,
+    "one_word": -0.2,
+    "is_title": -0.6,
+    "holds_acronym": -2.1,
+    "ends_in_compound": -1.2,
+    "is_trimmed": 0.2,
+    "is_ordinary": -1.6,  # The short form is a common word.
+    "is_clipped": -1.2,
+}
 
 
 def short_forms(text: GlossaryText) -> pl.DataFrame:
@@ -164,6 +192,7 @@ def candidates(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
     phrases = found.sort("position").group_by(QUESTION, "key", "is_trimmed", maintain_order=True)
     phrases = phrases.agg(
         pl.first("short", "means", "sentence", "position", "length", "letters", "paragraphs", "is_clipped", "zipf"),
+        pl.first("first_use"),
         pl.max("fit", "in_paragraph", "likeness", "rarity", "stop_words"),
         comes_before=(gap >= 0).any(),
         distance=(gap.abs().min() + 3.0).log().fill_null(0),
@@ -190,10 +219,11 @@ def candidates(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
 
 
 def undefined(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
-    """A row for each question: what the `short` form most likely `means` there, the `confidence`, and a `sentence`."""
+    """A row for each question: what the `short` form most likely `means` in a `sentence`, and the `confidence`."""
     schema = {"short": pl.String, "means": pl.String, "confidence": pl.Float64, "sentence": pl.UInt32}
     found = candidates(text, uses) if len(uses) else uses
     if not len(found):
         return pl.DataFrame(schema=schema)
     best = best_of_each(found.with_columns(confidence=chance(logit(WEIGHTS))))
+    best = best.with_columns(sentence=text.sentence[best["first_use"].to_numpy()])
     return best.select(pl.col(name).cast(kind) for name, kind in schema.items())

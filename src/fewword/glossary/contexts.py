@@ -5,6 +5,7 @@ import polars as pl
 import torch
 
 from fewword.glossary.corpus import GlossaryText
+from fewword.glossary.models import Models
 from fewword.pretrained.substitutes import ContextReader, SubstituteScorer
 from fewword.pretrained.vocabulary import pieces_of
 from fewword.text.arrays import splitmix64
@@ -14,6 +15,8 @@ from fewword.text.languages import stems_in, stop_words
 SIDE_TOKENS = 7  # that are read on each side of a use
 CONTEXTS_A_BATCH = 256
 LIKE_WORDS = 5
+PROPOSED = 150  # substitutes for each phrase
+LIKENESS = 12.0  # the weight of a substitute's cosine with the phrase, beside its logit
 DISCOUNT = 0.6  # Logit adjustment: the share of a substitute's prior logit that is subtracted.
 
 
@@ -42,7 +45,7 @@ def _states(text: GlossaryText, reader: ContextReader, uses: pl.DataFrame) -> to
 def slot_fits(text: GlossaryText, reader: ContextReader, uses: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     """For each pair of a `word` and what it `means`: the log of the chance that the meaning fills the word's slots.
 
-    `fit` is its mean over the word's uses, and `best_fit` its highest. A meaning in pieces is judged by the first.
+    `fit` is its mean over the word's uses. A meaning in pieces is judged by the first.
     """
     meanings = pairs["means"].unique()
     pieces = pieces_of(meanings.to_list(), reader.splitter)
@@ -57,21 +60,30 @@ def slot_fits(text: GlossaryText, reader: ContextReader, uses: pl.DataFrame, pai
         chances = torch.nn.functional.linear(states[first : first + CONTEXTS_A_BATCH], weights, biases).log_softmax(1)
         fits.append(chances.numpy()[some["use"].to_numpy() - first, some["token"].fill_null(0).to_numpy()])
     asked = asked.with_columns(fit=np.concatenate(fits))
-    return asked.group_by("word", "means").agg(pl.mean("fit"), pl.first("in_pieces"), best_fit=pl.max("fit"))
+    return asked.group_by("word", "means").agg(pl.mean("fit"), pl.first("in_pieces"))
 
 
-def like_words(text: GlossaryText, reader: ContextReader, uses: pl.DataFrame) -> pl.DataFrame:
-    """For each `term` of these uses, the known words that could best stand in its place: it is `like` them."""
+def like_words(text: GlossaryText, models: Models, uses: pl.DataFrame, phrases: pl.Series) -> list[list[str]]:
+    """For each phrase, the known words that could best stand in its place. Each use names its phrase's `row`.
+
+    Contexts propose the words. The encoder then prefers those that are close to the phrase in meaning.
+    """
+    reader = models.reader
     words, ids = reader.whole_words
     lower = pl.Series(words).str.to_lowercase()
-    is_real = (zipf_of(lower, text.language) >= 2.5) & (lower.str.len_chars() > 2).to_numpy()
+    is_real = (zipf_of(lower, text.language) >= 2.5) & lower.str.contains(r"^\p{L}{3}|^[\p{Han}\p{Hangul}]").to_numpy()
     is_real &= ~lower.is_in(pl.Series(stop_words(text.language), dtype=pl.String).implode()).to_numpy()
-    shown = np.flatnonzero(is_real) if is_real.sum() >= LIKE_WORDS else np.arange(len(words))
+    shown = np.flatnonzero(is_real) if is_real.sum() >= PROPOSED else np.arange(len(words))
     scorer = SubstituteScorer(reader, ids[shown], stems_in(text.language, lower.gather(shown).to_list()), DISCOUNT)
-    terms = uses["term"].unique(maintain_order=True)
-    owners = torch.from_numpy(uses["term"].replace_strict(terms, range(len(terms))).to_numpy(writable=True)).long()
+    owners = torch.from_numpy(uses["row"].to_numpy().astype(np.int64))
     states = _states(text, reader, uses)
-    means = torch.zeros(len(terms), states.shape[1]).index_add_(0, owners, states) / owners.bincount()[:, None]
-    stems = stems_in(text.language, terms.str.to_lowercase().to_list())
-    best = torch.cat([scores.topk(LIKE_WORDS).indices for scores in scorer.in_parts(means, stems)])
-    return pl.DataFrame({"term": terms, "like": np.array(words)[shown][best.numpy()].tolist()})
+    means = torch.zeros(len(phrases), states.shape[1]).index_add_(0, owners, states) / owners.bincount()[:, None]
+    stems = stems_in(text.language, phrases.str.to_lowercase().to_list())
+    best = [scores.topk(min(PROPOSED, len(shown))) for scores in scorer.in_parts(means, stems)]
+    logits = torch.cat([each.values for each in best]).numpy()
+    used, places = np.unique(torch.cat([each.indices for each in best]).numpy(), return_inverse=True)
+    proposed = np.array(words)[shown[used]]
+    cosines = models.encode(phrases.to_list()) @ models.encode(proposed.tolist()).T
+    scores = logits + LIKENESS * np.take_along_axis(cosines, places, axis=1)
+    chosen = np.take_along_axis(places, np.argsort(-scores, axis=1)[:, : 2 * LIKE_WORDS], axis=1)
+    return proposed[chosen].tolist()

@@ -1,7 +1,7 @@
 """The text that a glossary is made from: sentences that know their source, and their tokens as arrays."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -91,6 +91,15 @@ def _described(spellings: list[str], counts: np.ndarray, language: str) -> pl.Da
         is_acronym=is_acronym,
         is_capitalised=word.str.contains(r"^\p{Lu}"),
     )
+
+
+def _hashed(hashes_at: Callable[..., np.ndarray], positions: np.ndarray, lengths: np.ndarray | int) -> np.ndarray:
+    """One hash for each run of tokens, from the tokens' own."""
+    keys = np.zeros(len(positions), np.uint64)
+    for step in range(int(np.max(lengths, initial=0))):
+        longer = splitmix64(keys + hashes_at(positions + step, mode="clip"))
+        keys = np.where(step < lengths, longer, keys)
+    return keys
 
 
 @dataclass
@@ -202,11 +211,37 @@ class GlossaryText:
 
     def keys(self, positions: np.ndarray, lengths: np.ndarray | int) -> np.ndarray:
         """A hash of each phrase, the same for all its cases and inflections."""
-        keys = np.zeros(len(positions), np.uint64)
-        for step in range(int(np.max(lengths, initial=0))):
-            longer = splitmix64(keys + self._lemma_hashes[self.ids.take(positions + step, mode="clip")])
-            keys = np.where(step < lengths, longer, keys)
-        return keys
+        return _hashed(lambda places, mode: self._lemma_hashes[self.ids.take(places, mode=mode)], positions, lengths)
+
+    def keys_of(self, phrases: pl.Series) -> pl.DataFrame:
+        """The `key` and the `length` of each phrase. One with a word that the text lacks has no key."""
+        rules = Rules(language=self.language)
+        tokens = Tokeniser(rules).spans(phrases)
+        spellings = self.words.select("word", "lower", hash=self._lemma_hashes)
+        by_lower = spellings.sort("hash").unique("lower", keep="first")
+        exact = tokens["word"].replace_strict(spellings["word"], spellings["hash"], default=None)
+        any_case = rules.lower_all(tokens["word"]).replace_strict(by_lower["lower"], by_lower["hash"], default=None)
+        hashes = exact.cast(pl.UInt64).fill_null(any_case.cast(pl.UInt64))
+        owners = tokens["text"].to_numpy()
+        lengths = np.bincount(owners, minlength=len(phrases))
+        starts = offsets_of(lengths)[:-1]
+        keys = _hashed(hashes.fill_null(0).to_numpy().take, starts, lengths)
+        is_absent = (np.bincount(owners, hashes.is_null(), len(phrases)) > 0) | (lengths == 0)
+        return pl.DataFrame({"key": pl.Series(keys).set(pl.Series(is_absent), None), "length": lengths})
+
+    def uses_of(self, phrases: pl.DataFrame) -> pl.DataFrame:
+        """A row for each use of a phrase with one of these keys: its `key`, `position` and `length`."""
+        found = [pl.DataFrame(schema={"key": pl.UInt64, "position": pl.Int32, "length": pl.Int32})]
+        room = self.sentence_starts[1:].astype(np.int32)[self.sentence] - np.arange(len(self), dtype=np.int32)
+        positions = np.arange(len(self), dtype=np.int32)
+        keys = np.zeros(len(self), np.uint64)
+        for length in range(1, (phrases["length"].to_numpy().max(initial=0)) + 1):
+            fits = room[positions] >= length
+            positions = positions[fits]
+            keys = splitmix64(keys[fits] + self._lemma_hashes[self.ids[positions + length - 1]])
+            uses = pl.DataFrame({"key": keys, "position": positions}).filter(pl.col("key").is_in(phrases["key"].implode()))
+            found.append(uses.with_columns(length=pl.lit(length, pl.Int32)))
+        return pl.concat(found)
 
     def written(self, positions: np.ndarray, lengths: np.ndarray | int) -> pl.Series:
         """Each phrase as it stands in its sentence."""

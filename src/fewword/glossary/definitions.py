@@ -35,7 +35,32 @@ SHORT_FIRST = {
     "list": rf"\b({_ACRONYM})(?: ?[:=–—] ?| - |, )|^({_ACRONYM})\s",
 }
 
-WEIGHTS = {'fit': 0.5, 'bracket': -0.6, 'aside': -3.3, 'apposition': -1.7, 'reversed': -1.0, 'stated': 0.0, 'cuts_word': -3.7, 'cuts_name': -0.6, 'opens_with_stop': -2.2, 'extra_words': -0.4, 'has_acronym': -1.6, 'list': -4.1, 'other_order': 1.1, 'first_letter': 2.3, 'is_whole': 0.4, 'is_title': 0.7, 'capitals': 0.4, 'is_ordinary': -1.3, 'one_letter': -2.4, 'has_space': -2.7, 'one_word': 0.7, 'has_comma': -2.1, 'shortness': 2.1}
+# `python -m benchmarks.glossary weights` fits them. The ways of defining come first.
+WEIGHTS = {
+    "bracket": -0.6,
+    "reversed": -1.0,
+    "aside": -2.3,
+    "apposition": -1.7,
+    "stated": 0.0,
+    "list": -4.1,
+    "fit": 0.5,  # of the letters
+    "other_order": 1.1,  # The initials are those of another language, as `NATO` is of the French name.
+    "first_letter": 2.3,
+    "is_whole": 0.4,  # The phrase starts after a stop word or punctuation.
+    "is_title": 0.7,
+    "cuts_word": -3.7,
+    "cuts_name": -0.6,
+    "opens_with_stop": -2.2,
+    "extra_words": -0.4,
+    "one_word": 0.7,
+    "has_comma": -2.1,
+    "has_acronym": -1.6,
+    "shortness": 2.1,  # It is negative if the phrase is hardly longer than the short form.
+    "capitals": 0.4,  # The last four are of the short form.
+    "is_ordinary": -1.3,
+    "one_letter": -2.4,
+    "has_space": -2.7,
+}
 
 
 def _matches(sentences: pl.DataFrame, pattern: str) -> pl.DataFrame:

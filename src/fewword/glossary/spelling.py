@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 from rapidfuzz import process
-from rapidfuzz.distance import LCSseq
+from rapidfuzz.distance import LCSseq, Postfix, Prefix
 
 from fewword.glossary.letters import folded, padded
 from fewword.text.characters import code_points, lengths_of
@@ -101,3 +101,13 @@ def spelling_distance(words: pl.Series, usual: pl.Series) -> np.ndarray:
     for some in pairs.iter_slices(PAIRS_A_BATCH):
         distances[some["index"]] = _distances(some["word"], some["usual"])
     return distances
+
+
+def edits_of(words: pl.Series, usual: pl.Series) -> pl.Series:
+    """What differs between each word and its usual form, with the letter before it: `n>ng` for `goin` and `going`."""
+    ours, theirs = words.to_list(), usual.to_list()
+    start = pl.Series(process.cpdist(ours, theirs, scorer=Prefix.similarity), dtype=pl.Int64)
+    end = pl.Series(process.cpdist(ours, theirs, scorer=Postfix.similarity), dtype=pl.Int64)
+    first = (start - 1).clip(0)
+    parts = [each.str.slice(first, (each.str.len_chars() - end - start).clip(0) + start - first) for each in (words, usual)]
+    return parts[0] + ">" + parts[1]

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from fewword.glossary.corpus import GlossaryText
+from fewword.glossary.models import Encode
 from fewword.vectors.word_vectors import unit
 
 LONGEST_TERM = 4  # in words
@@ -29,7 +30,6 @@ WEIGHTS = {
 }
 CENTRALITY = 3.0  # the weight of its cosine with the field's core terms
 
-Encode = Callable[[Sequence[str]], np.ndarray]
 
 
 def _in_running_text(text: GlossaryText) -> np.ndarray:

@@ -4,13 +4,14 @@ from collections.abc import Collection
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from fewword.glossary.choice import QUESTION, best_of_each, chance, logit
 from fewword.glossary.contexts import sample_of, slot_fits
 from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.letters import folded, phrases_with_initials
-from fewword.glossary.spelling import SOUNDED_DIGITS, nearest_usual, spelling_distance, without_repeats
-from fewword.glossary.terms import Encode
+from fewword.glossary.spelling import SOUNDED_DIGITS, edits_of, nearest_usual, spelling_distance, without_repeats
+from fewword.glossary.models import Encode, Models
 from fewword.pretrained.substitutes import ContextReader
 from fewword.text.frequencies import general_words, zipf_of
 from fewword.text.languages import ENGLISH, stems_in
@@ -25,12 +26,36 @@ USES_COUNTED = 20  # for the words beside them
 WORDS_READ = 900  # The language model reads the likeliest words of each million.
 USES_READ = 5
 LEAST_CHANCE = 0.01  # of a word that it reads
-USUAL_SHARE = 0.3  # of the words that it reads, how many were variants where the weights were fitted
+USUAL_SHARE = 0.24  # of the words that it reads, how many were variants where the weights were fitted
+LARGEST_SHIFT = 3.0
+RARE_ZIPF = 3.5
 
-_both = """bias distance zipf usual_zipf usual_here unseen same_start is_clipped only_repeats only_apostrophe same_stem letters
-is_known known_zipf capitals neighbours is_initials is_run_together phrase_count initials_letters long_repeat is_stop cosine high_cosine known_cosine silent_end""".split()
-SCREENING_WEIGHTS = dict.fromkeys(_both, 0.0)
-WEIGHTS = dict.fromkeys([*_both, "fit", "best_fit", "in_pieces", "own_fit"], 0.0)
+# `python -m benchmarks.glossary weights` fits both sets of weights. The first needs no masked language model.
+SCREENING_WEIGHTS = {
+    "bias": -3.8,
+    "distance": -1.1,  # between the spellings
+    "zipf": -0.9,  # of the word, in the language at large
+    "usual_zipf": 1.1,  # of its usual form
+    "same_start": 0.4,
+    "is_clipped": 0.6,
+    "only_repeats": -2.3,  # They differ only in doubled letters, as `to` and `too` do.
+    "long_repeat": 0.1,  # but not as `sooo` and `so` do
+    "same_stem": -1.2,
+    "capitals": -1.1,  # the share of its uses that are written as a name
+    "neighbours": 2.0,
+    "company": -1.0,  # how many rare words its sentences have, as those in other languages do
+    "is_initials": 3.2,
+    "initials_letters": 1.3,
+    "is_run_together": 3.8,
+    "cosine": 4.1,
+    "known_cosine": 3.8,  # The cosine says more if the encoder has the word whole.
+}
+WEIGHTS = SCREENING_WEIGHTS | {
+    "habit": 0.8,  # log of how many other words of the text differ from their usual forms in the same way
+    "fit": 0.5,  # of the usual form, in the word's places
+    "piece_fit": 0.2,  # the same, if the model has only its first piece
+    "lead": 0.6,  # over the word's own fit
+}
 
 
 def _vocabulary(text: GlossaryText) -> tuple[pl.DataFrame, np.ndarray]:
@@ -40,9 +65,8 @@ def _vocabulary(text: GlossaryText) -> tuple[pl.DataFrame, np.ndarray]:
     is_title = pl.col("word").str.contains(r"^\p{Lu}.*\p{Ll}")
     words = spellings.group_by("lower", maintain_order=True).agg(
         pl.sum("count"),
-        pl.first("zipf", "is_stop"),
+        pl.first("zipf"),
         capitals=(pl.col("inside") * is_title).sum() / (pl.sum("inside") + 0.5),
-        acronyms=(pl.col("inside") * pl.col("is_acronym")).sum() / (pl.sum("inside") + 0.5),
     )
     words = words.rename({"lower": "word"}).with_row_index("row")
     return words, text.words["lower"].replace_strict(words["word"], words["row"]).to_numpy()[text.ids]
@@ -54,7 +78,7 @@ def _single_words(text: GlossaryText, asked: pl.DataFrame, vocabulary: pl.DataFr
     usual = usual.filter(pl.col("word").str.contains(USUAL))
     if not len(usual):
         usual = asked
-    sounded = asked["word"].str.replace_many(SOUNDED_DIGITS)
+    sounded = asked["word"].str.replace_many(SOUNDED_DIGITS)  # Only in English are words with digits asked about.
     nearest = nearest_usual(sounded, usual["word"], usual["zipf"].to_numpy())
     owners = np.repeat(np.arange(len(asked)), nearest.shape[1])
     means = usual["word"].gather(nearest.ravel())
@@ -71,12 +95,12 @@ def _phrases(text: GlossaryText, asked: pl.DataFrame, vocabulary: pl.DataFrame, 
     written = text.written(spelt_out["position"].list.first().to_numpy(), spelt_out["length"].to_numpy())
     spelt_out = spelt_out.with_columns(means=written.str.to_lowercase()).join(short, "letters")
     first, second = vocabulary["word"].gather(bigrams["first"]), vocabulary["word"].gather(bigrams["second"])
-    joined = pl.DataFrame({"word": first + second, "means": first + " " + second, "count": bigrams["count"]})
+    joined = pl.DataFrame({"word": first + second, "means": first + " " + second})
     joined = joined.join(short, "word", "semi")
     return pl.concat(
         [
-            spelt_out.select("word", "means", is_initials=True, is_run_together=False, phrase_count="count"),
-            joined.select("word", "means", is_initials=False, is_run_together=True, phrase_count="count"),
+            spelt_out.select("word", "means", is_initials=True, is_run_together=False),
+            joined.select("word", "means", is_initials=False, is_run_together=True),
         ]
     )
 
@@ -115,18 +139,11 @@ def _with_features(text: GlossaryText, pairs: pl.DataFrame, vocabulary: pl.DataF
     return pairs.with_columns(
         word.alias(QUESTION),
         bias=1,
-        usual_here=pl.when(is_phrase).then(0).otherwise(((pl.col("usual_count") + 0.5) / pl.col("count")).log().clip(-3, 3)),
-        unseen=pl.col("zipf") < 1,
         same_start=word.str.head(1) == means.str.head(1),
         is_clipped=means.str.starts_with(word),
         only_repeats=word.replace_strict(plain) == means.replace_strict(plain),
-        silent_end=(means == word + "g") | (means == word + "h"),
-        only_apostrophe=word == means.str.replace_all("'", ""),
         same_stem=word.replace_strict(stems) == means.replace_strict(stems),
-        letters=word.str.len_chars().log(),
         is_known=is_known,
-        known_zipf=is_known * (pl.col("zipf") - 4),
-        phrase_count=(pl.col("phrase_count") / pl.col("count")).log().clip(upper_bound=1).fill_null(0),
         initials_letters=pl.col("is_initials") * (word.str.len_chars().clip(upper_bound=4) - 2.0),
         long_repeat=word.str.len_chars() - word.replace_strict(plain).str.len_chars() > 1,
     )
@@ -138,49 +155,106 @@ def _with_cosines(pairs: pl.DataFrame, encode: Encode) -> pl.DataFrame:
     vectors = encode(spellings.to_list())
     ours, theirs = (vectors[spellings.search_sorted(pairs[name]).to_numpy()] for name in ("word", "means"))
     pairs = pairs.with_columns(cosine=np.einsum("ij,ij->i", ours, theirs) - 0.5)
-    return pairs.with_columns(high_cosine=(pl.col("cosine") - 0.3).clip(0), known_cosine=pl.col("cosine") * pl.col("is_known"))
+    return pairs.with_columns(known_cosine=pl.col("cosine") * pl.col("is_known"))
 
 
-def candidates(text: GlossaryText, known: list[str], encode: Encode, listed: Collection[str] | None) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A row for each `word` and each usual form that it may have; and a row for each use of those words.
+def _company(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
+    """For each word, the share of rare words among the others of its sentences."""
+    has_letter = text.by_token("has_letter")
+    is_rare = (text.by_token("zipf") < RARE_ZIPF) & has_letter
+    positions = uses["position"].to_numpy()
+    sentences = text.sentence[positions]
+    others = np.bincount(text.sentence, is_rare)[sentences] - is_rare[positions]
+    shares = (others + 0.2) / (np.bincount(text.sentence, has_letter)[sentences] + 1)
+    return uses.with_columns(company=3 * shares).group_by("word").agg(pl.mean("company"))
 
-    `known` are the words of a model that was trained on edited text. With `listed`, only those words are asked about.
+
+def _sampled_uses(text: GlossaryText, asked: pl.DataFrame, vocabulary: pl.DataFrame, rows: np.ndarray) -> pl.DataFrame:
+    positions = np.flatnonzero(np.isin(rows, asked["row"].to_numpy())).astype(np.int32)
+    uses = sample_of(text, pl.DataFrame({"row": rows[positions], "position": positions}), "row", USES_COUNTED)
+    positions = uses["position"].to_numpy()
+    neighbours = {"before": rows[positions - 1], "after": rows.take(positions + 1, mode="clip")}
+    return uses.with_columns(word=vocabulary["word"].gather(uses["row"]), length=1, **neighbours)
+
+
+def candidates(text: GlossaryText, models: Models, listed: Collection[str] | None) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A row for each `word` and each usual form that it may have; and a row for some uses of those words.
+
+    With `listed`, only those words are asked about.
     """
     vocabulary, rows = _vocabulary(text)
     word = pl.col("word")
     is_spelt = word.str.contains(SPELT) | (word.str.contains(SPELT_WITH_DIGIT) & (text.language == ENGLISH))
     is_wanted = pl.col("count") > 1 if listed is None else word.is_in(list(listed))
     asked = vocabulary.filter(is_spelt, is_wanted, word.str.contains(r"\p{L}"))
+    if not len(asked):
+        return asked, asked
     bigrams = pl.DataFrame({"first": rows[:-1], "second": rows[1:]}).group_by("first", "second").len("count")
-    pairs = pl.concat([_single_words(text, asked, vocabulary), _phrases(text, asked, vocabulary, bigrams)], how="diagonal")
-    pairs = _with_features(text, pairs.unique(["word", "means"], maintain_order=True), vocabulary, known)
-    pairs = best_of_each(pairs.with_columns(rough=pl.col("usual_zipf") - pl.col("distance") + 9 * (pl.col("usual_zipf") == 0)), "rough", 2 * CANDIDATES)
-    pairs = _with_cosines(pairs, encode)
-    positions = np.flatnonzero(np.isin(rows, asked["row"].to_numpy()))
-    uses = pl.DataFrame({"row": rows[positions], "position": positions})
-    uses = sample_of(text, uses, "row", USES_COUNTED)
-    positions = uses["position"].to_numpy()
-    uses = uses.with_columns(
-        word=vocabulary["word"].gather(uses["row"]), length=1, before=rows[positions - 1], after=rows.take(positions + 1, mode="clip")
-    )
+    found = [_single_words(text, asked, vocabulary), _phrases(text, asked, vocabulary, bigrams)]
+    pairs = pl.concat(found, how="diagonal").unique(["word", "means"], maintain_order=True)
+    if len(pairs):
+        pairs = _with_features(text, pairs, vocabulary, models.reader.whole_words[0])
+    if not len(pairs):
+        return pairs, pairs
+    is_phrase = pl.col("is_initials") | pl.col("is_run_together")
+    closeness = pl.when(is_phrase).then(np.inf).otherwise(pl.col("usual_zipf") - pl.col("distance"))
+    pairs = best_of_each(pairs.with_columns(closeness=closeness), "closeness", 2 * CANDIDATES)
+    uses = _sampled_uses(text, asked, vocabulary, rows)
+    pairs = pairs.join(_company(text, uses), "word")
     pairs = pairs.join(_neighbours(pairs, uses, vocabulary, bigrams), ["word", "means"], "left")
-    return pairs.with_columns(pl.col("neighbours").fill_null(0)), uses
+    pairs = pairs.with_columns(pl.col("neighbours").fill_null(0), cosine=0.3, known_cosine=0.3 * pl.col("is_known"))
+    if listed is None:  # The encoder is spared the words that would be unlikely even with a high cosine.
+        pairs = screened(pairs, 4 * _words_read(text), LEAST_CHANCE, 2 * CANDIDATES)
+    return (_with_cosines(pairs, models.encode) if len(pairs) else pairs), uses
 
 
-def screened(pairs: pl.DataFrame, most_words: int, least_chance: float = LEAST_CHANCE) -> pl.DataFrame:
+def _words_read(text: GlossaryText) -> int:
+    return int(WORDS_READ * max(len(text) / 1e6, 1) ** 0.5)
+
+
+def screened(pairs: pl.DataFrame, most_words: int, least_chance: float, most_each: int = CANDIDATES) -> pl.DataFrame:
     """The best candidates of the words that are likeliest to be variants, as far as the text itself shows."""
+    rough = pl.col("rough")
     pairs = pairs.with_columns(rough=chance(logit(SCREENING_WEIGHTS)))
-    words = pairs.group_by("word").agg(pl.sum("rough"), pl.first("count")).filter(pl.col("rough") >= least_chance)
-    words = words.sort(pl.col("rough") * pl.col("count").sqrt(), "word", descending=True).head(most_words)
-    return best_of_each(pairs.join(words, "word", "semi"), "rough", CANDIDATES)
+    same_edit = rough.sum().over(edits_of(pairs["word"], pairs["means"]))
+    pairs = pairs.with_columns(habit=(1 + same_edit - rough).log() * (pl.col("usual_zipf") > 0))
+    words = pairs.group_by("word").agg(rough.sum().round(6), pl.first("count")).filter(rough >= least_chance)
+    words = words.sort(rough * pl.col("count").sqrt(), "word", descending=True).head(most_words)
+    return best_of_each(pairs.join(words, "word", "semi"), "rough", most_each)
 
 
 def in_context(text: GlossaryText, reader: ContextReader, pairs: pl.DataFrame, uses: pl.DataFrame) -> pl.DataFrame:
-    """The pairs, with how well the meaning fits the word's places, and how well the word itself does."""
-    read = uses.join(pairs, "word", "semi", maintain_order="left").filter(pl.int_range(pl.len()).over("word") < USES_READ)
+    """The pairs, with how well the meaning fits the word's places, and how much better than the word itself."""
+    read = uses.join(pairs, "word", "semi", maintain_order="left")
+    read = read.filter(pl.int_range(pl.len()).over("word") < USES_READ)
     selves = pairs.select("word", means="word").unique()
     fits = slot_fits(text, reader, read, pl.concat([pairs.select("word", "means"), selves]))
-    own = fits.filter(pl.col("word") == pl.col("means")).select("word", own_fit=(pl.col("fit") + 12).clip(0) * ~pl.col("in_pieces"))
-    fits = fits.with_columns(pl.col("fit", "best_fit").clip(-14) + 8)
-    fits = fits.with_columns(pl.when("in_pieces").then(0).otherwise(pl.col(name)).alias(name) for name in ("fit", "best_fit"))
-    return pairs.join(fits, ["word", "means"]).join(own, "word")
+    fit = pl.col("fit").clip(-14) + 8
+    own_fit = fit.filter(pl.col("word") == pl.col("means")).first().over("word")
+    in_pieces = pl.col("in_pieces")
+    fits = fits.with_columns(fit=fit * ~in_pieces, piece_fit=fit * in_pieces, lead=(fit - own_fit).clip(-3, 3))
+    return pairs.join(fits, ["word", "means"])
+
+
+def _prior_shift(pairs: pl.DataFrame) -> float:
+    """Edited text has far fewer variants than tweets. EM estimates by how much the odds fall (Saerens et al. 2002)."""
+    odds = pairs.group_by("word").agg(odds=logit(WEIGHTS).exp().sum())["odds"].sort().to_numpy()
+    shift = 0.0
+    for _ in range(50):
+        shifted = odds * np.exp(shift)
+        share = ((shifted / (1 + shifted)).sum() + 10 * USUAL_SHARE) / (len(odds) + 10)
+        shift = float(np.clip(special.logit(share) - special.logit(USUAL_SHARE), -LARGEST_SHIFT, 0))
+    return shift
+
+
+def variants(text: GlossaryText, models: Models, listed: Collection[str] | None = None) -> pl.DataFrame:
+    """A row for each `word` that may be a variant, in lower case: what it most likely `means`, and the `confidence`."""
+    schema = {"word": pl.String, "means": pl.String, "confidence": pl.Float64}
+    pairs, uses = candidates(text, models, listed)
+    if len(pairs):
+        pairs = screened(pairs, _words_read(text), LEAST_CHANCE) if listed is None else screened(pairs, len(pairs), 0)
+    if not len(pairs):
+        return pl.DataFrame(schema=schema)
+    pairs = in_context(text, models.reader, pairs, uses)
+    best = best_of_each(pairs.with_columns(confidence=chance(logit(WEIGHTS) + _prior_shift(pairs))))
+    return best.select(*schema)
