@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from fewword.glossary.choice import QUESTION
 
-PENALTY = 0.3
+PENALTY = 0.5
 
 
 def fitted(candidates: pl.DataFrame, features: Iterable[str]) -> dict[str, float]:

@@ -1,6 +1,6 @@
 """Vectors for new words, word highlights and sentence vectors, from text with few labels.
 
-The public surface is the names in `__all__`, and `train` in `fewword.words`, `fewword.tagger` and `fewword.sentences`.
+The public surface is the names in `__all__`, and in those of `fewword.words`, `fewword.tagger` and `fewword.sentences`.
 Everything else may change.
 """
 
@@ -11,15 +11,17 @@ from fewword.errors import InputError
 
 if TYPE_CHECKING:
     from fewword.estimators import SentenceVectorizer
+    from fewword.glossary.api import Glossary
     from fewword.loading import load
     from fewword.sentences.api import SentenceEncoder
     from fewword.tagger.api import Tagger
     from fewword.words.api import WordModel
 
-__all__ = ["InputError", "SentenceEncoder", "SentenceVectorizer", "Tagger", "WordModel", "load"]
+__all__ = ["Glossary", "InputError", "SentenceEncoder", "SentenceVectorizer", "Tagger", "WordModel", "load"]
 _LAZY = {
     "load": "fewword.loading",
     "WordModel": "fewword.words.api",
+    "Glossary": "fewword.glossary.api",
     "Tagger": "fewword.tagger.api",
     "SentenceEncoder": "fewword.sentences.api",
     "SentenceVectorizer": "fewword.estimators",

@@ -71,6 +71,7 @@ KINDS = {
     ),
 }
 KIND_OF_STAGE = {stage: name for name, kind in KINDS.items() for stage in kind.stages}
+PUBLIC_CLASSES = {name: kind.public_class for name, kind in KINDS.items()} | {"glossary": "glossary.api:Glossary"}
 
 
 def open_any(folder: Path) -> Any:
@@ -78,8 +79,8 @@ def open_any(folder: Path) -> Any:
     from fewword.storage.model_folder import kind_of, registered_version  # `--help` must not wait for numpy.
 
     kind = kind_of(folder)
-    if kind not in list(KINDS):
+    if kind not in list(PUBLIC_CLASSES):
         raise InputError(f"{folder}: this fewword knows no model of the kind {kind!r}. Upgrade fewword.")
-    model = resolve_name(f"{__package__}.{KINDS[kind].public_class}").open(folder)
+    model = resolve_name(f"{__package__}.{PUBLIC_CLASSES[kind]}").open(folder)
     model.version = registered_version(folder)
     return model

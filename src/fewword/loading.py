@@ -69,7 +69,7 @@ def encoder_place(model: str) -> str:
 def load(model: str | os.PathLike[str]) -> Any:
     """Open a model folder or an MLflow URI such as `models:/words@champion`. No code in the model is run.
 
-    Returns a `WordModel`, a `Tagger` or a `SentenceEncoder`, whichever the model is.
+    Returns a `WordModel`, a `Tagger`, a `SentenceEncoder` or a `Glossary`, whichever the model is.
     A URI is looked up in MLflow's tracking store if one is set, and otherwise in the workspace around this folder.
     """
     return open_any(model_folder(model))

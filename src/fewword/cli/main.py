@@ -24,12 +24,15 @@ app = typer.Typer(
 
 
 def serve(
-    model: Annotated[str, typer.Argument(metavar="MODEL", help=f"{options.MODEL_HELP} Or an index.")],
+    model: Annotated[str, typer.Argument(metavar="MODEL", help=f"{options.MODEL_HELP} Or an index, or a glossary.")],
     port: options.Port = 5001,
     host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
     allow_host: options.AllowHosts = None,
 ) -> None:
-    """Answer MLflow's /invocations and /ping, Label Studio for a tagger, /search for an index. An alias is followed."""
+    """Answer MLflow's /invocations and /ping. An alias is followed.
+
+    A tagger also answers Label Studio; an index, /search; a glossary, /lookup and /mark.
+    """
     from fewword.serving import server
 
     server.serve(model, host, port, allow_host or [])

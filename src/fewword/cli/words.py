@@ -15,11 +15,12 @@ from fewword.formats.atomic_output import check_output
 if TYPE_CHECKING:
     from fewword.words.api import WordModel
 
-app = typer.Typer(help="Vectors for new words.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="A glossary, and vectors for new words.", no_args_is_help=True, rich_markup_mode=None)
 
 SHOWN_WORDS = 15
 VECTOR_FILE = re.compile(r"\.(txt|vec|bin)(\.(gz|bz2|xz))?$")
 QUERIES_A_BATCH = 2_000
+WordList = Annotated[Path | None, typer.Option(metavar="FILE", help="Only these words or phrases, one a line.")]
 
 
 def _open_model(model: str, out: Path | None = None) -> "WordModel":
@@ -48,6 +49,30 @@ def _model_for(sentences: list[str], language: str | None, model: str | None, ou
 
 @app.command()
 @options.reads_files
+def glossary(
+    reading: options.Reading,
+    corpus: options.Corpus,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    words: WordList = None,
+    decisions: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A glossary.csv with yes, no or a meaning under `decision`.")
+    ] = None,
+    max_words: Annotated[int | None, typer.Option(min=1, metavar="N", help="Only the first so many terms.")] = None,
+    model: Annotated[str | None, typer.Option("--model", metavar="MODEL", help="A words model, for `like`.")] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="Nothing is drawn at random, so any seed gives the same.")] = 0,
+    as_json: options.AsJson = False,
+) -> None:
+    """The text's terms, names, abbreviations and slang with their meanings, and synonyms for a search engine."""
+    from fewword.glossary.build import glossary
+
+    chosen: dict[str, Any] = {"words": words, "decisions": decisions, "max_words": max_words}
+    table = glossary(corpus, out, model=_open_model(model, out) if model else None, **chosen, **dict(reading)).table
+    shown = table if as_json else table.head(SHOWN_WORDS).select("term", "kind", "count", "means", "confidence", "like")
+    print_table(shown.to_dicts(), as_json)
+
+
+@app.command()
+@options.reads_files
 def extend(
     reading: options.Reading,
     corpus: options.Corpus,
@@ -59,7 +84,7 @@ def extend(
         str | None, typer.Option(metavar="ENCODER", help="The masked language model that explains new tokens, or none.")
     ] = None,
     min_count: Annotated[int, typer.Option(min=1, metavar="N", help="Leave out rarer words.")] = 2,
-    words: Annotated[Path | None, typer.Option(metavar="FILE", help="Only these words or phrases, one a line.")] = None,
+    words: WordList = None,
     exclude: Annotated[str | None, typer.Option(metavar="REGEX", help="Leave out words with a match.")] = None,
     max_words: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Only the most frequent; 1,000 for tokens.")

@@ -94,6 +94,12 @@ def without_formulas(table: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     return table.with_columns(texts).rename(dict(zip(table.columns, headings, strict=True)))
 
 
+def with_formulas(cells: pl.Series) -> pl.Series:
+    """The cells as they were before `without_formulas`."""
+    bare = cells.str.strip_prefix("'")
+    return bare.zip_with(_is_formula(bare), cells)
+
+
 def _has_decimal_commas(own: pl.DataFrame) -> bool:
     """Three digits after a comma may be thousands, so they show nothing unless no number has a point."""
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from fewword.glossary.choice import QUESTION, best_of_each, chance, logit
+from fewword.glossary.choice import QUESTION, best_of_each, chance, logit, prior_shift
 from fewword.glossary.corpus import PLURAL_ACRONYM, GlossaryText
 from fewword.glossary.letters import LONGEST_FORM, folded, letter_fit, letters_of, phrases_with_initials
 from fewword.text.arrays import ranges, splitmix64
@@ -17,45 +17,47 @@ ACRONYM = r"^[\p{L}\p{N}&.-]*(\p{Lu}.*\p{Lu}|\p{Lu}.*\d|[\p{Ll}\d].*\p{Lu})[\p{L
 CLIPPED = r"^\p{Lu}\p{Ll}{1,3}$"  # such as `Hb` and `Epo`
 COMPOUND_END = r"-\p{Ll}{3,}$"  # The long form may end before this, as in `interleukin-2-activated`.
 LONGEST_SHORT = 12  # in characters
+MOST_LETTERS = 5  # Further letters are no further evidence, since many longer phrases hold them by chance.
 PARAGRAPHS_ASKED = 4  # for each short form: those that use it most
 BEFORE, AFTER = 300, 100  # tokens around its first use there, in which a long form is looked for
 QUESTIONS_A_BATCH = 3_000
 KEPT_FITS = 25  # for each question
+USUAL_SHARE = 0.5  # of all questions, how many seemed to have an answer where the weights were fitted
 
 # `python -m benchmarks.glossary weights` fits them.
 WEIGHTS = {
-    "bias": -6.2,
-    "fit": 1.1,  # of the letters
-    "fit_short": -0.4,  # the same, for each letter
-    "letters": -1.3,
-    "in_paragraph": 3.3,  # The phrase is in the paragraph that is asked about.
-    "comes_before": 1.7,
-    "distance": -0.2,
-    "is_next_to": -0.4,
-    "used_after": -1.4,  # Once they have a short form, writers stop using the long one.
-    "likeness": 3.0,  # of the two paragraphs, if they differ
+    "bias": -4.1,
+    "fit": 1.3,  # of the letters
+    "fit_short": -1.2,  # the same, for each letter
+    "letters": -1.9,
+    "in_paragraph": 3.2,  # The phrase is in the paragraph that is asked about.
+    "comes_before": 1.8,
+    "distance": -0.3,
+    "is_next_to": 0.1,
+    "used_after": -1.2,  # Once they have a short form, writers stop using the long one.
+    "likeness": 1.7,  # of the two paragraphs, if they differ
     "far_only": -3.1,
     "repeats": 0.7,
-    "shared_paragraphs": 2.0,  # These three count the paragraphs with both, with the phrase, and with the short form.
-    "own_paragraphs": -0.5,
-    "short_paragraphs": -0.7,
-    "free_before": 1.6,  # how often the phrase is not the end of a longer one
-    "free_after": 0.8,
-    "rarity": 0.6,  # of its words
+    "shared_paragraphs": 2.2,  # These three count the paragraphs with both, with the phrase, and with the short form.
+    "own_paragraphs": -0.6,
+    "short_paragraphs": -0.6,
+    "free_before": 1.4,  # how often the phrase is not the end of a longer one
+    "free_after": 0.7,
+    "rarity": 0.7,  # of its words
     "stop_words": -0.9,
     "one_word": -0.2,
-    "is_title": -0.6,
-    "holds_acronym": -2.1,
-    "ends_in_compound": -1.2,
-    "is_trimmed": 0.2,
-    "is_ordinary": -1.6,  # The short form is a common word.
-    "is_clipped": -1.2,
+    "is_title": -0.3,
+    "holds_acronym": -1.2,
+    "ends_in_compound": -0.6,
+    "is_trimmed": 0.4,
+    "is_ordinary": -1.1,  # The short form is a common word.
+    "is_clipped": -0.6,
 }
 
 
 def short_forms(text: GlossaryText) -> pl.DataFrame:
     """A row for each use of a word that is written like an abbreviation, alone or in a compound such as `CT-guided`."""
-    words = text.words.select("word").with_row_index("id").filter(pl.col("word").str.contains(r"\p{Lu}"))
+    words = text.words.select("word", "count").with_row_index("id").filter(pl.col("word").str.contains(r"\p{Lu}"))
     word = pl.col("word")
     is_compound = word.str.contains(r"(^|-)\p{L}\p{Ll}{2,}(-|$)") & word.str.contains("-")
     is_whole = ~is_compound | word.str.contains(r"-(alpha|beta|gamma)$")
@@ -64,12 +66,14 @@ def short_forms(text: GlossaryText) -> pl.DataFrame:
     singular = pl.when(short.str.contains(PLURAL_ACRONYM)).then(short.str.strip_suffix("s")).otherwise(short)
     parts = parts.explode("short").with_columns(short=singular, is_clipped=short.str.contains(CLIPPED))
     parts = parts.with_columns(zipf=zipf_of(folded(parts["short"]), text.language))
+    in_lower_case = short.str.to_lowercase().replace_strict(text.words["word"], text.words["count"], default=0)
     is_heading = short.str.contains(r"^\p{Lu}{5,}$") & (pl.col("zipf") > 3.5)
+    is_heading |= short.str.contains(r"^\p{Lu}{4,}$") & (in_lower_case >= pl.col("count").sum().over("short"))
     is_shaped = short.str.contains(ACRONYM) & ~is_heading | pl.col("is_clipped") & (pl.col("zipf") < 4.5)
     parts = parts.filter(is_shaped, short.str.len_chars() <= LONGEST_SHORT)
     positions = np.flatnonzero(np.isin(text.ids, parts["id"].to_numpy()) & ~text.is_shouted)
     uses = pl.DataFrame({"position": positions, "paragraph": text.paragraph[positions], "id": text.ids[positions]})
-    return uses.join(parts.cast({"id": pl.Int32}), "id").drop("id", "word").sort("position", "short")
+    return uses.join(parts.cast({"id": pl.Int32}), "id").drop("id", "word", "count").sort("position", "short")
 
 
 def _questions(uses: pl.DataFrame) -> pl.DataFrame:
@@ -213,8 +217,9 @@ def candidates(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
         holds_acronym=pl.col("means").str.contains(r"\p{Lu}{2}"),
         is_ordinary=pl.col("zipf") > 4.5,
         ends_in_compound=pl.col("means").str.contains(COMPOUND_END),
+        fit=pl.col("fit") * (MOST_LETTERS / letters).clip(upper_bound=1),
         fit_short=pl.col("fit") / letters,
-        letters=letters.clip(upper_bound=5),
+        letters=letters.clip(upper_bound=MOST_LETTERS),
     )
 
 
@@ -224,6 +229,6 @@ def undefined(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
     found = candidates(text, uses) if len(uses) else uses
     if not len(found):
         return pl.DataFrame(schema=schema)
-    best = best_of_each(found.with_columns(confidence=chance(logit(WEIGHTS))))
+    best = best_of_each(found.with_columns(confidence=chance(logit(WEIGHTS) + prior_shift(found, WEIGHTS, USUAL_SHARE))))
     best = best.with_columns(sentence=text.sentence[best["first_use"].to_numpy()])
     return best.select(pl.col(name).cast(kind) for name, kind in schema.items())

@@ -42,6 +42,13 @@ def _states(text: GlossaryText, reader: ContextReader, uses: pl.DataFrame) -> to
     return torch.from_numpy(reader.read(list(zip(before, after, strict=True))))
 
 
+def mean_logits(text: GlossaryText, reader: ContextReader, positions: np.ndarray) -> np.ndarray:
+    """For each of the model's tokens, its mean logit in the places of these words."""
+    states = _states(text, reader, pl.DataFrame({"position": positions, "length": 1}))
+    weights, biases = reader.word_table(np.arange(reader.splitter.get_vocab_size()))
+    return weights @ states.mean(dim=0).numpy() + biases
+
+
 def slot_fits(text: GlossaryText, reader: ContextReader, uses: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
     """For each pair of a `word` and what it `means`: the log of the chance that the meaning fills the word's slots.
 
@@ -64,7 +71,7 @@ def slot_fits(text: GlossaryText, reader: ContextReader, uses: pl.DataFrame, pai
 
 
 def like_words(text: GlossaryText, models: Models, uses: pl.DataFrame, phrases: pl.Series) -> list[list[str]]:
-    """For each phrase, the known words that could best stand in its place. Each use names its phrase's `row`.
+    """For each phrase, the known words that could stand in its place, best first. Each use names its phrase's `row`.
 
     Contexts propose the words. The encoder then prefers those that are close to the phrase in meaning.
     """
@@ -85,5 +92,5 @@ def like_words(text: GlossaryText, models: Models, uses: pl.DataFrame, phrases: 
     proposed = np.array(words)[shown[used]]
     cosines = models.encode(phrases.to_list()) @ models.encode(proposed.tolist()).T
     scores = logits + LIKENESS * np.take_along_axis(cosines, places, axis=1)
-    chosen = np.take_along_axis(places, np.argsort(-scores, axis=1)[:, : 2 * LIKE_WORDS], axis=1)
+    chosen = np.take_along_axis(places, np.argsort(-scores, axis=1)[:, : 3 * LIKE_WORDS], axis=1)
     return proposed[chosen].tolist()

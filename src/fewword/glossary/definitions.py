@@ -12,6 +12,7 @@ from fewword.text.frequencies import zipf_of
 from fewword.text.languages import stop_words
 
 LONGEST_FORM = 12  # in words
+USUAL_LETTERS = 6  # A longer short form is more often a word, so its fit counts for less.
 REACH = 160  # in characters, on each side of a short form
 
 _EDGE = r"[\p{L}\p{N}]"
@@ -37,30 +38,32 @@ SHORT_FIRST = {
 
 # `python -m benchmarks.glossary weights` fits them. The ways of defining come first.
 WEIGHTS = {
-    "bracket": -0.6,
-    "reversed": -1.0,
-    "aside": -2.3,
-    "apposition": -1.7,
+    "bracket": -0.8,
+    "reversed": -1.4,
+    "aside": -1.6,
+    "apposition": -0.5,
     "stated": 0.0,
-    "list": -4.1,
-    "fit": 0.5,  # of the letters
-    "other_order": 1.1,  # The initials are those of another language, as `NATO` is of the French name.
-    "first_letter": 2.3,
-    "is_whole": 0.4,  # The phrase starts after a stop word or punctuation.
-    "is_title": 0.7,
-    "cuts_word": -3.7,
-    "cuts_name": -0.6,
-    "opens_with_stop": -2.2,
+    "list": -2.0,
+    "fit": 0.4,  # of the letters
+    "other_order": 1.3,  # The initials are those of another language, as `NATO` is of the French name.
+    "first_letter": 2.5,
+    "is_whole": 0.1,  # The phrase starts after a stop word or punctuation.
+    "is_title": 0.1,
+    "cuts_word": -2.8,
+    "cuts_name": -0.7,
+    "opens_with_stop": -1.3,
     "extra_words": -0.4,
-    "one_word": 0.7,
-    "has_comma": -2.1,
-    "has_acronym": -1.6,
-    "shortness": 2.1,  # It is negative if the phrase is hardly longer than the short form.
-    "capitals": 0.4,  # The last four are of the short form.
-    "is_ordinary": -1.3,
-    "one_letter": -2.4,
-    "has_space": -2.7,
+    "one_word": 1.1,
+    "has_comma": -1.8,
+    "has_acronym": -0.3,
+    "shortness": 1.5,  # It is negative if the phrase is hardly longer than the short form.
+    "capitals": -0.7,  # The last four are of the short form.
+    "is_ordinary": -2.2,
+    "one_letter": -1.3,
+    "has_space": -1.9,
 }
+# A document defines a short form once or twice. A bracket that it often repeats is a label, as in `Regulation (EU)`.
+REPEATED = -3.0
 
 
 def _matches(sentences: pl.DataFrame, pattern: str) -> pl.DataFrame:
@@ -155,8 +158,9 @@ def candidates(text: GlossaryText) -> pl.DataFrame:
     unordered = sizes.to_numpy() * (5 * overlaps - 4) - 1.0
     runs = runs.with_columns(
         *((pl.col("way") == way).alias(way) for way in LONG_FIRST | SHORT_FIRST),
-        fit=np.maximum(fits, unordered),
+        fit=np.maximum(fits, unordered) * (USUAL_LETTERS / sizes.to_numpy()).clip(max=1),
         other_order=unordered > fits,
+        has_initials=overlaps == 1,
         first_letter=letters.str.extract(r"(\p{L})").eq_missing(folded(runs["means"]).str.extract(r"(\p{L})")),
         is_whole=is_whole.fill_null(True) & ~pl.col("is_joined"),
         is_title=is_title,
@@ -178,6 +182,9 @@ def candidates(text: GlossaryText) -> pl.DataFrame:
 
 def defined(text: GlossaryText) -> pl.DataFrame:
     """A row for each place that defines a `short` form: its `sentence`, what it `means`, and the `confidence`."""
-    best = best_of_each(candidates(text).with_columns(confidence=chance(logit(WEIGHTS))))
+    found = candidates(text)
+    found = found.with_columns(document=text.sentences["document"].gather(found["sentence"]))
+    brackets = (pl.col("sentence").filter(pl.col("bracket")).n_unique().over("document", "short") / 2).log().clip(0)
+    best = best_of_each(found.with_columns(confidence=chance(logit(WEIGHTS) + REPEATED * brackets * ~pl.col("has_initials"))))
     best = best.filter(pl.col("confidence") >= 0.5)
     return best.select("short", "means", "confidence", "sentence").sort("sentence", "short", "means")

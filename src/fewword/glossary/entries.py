@@ -157,8 +157,15 @@ def _in_order(table: pl.DataFrame) -> pl.DataFrame:
     return table.sort("score", "group", descending=[True, False], maintain_order=True)
 
 
+def plain_terms(text: GlossaryText, words: pl.Series) -> Entries:
+    """An entry with no meaning for each of these, even if the text lacks it."""
+    terms = text.keys_of(words).with_columns(group="given " + words, term=words, kind=pl.lit("term"))
+    uses = _uses_of(text, terms)
+    return Entries(_with_forms(text, Entries(_as_entries(terms), uses)), uses)
+
+
 def asked_for(text: GlossaryText, entries: Entries, words: pl.Series) -> Entries:
-    """The entries of these words, in their order. One that has none becomes a term, even if the text lacks it."""
+    """The entries of these words, in their order. One that has none becomes a plain term."""
     asked = pl.DataFrame({"word": words}).unique(maintain_order=True).with_row_index("place")
     forms = entries.table.select("group", "term", form=pl.concat_list("term", "forms")).explode("form")
     matches = asked.join(forms, left_on=pl.col("word").str.to_lowercase(), right_on=pl.col("form").str.to_lowercase())
@@ -167,9 +174,8 @@ def asked_for(text: GlossaryText, entries: Entries, words: pl.Series) -> Entries
     found = entries.table.join(matches, "group", maintain_order="left")
     lower_forms = forms["form"].str.to_lowercase().implode()
     rest = asked.filter(~pl.col("word").str.to_lowercase().is_in(lower_forms))
-    rest = rest.with_columns(*text.keys_of(rest["word"]), group="asked " + pl.col("word"), term="word", kind=pl.lit("term"))
-    added = Entries(_as_entries(rest), _uses_of(text, rest))
-    table = pl.concat([found, _with_forms(text, added).with_columns(rest["place"])], how="diagonal")
+    added = plain_terms(text, rest["word"])
+    table = pl.concat([found, added.table.with_columns(rest["place"])], how="diagonal")
     uses = pl.concat([entries.uses.join(found, "group", "semi"), added.uses])
     return Entries(table.sort("place", maintain_order=True).drop("place"), uses)
 
@@ -177,7 +183,7 @@ def asked_for(text: GlossaryText, entries: Entries, words: pl.Series) -> Entries
 def find_entries(text: GlossaryText, models: Models, words: pl.Series | None = None) -> Entries:
     """With `words`, just their entries."""
     listed = None if words is None else set(Rules(language=text.language).lower_all(words)) | set(words.str.to_lowercase().str.strip_suffix("s"))
-    ranked = ranked_terms(text, models.encode)
+    ranked = ranked_terms(text, models)
     if words is None:
         best = ranked.filter(pl.col("count") > 1, pl.col("keyness") >= LEAST_KEYNESS).head(MOST_TERMS)
     else:

@@ -6,12 +6,14 @@ import numpy as np
 import polars as pl
 
 from fewword.glossary.corpus import GlossaryText
-from fewword.glossary.models import Encode
+from fewword.glossary.contexts import mean_logits
+from fewword.glossary.models import Models
+from fewword.pretrained.vocabulary import pieces_of
 from fewword.vectors.word_vectors import unit
 
 LONGEST_TERM = 4  # in words
 LONGEST_NAME = 7
-CANDIDATES = 6_000  # The encoder reads this many of the best phrases.
+CANDIDATES = 4_000  # The encoder reads this many of the best phrases.
 CORE_TERMS = 100  # The mean of their vectors stands for the field.
 RAREST_ZIPF = 2.0  # Words below this count as equally rare, so that typos and symbols do not lead.
 MOST_KEYNESS = 3.5
@@ -21,15 +23,19 @@ PLAIN_WORD = r"^[\p{L}\p{M}][\p{L}\p{M}'-]{2,}$|^[\p{Han}\p{Hangul}\p{Katakana}ã
 WEIGHTS = {
     "keyness": 1.0,  # log of how much commoner its words are here than in the language at large
     "variety": 1.0,  # log of the number of different neighbours (accessor variety)
-    "nested": -1.0,  # the share of its uses that are inside one longer phrase
-    "ends_clauses": 1.5,  # how often its last word comes before punctuation, as nouns do
+    "cohesion": 1.5,  # log of the share of its first and last words' uses that are in it
+    "nested": -1.5,  # the share of its uses that are inside one longer phrase
+    "ends_clauses": 1.0,  # how often its last word comes before punctuation, as nouns do
     "is_name": 1.0,
-    "is_phrase": 0.75,
-    "stop_words": -1.0,
+    "is_phrase": 1.5,
+    "further_words": -0.5,  # beyond two
+    "stop_words": -2.0,
     "has_symbol": -1.0,
 }
-CENTRALITY = 3.0  # the weight of its cosine with the field's core terms
-
+CENTRALITY = 2.5  # the weight of its cosine with the field's core terms
+SLOT_FIT = 0.5  # and of how well its first and last words fit where those terms' do
+UNKNOWN_FIT = 0.5  # of a word that the model has only in pieces
+SLOTS = 300  # of each kind are read
 
 
 def _in_running_text(text: GlossaryText) -> np.ndarray:
@@ -55,6 +61,7 @@ def _by_spelling(text: GlossaryText, is_prose: np.ndarray) -> pl.DataFrame:
         keyness=keyness.clip(upper_bound=MOST_KEYNESS),
         ends_clauses=(pl.col("ends").sum().over("lemma") + 0.15) / (uses + 1),
         is_symbol=~pl.col("word").str.contains(PLAIN_WORD),
+        lemma_count=pl.col("count").sum().over("lemma"),
         lemma=pl.col("lemma").rank("dense").cast(pl.Int32),
     )
 
@@ -117,31 +124,55 @@ def _scored(text: GlossaryText, phrases: pl.DataFrame, length: int, spellings: p
     ids = text.ids[places]
     is_content = text.is_content[places]
     keyness = np.ma.array(spellings["keyness"].to_numpy()[ids], mask=~is_content)
+    edge_counts = np.log10(spellings["lemma_count"].to_numpy()[ids[:, [0, -1]]]).mean(axis=1)
     features = phrases.with_columns(
+        cohesion=(pl.col("count").log10() - edge_counts) * (length > 1),
+        further_words=max(length - 2, 0),
         keyness=np.asarray(keyness.mean(axis=1) + keyness.min(axis=1)) / 2,
         ends_clauses=spellings["ends_clauses"].to_numpy()[ids[:, -1]],
         is_phrase=length > 1,
-        stop_words=(~is_content).sum(axis=1) * (1 - phrases["is_name"].to_numpy()),
+        stop_words=(~is_content).sum(axis=1) * (1 - 0.75 * phrases["is_name"].to_numpy()),
         has_symbol=(spellings["is_symbol"].to_numpy()[ids] & is_content).any(axis=1),
     )
     score = pl.sum_horizontal(pl.col(name) * weight for name, weight in WEIGHTS.items())
     return features.select("key", "position", "length", "count", "is_name", "keyness", score=score)
 
 
-def ranked_terms(text: GlossaryText, encode: Encode) -> pl.DataFrame:
+def _centrality(text: GlossaryText, models: Models, best: pl.DataFrame) -> np.ndarray:
+    written = text.written(best["position"].to_numpy(), best["length"].to_numpy())
+    vectors = models.encode(written.str.to_lowercase().to_list())
+    vectors = unit(vectors - vectors.mean(axis=0))
+    core = vectors[np.argsort(best["is_name"].to_numpy() > 0.5, kind="stable")[:CORE_TERMS]]
+    return vectors @ unit(core.mean(axis=0, keepdims=True))[0]
+
+
+def _slot_fit(text: GlossaryText, models: Models, best: pl.DataFrame) -> np.ndarray:
+    """It stands in for a tagger of parts of speech: `reduce corruption` starts with a word that few terms could."""
+    firsts = best["position"].to_numpy()
+    lasts = firsts + best["length"].to_numpy() - 1
+    core = np.argsort(best["is_name"].to_numpy() > 0.5, kind="stable")[:SLOTS]
+    content = np.flatnonzero(text.is_content)
+    any_words = content[np.linspace(0, len(content) - 1, SLOTS).astype(int)]
+    usual = mean_logits(text, models.reader, any_words)
+    fits = []
+    for positions in (firsts, lasts):
+        preference = mean_logits(text, models.reader, positions[core]) - usual
+        pieces = pieces_of(text.written(positions, 1).to_list(), models.reader.splitter)
+        fits.append([preference[word[0]] if len(word) == 1 else UNKNOWN_FIT for word in pieces])
+    return np.min(fits, axis=0).clip(-3, 1)
+
+
+def ranked_terms(text: GlossaryText, models: Models) -> pl.DataFrame:
     """Every content word and repeated phrase, best first: its `key`, first `position`, `length` and `score`."""
     is_prose = _in_running_text(text)
     spellings = _by_spelling(text, is_prose)
     lengths = range(1, LONGEST_NAME + 1)
     terms = pl.concat(_scored(text, _phrases(text, each, spellings, is_prose), each, spellings) for each in lengths)
-    terms = terms.sort("score", "position", descending=[True, False])
+    terms = terms.sort("score", "position", "length", descending=[True, False, False])
     best = terms.filter(pl.col("count") > 1).head(CANDIDATES)
     if len(best) <= CORE_TERMS:
         return terms
-    vectors = encode(text.written(best["position"].to_numpy(), best["length"].to_numpy()).str.to_lowercase().to_list())
-    vectors = unit(vectors - vectors.mean(axis=0))
-    core = vectors[np.argsort(best["is_name"].to_numpy() > 0.5, kind="stable")[:CORE_TERMS]]
-    cosines = vectors @ unit(core.mean(axis=0, keepdims=True))[0]
-    terms = terms.join(best.select("key", centrality=cosines), "key", "left")
-    terms = terms.with_columns(pl.col("score") + CENTRALITY * pl.col("centrality").fill_null(float(cosines.min())))
-    return terms.drop("centrality").sort("score", "position", descending=[True, False])
+    gains = CENTRALITY * _centrality(text, models, best) + SLOT_FIT * _slot_fit(text, models, best)
+    terms = terms.join(best.select("key", gain=gains), "key", "left")
+    terms = terms.with_columns(pl.col("score") + pl.col("gain").fill_null(float(np.quantile(gains, 0.1))))
+    return terms.drop("gain").sort("score", "position", "length", descending=[True, False, False])

@@ -4,9 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 import polars as pl
-from scipy import special
 
-from fewword.glossary.choice import QUESTION, best_of_each, chance, logit
+from fewword.glossary.choice import QUESTION, best_of_each, chance, logit, prior_shift
 from fewword.glossary.contexts import sample_of, slot_fits
 from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.letters import folded, phrases_with_initials
@@ -19,6 +18,7 @@ from fewword.text.languages import ENGLISH, stems_in
 SPELT = r"^[\p{Latin}\p{Cyrillic}\p{Greek}\p{M}]{1,18}$"
 SPELT_WITH_DIGIT = r"^[a-z]*[248][a-z]*$"  # such as `b4` and `2day`
 USUAL = r"^\p{L}[\p{L}\p{M}']{1,17}$"
+TWO_WORDS = r"^([aiàyoe]|\p{L}{2,}) \p{L}{2,}$"
 USUAL_WORDS = 20_000  # of the language at large, beside the text's own
 FARTHEST = 7.5  # by `spelling_distance`
 CANDIDATES = 8  # for each word
@@ -26,32 +26,48 @@ USES_COUNTED = 20  # for the words beside them
 WORDS_READ = 900  # The language model reads the likeliest words of each million.
 USES_READ = 5
 LEAST_CHANCE = 0.01  # of a word that it reads
-USUAL_SHARE = 0.24  # of the words that it reads, how many were variants where the weights were fitted
-LARGEST_SHIFT = 3.0
+USUAL_SHARE = 0.23  # of the words that it reads, how many were variants where the weights were fitted
 RARE_ZIPF = 3.5
 
 # `python -m benchmarks.glossary weights` fits both sets of weights. The first needs no masked language model.
 SCREENING_WEIGHTS = {
-    "bias": -3.8,
-    "distance": -1.1,  # between the spellings
-    "zipf": -0.9,  # of the word, in the language at large
-    "usual_zipf": 1.1,  # of its usual form
-    "same_start": 0.4,
-    "is_clipped": 0.6,
-    "only_repeats": -2.3,  # They differ only in doubled letters, as `to` and `too` do.
+    "bias": -1.8,
+    "distance": -1.2,  # between the spellings
+    "zipf": -1.2,  # of the word, in the language at large
+    "usual_zipf": 1.3,  # of its usual form
+    "same_start": 0.3,
+    "is_clipped": 1.3,
+    "only_repeats": -2.1,  # They differ only in doubled letters, as `to` and `too` do.
     "long_repeat": 0.1,  # but not as `sooo` and `so` do
-    "same_stem": -1.2,
-    "capitals": -1.1,  # the share of its uses that are written as a name
-    "neighbours": 2.0,
-    "company": -1.0,  # how many rare words its sentences have, as those in other languages do
-    "is_initials": 3.2,
+    "same_stem": -0.4,
+    "capitals": -1.4,  # the share of its uses that are written as a name
+    "neighbours": 2.2,
+    "company": -2.8,  # how many rare words its sentences have, as those in other languages do
+    "is_initials": 3.5,
     "initials_letters": 1.3,
-    "is_run_together": 3.8,
-    "cosine": 4.1,
-    "known_cosine": 3.8,  # The cosine says more if the encoder has the word whole.
+    "is_run_together": 3.9,
+    "cosine": 3.9,
+    "known_cosine": 2.6,  # The cosine says more if the encoder has the word whole.
 }
-WEIGHTS = SCREENING_WEIGHTS | {
-    "habit": 0.8,  # log of how many other words of the text differ from their usual forms in the same way
+WEIGHTS = {
+    "bias": -1.4,
+    "distance": -0.8,
+    "zipf": -0.9,
+    "usual_zipf": 0.7,
+    "same_start": 0.6,
+    "is_clipped": 0.7,
+    "only_repeats": -1.8,
+    "long_repeat": 0.6,
+    "same_stem": -0.5,
+    "capitals": -1.3,
+    "neighbours": 1.3,
+    "company": -1.5,
+    "is_initials": 1.0,
+    "initials_letters": 1.2,
+    "is_run_together": 2.1,
+    "cosine": 2.7,
+    "known_cosine": 2.5,
+    "habit": 0.9,  # log of how many other words of the text differ from their usual forms in the same way
     "fit": 0.5,  # of the usual form, in the word's places
     "piece_fit": 0.2,  # the same, if the model has only its first piece
     "lead": 0.6,  # over the word's own fit
@@ -96,7 +112,7 @@ def _phrases(text: GlossaryText, asked: pl.DataFrame, vocabulary: pl.DataFrame, 
     spelt_out = spelt_out.with_columns(means=written.str.to_lowercase()).join(short, "letters")
     first, second = vocabulary["word"].gather(bigrams["first"]), vocabulary["word"].gather(bigrams["second"])
     joined = pl.DataFrame({"word": first + second, "means": first + " " + second})
-    joined = joined.join(short, "word", "semi")
+    joined = joined.filter(pl.col("means").str.contains(TWO_WORDS)).join(short, "word", "semi")
     return pl.concat(
         [
             spelt_out.select("word", "means", is_initials=True, is_run_together=False),
@@ -134,15 +150,17 @@ def _with_features(text: GlossaryText, pairs: pl.DataFrame, vocabulary: pl.DataF
     )
     is_commoner = (pl.col("usual_zipf") > pl.col("zipf") - 0.3) & (pl.col("usual_zipf") > 2)
     is_commoner |= (pl.col("usual_count") > 4 * pl.col("count")) & (pl.col("zipf") < 2)
-    is_plural = (word == means + "s") | (means == word + "s")
-    pairs = pairs.filter(is_phrase | is_commoner & ~is_plural)
+    same_stem = word.replace_strict(stems) == means.replace_strict(stems)
+    is_inflection = same_stem & (pl.col("zipf") >= 2) & (word != means.str.replace_all("'", ""))
+    is_inflection |= (word == means + "s") | (means == word + "s")
+    pairs = pairs.filter(is_phrase | is_commoner & ~is_inflection)
     return pairs.with_columns(
         word.alias(QUESTION),
         bias=1,
         same_start=word.str.head(1) == means.str.head(1),
         is_clipped=means.str.starts_with(word),
         only_repeats=word.replace_strict(plain) == means.replace_strict(plain),
-        same_stem=word.replace_strict(stems) == means.replace_strict(stems),
+        same_stem=same_stem,
         is_known=is_known,
         initials_letters=pl.col("is_initials") * (word.str.len_chars().clip(upper_bound=4) - 2.0),
         long_repeat=word.str.len_chars() - word.replace_strict(plain).str.len_chars() > 1,
@@ -236,17 +254,6 @@ def in_context(text: GlossaryText, reader: ContextReader, pairs: pl.DataFrame, u
     return pairs.join(fits, ["word", "means"])
 
 
-def _prior_shift(pairs: pl.DataFrame) -> float:
-    """Edited text has far fewer variants than tweets. EM estimates by how much the odds fall (Saerens et al. 2002)."""
-    odds = pairs.group_by("word").agg(odds=logit(WEIGHTS).exp().sum())["odds"].sort().to_numpy()
-    shift = 0.0
-    for _ in range(50):
-        shifted = odds * np.exp(shift)
-        share = ((shifted / (1 + shifted)).sum() + 10 * USUAL_SHARE) / (len(odds) + 10)
-        shift = float(np.clip(special.logit(share) - special.logit(USUAL_SHARE), -LARGEST_SHIFT, 0))
-    return shift
-
-
 def variants(text: GlossaryText, models: Models, listed: Collection[str] | None = None) -> pl.DataFrame:
     """A row for each `word` that may be a variant, in lower case: what it most likely `means`, and the `confidence`."""
     schema = {"word": pl.String, "means": pl.String, "confidence": pl.Float64}
@@ -256,5 +263,5 @@ def variants(text: GlossaryText, models: Models, listed: Collection[str] | None 
     if not len(pairs):
         return pl.DataFrame(schema=schema)
     pairs = in_context(text, models.reader, pairs, uses)
-    best = best_of_each(pairs.with_columns(confidence=chance(logit(WEIGHTS) + _prior_shift(pairs))))
+    best = best_of_each(pairs.with_columns(confidence=chance(logit(WEIGHTS) + prior_shift(pairs, WEIGHTS, USUAL_SHARE))))
     return best.select(*schema)

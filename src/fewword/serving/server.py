@@ -1,4 +1,4 @@
-"""The HTTP server of a model or an index: its routes and its socket."""
+"""The HTTP server of a model, an index or a glossary: its routes and its socket."""
 
 import socket
 import threading
@@ -19,6 +19,8 @@ from fewword.serving.guard import run
 from fewword.serving.label_studio import Backend
 from fewword.serving.live_model import LiveModel
 from fewword.serving.requests import PARSERS, Parsed, json_reply, read_body, refusal
+from fewword.storage.digests import MANIFEST
+from fewword.storage.model_folder import kind_of
 
 
 async def _ping(_: Request) -> Response:
@@ -59,6 +61,13 @@ def index_app(folder: Path) -> Starlette:
     return Starlette(routes=[*_mlflow_routes(live.answer), Route("/health", _ping), *live.routes()])
 
 
+def glossary_app(folder: Path) -> Starlette:
+    from fewword.serving.glossary import LiveGlossary
+
+    live = LiveGlossary(folder)
+    return Starlette(routes=[*_mlflow_routes(live.answer), Route("/health", _ping), *live.routes()])
+
+
 def model_app(live: LiveModel) -> Starlette:
     if live.can_move:
         threading.Thread(target=live.follow, daemon=True).start()
@@ -73,12 +82,20 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _app_of(model: str) -> tuple[Starlette, str]:
+    """Also the route that its users ask first."""
+    folder = Path(model)
+    if standing_index(folder):
+        return index_app(folder), "search"
+    if (folder / MANIFEST).is_file() and kind_of(folder) == "glossary":
+        return glossary_app(folder), ""
+    return model_app(LiveModel(model)), "invocations"
+
+
 def serve(model: str, host: str, port: int, proxies: Sequence[str] = ()) -> None:
-    """Answer requests to a model or an index until the process is stopped."""
+    """Answer requests to a model, an index or a glossary until the process is stopped."""
     with listen(host, port) as listener:
-        is_index = standing_index(Path(model)) is not None
-        app = index_app(Path(model)) if is_index else model_app(LiveModel(model))
+        app, route = _app_of(model)
         address = f"[{host}]" if ":" in host else host
-        route = "search" if is_index else "invocations"
         print(f"Serving {model} at http://{address}:{listener.getsockname()[1]}/{route}", flush=True)
         run(app, listener, proxies)

@@ -13,7 +13,7 @@ from fewword.errors import InputError
 from fewword.storage.digests import DIGESTS, MANIFEST, RESTORE
 
 Manifest = dict[str, Any]
-FORMATS = {"words": 2, "tagger": 3, "sentences": 3, "tokens": 1, "index": 3}  # These are written today.
+FORMATS = {"words": 2, "tagger": 3, "sentences": 3, "tokens": 1, "index": 3, "glossary": 1}  # These are written today.
 WHOLE_TEXT_TAGGER = {"by_sentence": False, "negatable": False}
 # What a model folder of the first format may hold. It does not list its files.
 FIRST_FILES = {MANIFEST, "weights.safetensors", "words.json", "vectors.npy", "vocabulary.json", "own-words.json"}

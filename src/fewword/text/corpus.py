@@ -24,13 +24,18 @@ def corpus_paths(corpus: Corpus) -> list[Path]:
     return paths
 
 
-def _batches(paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None]) -> Batches:
+def text_files(paths: Sequence[Path], without: Iterable[Path | None]) -> Sequence[Path]:
+    """What to read of a corpus. `without` is the command's other inputs, which may lie among its files."""
     other_inputs = {path.resolve() for path in without if path}
     files = list_files(paths)
-    text_files = [file for file in files if file.resolve() not in other_inputs]
-    if not text_files:
+    others = [file for file in files if file.resolve() not in other_inputs]
+    if not others:
         raise InputError(f"{', '.join(map(str, paths))}: empty; there is no text to read.")
-    return read_sentences(text_files if len(text_files) < len(files) else paths, settings, Tally())
+    return others if len(others) < len(files) else paths
+
+
+def _batches(paths: Sequence[Path], settings: IngestSettings, without: Iterable[Path | None]) -> Batches:
+    return read_sentences(text_files(paths, without), settings, Tally())
 
 
 def sentences_in(
