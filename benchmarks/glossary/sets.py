@@ -12,6 +12,7 @@ from fewword.formats.jsonl import read_records
 from fewword.formats.tables import read_table
 
 FIELDS = {"corruption": "corp", "dressage": "equi", "wind energy": "wind"}
+ABBREVIATIONS = {"ab3p": "en", "sdu-scientific": "en", "sdu-french": "fr"}  # with their languages
 Pair = tuple[str, str]  # a short form and its long form
 
 

@@ -20,9 +20,9 @@ Fitted = dict[str, dict[str, float]]
 
 
 def for_definitions(data: Path) -> Fitted:
-    """SDU marks only one pair in a passage, so only that short form is learnt from there."""
+    """SDU marks one pair in a passage, loosely. It shows where a long form starts, but not whether there is one."""
     tables = []
-    for name, language in (("ab3p", "en"), ("sdu-scientific", "en"), ("sdu-french", "fr")):
+    for name, language in sets.ABBREVIATIONS.items():
         marked = sets.abbreviations(data, name)
         text = GlossaryText.of_texts(marked.texts, language)
         found = definitions.candidates(text)
@@ -32,7 +32,7 @@ def for_definitions(data: Path) -> Fitted:
         is_right = [answer == plain(means) for answer, means in zip(answers, found["means"], strict=True)]
         is_dev = pl.Series([marked.halves[number] == "dev" for number in numbers])
         found = found.with_columns(question=pl.col("question") + name, is_right=pl.Series(is_right))
-        tables.append(found.filter(is_dev, pl.Series(answers, dtype=pl.String).is_not_null() | (name == "ab3p")))
+        tables.append(found.filter(is_dev, pl.col("is_right").any().over(QUESTION) | (name == "ab3p")))
     return {"definitions": fitted(pl.concat(tables), definitions.WEIGHTS)}
 
 

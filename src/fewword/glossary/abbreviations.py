@@ -1,7 +1,5 @@
 """The abbreviations that a text uses but never defines. Each is matched with the phrases that the text has."""
 
-from collections.abc import Collection
-
 import numpy as np
 import polars as pl
 from scipy import sparse
@@ -9,12 +7,13 @@ from scipy import sparse
 from fewword.glossary.choice import QUESTION, best_of_each, chance, logit, prior_shift
 from fewword.glossary.corpus import PLURAL_ACRONYM, GlossaryText
 from fewword.glossary.letters import LONGEST_FORM, folded, letter_fit, letters_of, phrases_with_initials
-from fewword.text.arrays import ranges, splitmix64
+from fewword.text.arrays import ranges
 from fewword.text.frequencies import zipf_of
 from fewword.text.languages import stop_words
 
 ACRONYM = r"^[\p{L}\p{N}&.-]*(\p{Lu}.*\p{Lu}|\p{Lu}.*\d|[\p{Ll}\d].*\p{Lu})[\p{L}\p{N}+.-]*$"
 CLIPPED = r"^\p{Lu}\p{Ll}{1,3}$"  # such as `Hb` and `Epo`
+NUMBERED = r"\.\d"  # such as `Vol.39` and `B.1`
 COMPOUND_END = r"-\p{Ll}{3,}$"  # The long form may end before this, as in `interleukin-2-activated`.
 LONGEST_SHORT = 12  # in characters
 MOST_LETTERS = 5  # Further letters are no further evidence, since many longer phrases hold them by chance.
@@ -26,32 +25,33 @@ USUAL_SHARE = 0.5  # of all questions, how many seemed to have an answer where t
 
 # `python -m benchmarks.glossary weights` fits them.
 WEIGHTS = {
-    "bias": -4.1,
+    "bias": -3.9,
     "fit": 1.3,  # of the letters
-    "fit_short": -1.2,  # the same, for each letter
-    "letters": -1.9,
-    "in_paragraph": 3.2,  # The phrase is in the paragraph that is asked about.
+    "fit_short": -1.1,  # the same, for each letter
+    "letters": -1.7,
+    "in_paragraph": 3.3,  # The phrase is in the paragraph that is asked about.
+    "is_topic": -1.0,  # That paragraph repeats the short form.
     "comes_before": 1.8,
     "distance": -0.3,
     "is_next_to": 0.1,
     "used_after": -1.2,  # Once they have a short form, writers stop using the long one.
-    "likeness": 1.7,  # of the two paragraphs, if they differ
+    "likeness": 1.6,  # of the two paragraphs, if they differ
     "far_only": -3.1,
     "repeats": 0.7,
-    "shared_paragraphs": 2.2,  # These three count the paragraphs with both, with the phrase, and with the short form.
+    "shared_paragraphs": 2.4,  # These three count the paragraphs with both, with the phrase, and with the short form.
     "own_paragraphs": -0.6,
-    "short_paragraphs": -0.6,
+    "short_paragraphs": -0.7,
     "free_before": 1.4,  # how often the phrase is not the end of a longer one
-    "free_after": 0.7,
-    "rarity": 0.7,  # of its words
+    "free_after": 0.8,
+    "rarity": 0.8,  # of its words
     "stop_words": -0.9,
     "one_word": -0.2,
-    "is_title": -0.3,
+    "is_title": -0.2,
     "holds_acronym": -1.2,
     "ends_in_compound": -0.6,
     "is_trimmed": 0.4,
-    "is_ordinary": -1.1,  # The short form is a common word.
-    "is_clipped": -0.6,
+    "is_ordinary": -0.9,  # The short form is a common word.
+    "is_clipped": -0.4,
 }
 
 
@@ -70,7 +70,7 @@ def short_forms(text: GlossaryText) -> pl.DataFrame:
     is_heading = short.str.contains(r"^\p{Lu}{5,}$") & (pl.col("zipf") > 3.5)
     is_heading |= short.str.contains(r"^\p{Lu}{4,}$") & (in_lower_case >= pl.col("count").sum().over("short"))
     is_shaped = short.str.contains(ACRONYM) & ~is_heading | pl.col("is_clipped") & (pl.col("zipf") < 4.5)
-    parts = parts.filter(is_shaped, short.str.len_chars() <= LONGEST_SHORT)
+    parts = parts.filter(is_shaped, short.str.len_chars() <= LONGEST_SHORT, ~short.str.contains(NUMBERED))
     positions = np.flatnonzero(np.isin(text.ids, parts["id"].to_numpy()) & ~text.is_shouted)
     uses = pl.DataFrame({"position": positions, "paragraph": text.paragraph[positions], "id": text.ids[positions]})
     return uses.join(parts.cast({"id": pl.Int32}), "id").drop("id", "word", "count").sort("position", "short")
@@ -99,7 +99,9 @@ def _near(text: GlossaryText, questions: pl.DataFrame, initials: np.ndarray) -> 
     positions = ranges(starts, sizes)
     rows = np.repeat(np.arange(len(questions)), sizes)
     documents = text.sentences["document"].to_numpy()
-    may_start = text.is_content[positions] & (initials[text.ids[positions]] == _first_letters(questions["letters"])[rows])
+    may_start = text.is_content[positions] & (
+        initials[text.ids[positions]] == _first_letters(questions["letters"])[rows]
+    )
     may_start &= documents[text.sentence[positions]] == documents[text.sentence[first_use]][rows]
     positions, rows = positions[may_start], rows[may_start]
     longest = np.minimum(text.words_ahead[positions], questions["letters"].str.len_chars().to_numpy()[rows] + 3)
@@ -164,7 +166,9 @@ def _phrase_figures(text: GlossaryText, phrases: pl.DataFrame, uses: pl.DataFram
             free_after=(pl.sum("after") + 0.25) / (pl.len() + 0.5),
         )
         pairs = own.select("short", "key").unique()
-        together = pairs.join(uses.select("short", "paragraph").unique(), "short").join(found, ["key", "paragraph"], "semi")
+        together = pairs.join(uses.select("short", "paragraph").unique(), "short").join(
+            found, ["key", "paragraph"], "semi"
+        )
         pairs = pairs.join(together.group_by("short", "key").len("together"), ["short", "key"], "left")
         figures.append(pairs.join(totals, "key").with_columns(pl.col("together").fill_null(0)))
     return pl.concat(figures)
@@ -196,7 +200,7 @@ def candidates(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
     phrases = found.sort("position").group_by(QUESTION, "key", "is_trimmed", maintain_order=True)
     phrases = phrases.agg(
         pl.first("short", "means", "sentence", "position", "length", "letters", "paragraphs", "is_clipped", "zipf"),
-        pl.first("first_use"),
+        pl.first("first_use", "uses"),
         pl.max("fit", "in_paragraph", "likeness", "rarity", "stop_words"),
         comes_before=(gap >= 0).any(),
         distance=(gap.abs().min() + 3.0).log().fill_null(0),
@@ -207,6 +211,7 @@ def candidates(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
     letters = pl.col("letters").str.len_chars().cast(pl.Int64)
     return phrases.with_columns(
         bias=1,
+        is_topic=pl.col("uses") > 1,
         repeats=pl.col("count").clip(upper_bound=8).log(),
         far_only=~pl.col("in_paragraph") & (pl.col("count") == 1),
         shared_paragraphs=pl.col("together").clip(1).log(),
@@ -229,6 +234,8 @@ def undefined(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
     found = candidates(text, uses) if len(uses) else uses
     if not len(found):
         return pl.DataFrame(schema=schema)
-    best = best_of_each(found.with_columns(confidence=chance(logit(WEIGHTS) + prior_shift(found, WEIGHTS, USUAL_SHARE))))
+    best = best_of_each(
+        found.with_columns(confidence=chance(logit(WEIGHTS) + prior_shift(found, WEIGHTS, USUAL_SHARE)))
+    )
     best = best.with_columns(sentence=text.sentence[best["first_use"].to_numpy()])
     return best.select(pl.col(name).cast(kind) for name, kind in schema.items())

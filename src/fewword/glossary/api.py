@@ -52,12 +52,22 @@ def holds_glossary(folder: Path) -> bool:
 
 
 def read_rows(folder: Path, manifest: Manifest) -> GlossaryRows:
-    return GlossaryRows(pl.read_parquet(folder / TABLE, glob=False), pl.read_parquet(folder / EXAMPLES, glob=False)["examples"], manifest["language"])
+    return GlossaryRows(
+        pl.read_parquet(folder / TABLE, glob=False),
+        pl.read_parquet(folder / EXAMPLES, glob=False)["examples"],
+        manifest["language"],
+    )
 
 
 def _keep_peoples_files(standing: Path, draft: Path) -> None:
     """Theirs stay as they are. An edited sheet may hold more than decisions, so it is kept under a new name."""
-    shutil.copytree(standing, draft, symlinks=True, dirs_exist_ok=True, ignore=lambda folder, _: OWN_FILES if Path(folder) == standing else ())
+    shutil.copytree(
+        standing,
+        draft,
+        symlinks=True,
+        dirs_exist_ok=True,
+        ignore=lambda folder, _: OWN_FILES if Path(folder) == standing else (),
+    )
     sheet = standing / SHEET
     try:
         is_edited = sheet.is_file() and sheet.read_bytes() != Glossary.open(standing).predictor.sheet
@@ -101,7 +111,7 @@ class Glossary(Model[GlossaryRows]):
         language = self.predictor.language
         card = (
             f"# A fewword glossary\n\n{len(self.table):,} rows, from text in {language_name(language)}. Read `{PAGE}`.\n"
-            f"To correct it, write yes, no or the right meaning under `decision` in `{SHEET}`, and make it again.\n"
+            f"To correct it, write yes, no or a meaning under `decision` in `{SHEET}`, and make it again.\n"
         )
         write_manifest(folder, self.kind, {"language": language}, card)
         (folder / SHEET).write_bytes(self.predictor.sheet)
@@ -147,7 +157,9 @@ class Glossary(Model[GlossaryRows]):
     def _finder(self) -> TermFinder:
         is_doubtful = (pl.col("kind") == "variant") & ~is_accepted & (pl.col("confidence") < LIKELY)
         forms = self._forms.filter(~is_doubtful.fill_null(False))
-        return TermFinder(forms.with_columns(is_cased=pl.col("kind").is_in(["abbreviation", "name"])), self.predictor.language)
+        return TermFinder(
+            forms.with_columns(is_cased=pl.col("kind").is_in(["abbreviation", "name"])), self.predictor.language
+        )
 
     def mark(self, text: str) -> list[dict[str, Any]]:
         """Each mention of a term: its `start`, `end` and `text`, its `term` and `kind`, and what it `means`.
@@ -160,12 +172,16 @@ class Glossary(Model[GlossaryRows]):
         """`mark` for many texts at once, in their order."""
         series = as_series(texts)
         mentions = self._finder.find(series).rename({"text": "number"}).with_row_index("mention")
-        mentions = mentions.with_columns(self.table.select("term", "kind")[mentions["entry"]], whole=series.gather(mentions["number"]))
+        mentions = mentions.with_columns(
+            self.table.select("term", "kind")[mentions["entry"]], whole=series.gather(mentions["number"])
+        )
         likely = self.table.filter(pl.col("confidence") >= LIKELY).select("term", "means", "confidence")
         meanings = mentions.join(likely, "term", "left", maintain_order="left_right")
         is_spelt_out = pl.col("whole").str.to_lowercase().str.contains(pl.col("means").str.to_lowercase(), literal=True)
         is_spelt_out = pl.when(pl.len().over("mention") > 1).then(is_spelt_out)
-        meanings = meanings.sort("mention", is_spelt_out.fill_null(False), descending=[False, True], maintain_order=True)
+        meanings = meanings.sort(
+            "mention", is_spelt_out.fill_null(False), descending=[False, True], maintain_order=True
+        )
         marks = meanings.group_by("mention", maintain_order=True).agg(
             pl.first("number", "start", "end"),
             pl.first("whole").str.slice(pl.first("start"), pl.first("end") - pl.first("start")).alias("text"),

@@ -32,7 +32,9 @@ def _listed(words: Sequence[str] | Path, encoding: str | None) -> pl.Series:
     if len(listed) > MOST_LISTED:
         raise InputError(f"{where}: {len(listed):,} words; the limit is {MOST_LISTED:,}. Give them in parts.")
     for long in listed.filter(listed.str.len_chars() > LONGEST_LISTED):
-        raise InputError(f"{where}: {long[:40]!r}… has over {LONGEST_LISTED} characters. Give a word or a phrase a line.")
+        raise InputError(
+            f"{where}: {long[:40]!r}… has over {LONGEST_LISTED} characters. Give a word or a phrase a line."
+        )
     return normalise(listed).str.replace_all(r"\s+", " ").str.strip_chars()
 
 

@@ -239,7 +239,9 @@ class GlossaryText:
             fits = room[positions] >= length
             positions = positions[fits]
             keys = splitmix64(keys[fits] + self._lemma_hashes[self.ids[positions + length - 1]])
-            uses = pl.DataFrame({"key": keys, "position": positions}).filter(pl.col("key").is_in(phrases["key"].implode()))
+            uses = pl.DataFrame({"key": keys, "position": positions}).filter(
+                pl.col("key").is_in(phrases["key"].implode())
+            )
             found.append(uses.with_columns(length=pl.lit(length, pl.Int32)))
         return pl.concat(found)
 

@@ -56,7 +56,9 @@ def updated(earlier: pl.DataFrame, sheet: pl.DataFrame) -> pl.DataFrame:
     shown = sheet.select("term", key=_meaning, is_decided=pl.col("decision").is_not_null())
     is_new_meaning = _is_typed & (pl.col("decision") != pl.col("means")).fill_null(True)
     retyped = sheet.filter(is_new_meaning)["term"].implode()
-    earlier = earlier.with_columns(key=_meaning).join(shown.filter("is_decided"), ["term", "key"], "anti", maintain_order="left")
+    earlier = earlier.with_columns(key=_meaning).join(
+        shown.filter("is_decided"), ["term", "key"], "anti", maintain_order="left"
+    )
     is_listed = pl.struct("term", "key").is_in(shown.select(pl.struct("term", "key")).to_series().implode())
     earlier = earlier.filter(~(_is_typed & pl.col("term").is_in(retyped)) | is_listed).drop("key")
     sheet = sheet.with_columns(means=pl.when(_is_typed).then("decision").otherwise("means"))
@@ -98,13 +100,19 @@ def _rows_of_group(found: list[dict], sheet: list[dict]) -> list[dict]:
 
 def with_decisions(table: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
     """Every decided term must have a row already. Rejected rows go last."""
-    table = table.with_columns(decision=pl.lit(None, pl.String), key=_meaning, place=pl.int_range(pl.len()).min().over("group"))
+    table = table.with_columns(
+        decision=pl.lit(None, pl.String), key=_meaning, place=pl.int_range(pl.len()).min().over("group")
+    )
     decisions = _with_groups(table, decisions)
     likeliest = table.group_by("group").agg(likeliest=pl.first("means"))
     decisions = decisions.join(likeliest, "group", "left", maintain_order="left")
     is_bare = pl.col("means").is_null() & pl.col("kind").is_null()  # The sheet has only terms and decisions.
-    decisions = decisions.with_columns(means=pl.when(is_bare).then("likeliest").otherwise("means")).with_columns(key=_meaning)
-    found = table.join(decisions, "group", "semi", maintain_order="left").rows_by_key("group", named=True, include_key=True)
+    decisions = decisions.with_columns(means=pl.when(is_bare).then("likeliest").otherwise("means")).with_columns(
+        key=_meaning
+    )
+    found = table.join(decisions, "group", "semi", maintain_order="left").rows_by_key(
+        "group", named=True, include_key=True
+    )
     sheets = decisions.rows_by_key("group", named=True)
     rows = [row for group in found for row in _rows_of_group(found[group], sheets[group])]
     decided = pl.DataFrame(rows, table.schema).with_columns(pl.col("forms").list.set_difference(pl.concat_list("term")))

@@ -13,6 +13,7 @@ from fewword.text.languages import stop_words
 
 LONGEST_FORM = 12  # in words
 USUAL_LETTERS = 6  # A longer short form is more often a word, so its fit counts for less.
+COMPOUND_START = 0.5  # the loss of fit for ignoring it
 REACH = 160  # in characters, on each side of a short form
 
 _EDGE = r"[\p{L}\p{N}]"
@@ -29,38 +30,39 @@ LONG_FIRST = {
     "aside": rf"[(\[]{_ANY_WORDS}{_QUOTE}({_ACRONYM}){_QUOTE}[)\];,]|,? {_CALLED} {_QUOTE}({_ACRONYM})\b",
     "apposition": rf"(?:, | [–—-] | ?= ?)({_ACRONYM})(?:[,.;)]| [–—-]|$)",
 }
-# The long form comes after the match.
+# The long form comes after the match. A line of a table of abbreviations counts as a list.
 SHORT_FIRST = {
     "reversed": rf"\b({_SHORT}){_QUOTE}[(\[（]",
     "stated": rf"\b({_ACRONYM}){_QUOTE}(?:, (?:or|i\.e\.,?)|,? (?:which )?{_SAYS}) ",
-    "list": rf"\b({_ACRONYM})(?: ?[:=–—] ?| - |, )|^({_ACRONYM})\s",
+    "list": rf"\b({_ACRONYM}) ?[:=] ?|(?:^|[;,:.(•*-] ?)({_ACRONYM})(?: ?[–—] ?| - |, )",
+    "line": rf"^({_ACRONYM})\s",
 }
 
 # `python -m benchmarks.glossary weights` fits them. The ways of defining come first.
 WEIGHTS = {
-    "bracket": -0.8,
-    "reversed": -1.4,
-    "aside": -1.6,
-    "apposition": -0.5,
+    "bracket": -0.3,
+    "reversed": -0.6,
+    "aside": -2.2,
+    "apposition": -0.9,
     "stated": 0.0,
-    "list": -2.0,
-    "fit": 0.4,  # of the letters
-    "other_order": 1.3,  # The initials are those of another language, as `NATO` is of the French name.
-    "first_letter": 2.5,
-    "is_whole": 0.1,  # The phrase starts after a stop word or punctuation.
-    "is_title": 0.1,
-    "cuts_word": -2.8,
-    "cuts_name": -0.7,
-    "opens_with_stop": -1.3,
+    "list": -2.4,
+    "fit": 0.6,  # of the letters
+    "other_order": 1.1,  # The initials are those of another language, as `NATO` is of the French name.
+    "first_letter": 2.1,
+    "is_whole": 0.0,  # The phrase starts after a stop word or punctuation.
+    "is_title": 0.8,
+    "cuts_word": -3.2,
+    "cuts_name": -0.9,
+    "opens_with_stop": -2.1,
     "extra_words": -0.4,
-    "one_word": 1.1,
-    "has_comma": -1.8,
-    "has_acronym": -0.3,
-    "shortness": 1.5,  # It is negative if the phrase is hardly longer than the short form.
-    "capitals": -0.7,  # The last four are of the short form.
-    "is_ordinary": -2.2,
-    "one_letter": -1.3,
-    "has_space": -1.9,
+    "one_word": 0.8,
+    "has_comma": -2.5,
+    "has_acronym": -1.6,
+    "shortness": 1.9,  # It is negative if the phrase is hardly longer than the short form.
+    "capitals": 0.1,  # The last four are of the short form.
+    "is_ordinary": -2.6,
+    "one_letter": -1.6,
+    "has_space": -2.1,
 }
 # A document defines a short form once or twice. A bracket that it often repeats is a label, as in `Regulation (EU)`.
 REPEATED = -3.0
@@ -81,7 +83,9 @@ def _matches(sentences: pl.DataFrame, pattern: str) -> pl.DataFrame:
     reach = start.clip(upper_bound=REACH)
     before = pl.col("text").str.slice(start - reach, reach)
     pieces = pieces.with_columns(before=before, after=pl.col("text").str.slice(end, REACH))
-    return pieces.filter("is_match", pl.col("short").str.contains(r"\p{L}")).select("sentence", "short", "before", "after")
+    return pieces.filter("is_match", pl.col("short").str.contains(r"\p{L}")).select(
+        "sentence", "short", "before", "after"
+    )
 
 
 def _endings(matches: pl.DataFrame) -> pl.DataFrame:
@@ -99,12 +103,12 @@ def _endings(matches: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _beginnings(matches: pl.DataFrame, is_bracket: bool) -> pl.DataFrame:
-    """Each run of words that starts just after a match. In brackets it must reach the next punctuation."""
+def _beginnings(matches: pl.DataFrame, whole_clause: bool) -> pl.DataFrame:
+    """Each run of words that starts just after a match. With `whole_clause`, only the longest."""
     clause = pl.col("after").str.extract(r"""^[\s"'“‘«]*([^;:!?,()\[\]（）"”»]*)""").str.replace(r"[\s.]+$", "")
     runs = matches.with_columns(pieces=clause.str.split(" "))
     count = pl.col("pieces").list.len()
-    sizes = pl.int_ranges(count if is_bracket else 1, count.clip(upper_bound=LONGEST_FORM) + 1)
+    sizes = pl.int_ranges(count if whole_clause else 1, count.clip(upper_bound=LONGEST_FORM) + 1)
     runs = runs.with_columns(size=sizes).explode("size").drop_nulls("size")
     return runs.with_columns(
         means=pl.col("pieces").list.head(pl.col("size")).list.join(" ").str.strip_chars_end("."),
@@ -120,7 +124,7 @@ def _runs(text: GlossaryText) -> Iterator[pl.DataFrame]:
         matches = _matches(sentences, pattern).with_row_index("match")
         if way == "reversed":
             matches = matches.filter(pl.col("short").str.contains(r".\p{Lu}"))
-        runs = _endings(matches) if way in LONG_FIRST else _beginnings(matches, way == "reversed")
+        runs = _endings(matches) if way in LONG_FIRST else _beginnings(matches, way in ("reversed", "line"))
         words = pl.col("means").str.count_matches(" ") + 1
         runs = runs.filter(words <= 2 * pl.col("short").str.len_chars() + 3, words <= LONGEST_FORM)
         columns = ("sentence", "short", "means", "next_to", "is_joined")
@@ -151,13 +155,14 @@ def candidates(text: GlossaryText) -> pl.DataFrame:
     outside = pl.col("next_to").str.strip_chars()
     is_whole = outside.str.to_lowercase().is_in(stops.implode()) | outside.str.contains(r"\W$")
     is_title = means.str.contains(r"^\p{Lu}") & outside.str.contains(r"^\p{Ll}|\W$").fill_null(True)
+    is_in_name = pl.col("next_to").str.contains(r"(?: |')\p{Lu}\p{Ll}+$")  # A sentence's first word has no space.
     is_common = pl.Series(zipf_of(folded(runs["short"]), text.language) > 3.5)
     fits = letter_fit(runs["short"], runs["means"], stops.to_list())
     overlaps = shared_initials(runs["short"], runs["means"], stops.to_list())
     # Initials in another order are weaker evidence, and all the weaker for each that is not shared.
     unordered = sizes.to_numpy() * (5 * overlaps - 4) - 1.0
     runs = runs.with_columns(
-        *((pl.col("way") == way).alias(way) for way in LONG_FIRST | SHORT_FIRST),
+        *((pl.col("way").replace("line", "list") == way).alias(way) for way in LONG_FIRST | SHORT_FIRST),
         fit=np.maximum(fits, unordered) * (USUAL_LETTERS / sizes.to_numpy()).clip(max=1),
         other_order=unordered > fits,
         has_initials=overlaps == 1,
@@ -165,7 +170,7 @@ def candidates(text: GlossaryText) -> pl.DataFrame:
         is_whole=is_whole.fill_null(True) & ~pl.col("is_joined"),
         is_title=is_title,
         cuts_word="is_joined",
-        cuts_name=outside.str.contains(r"^(?:\p{L}')?\p{Lu}\p{Ll}+$").fill_null(False) & ~is_whole.fill_null(True),
+        cuts_name=(is_in_name & ~is_whole).fill_null(False),
         opens_with_stop=means.str.to_lowercase().str.extract(r"^(\S+)").is_in(stops.implode()),
         extra_words=(means.str.count_matches(" ") + 1.0 - sizes).clip(0),
         has_acronym=means.str.contains(r"\p{Lu}{2}") & means.str.contains(r"\p{Ll}{4}").not_(),
@@ -177,6 +182,10 @@ def candidates(text: GlossaryText) -> pl.DataFrame:
         has_comma=means.str.contains(r", |[(\[]"),
         shortness=(means.str.len_chars() / sizes).log().clip(upper_bound=1.5) - 1.5,
     )
+    # A short form may ignore the start of a compound: `DAP` fits `2,6-diaminopurine` as it fits `diaminopurine`.
+    same_words = (QUESTION, means.str.count_matches("[ /]"))
+    fit = pl.max_horizontal("fit", pl.col("fit").max().over(same_words) - COMPOUND_START)
+    runs = runs.with_columns(pl.col("first_letter").any().over(same_words), fit=fit)
     return runs.filter(pl.col("fit") > -6)
 
 
@@ -185,6 +194,7 @@ def defined(text: GlossaryText) -> pl.DataFrame:
     found = candidates(text)
     found = found.with_columns(document=text.sentences["document"].gather(found["sentence"]))
     brackets = (pl.col("sentence").filter(pl.col("bracket")).n_unique().over("document", "short") / 2).log().clip(0)
-    best = best_of_each(found.with_columns(confidence=chance(logit(WEIGHTS) + REPEATED * brackets * ~pl.col("has_initials"))))
-    best = best.filter(pl.col("confidence") >= 0.5)
+    label = REPEATED * brackets * ~pl.col("has_initials")
+    found = found.with_columns(confidence=chance(logit(WEIGHTS) + label))
+    best = best_of_each(found.filter(pl.col("confidence").sum().over(QUESTION) >= 0.5))
     return best.select("short", "means", "confidence", "sentence").sort("sentence", "short", "means")

@@ -52,7 +52,11 @@ def _uses_of(text: GlossaryText, phrases: pl.DataFrame) -> pl.DataFrame:
 def _uses_as_written(text: GlossaryText, phrases: pl.Series, any_case: bool) -> pl.DataFrame:
     """Each phrase is a group, without its inflections."""
     uses = _uses_of(text, text.keys_of(phrases).with_columns(group=phrases))
-    forms = Rules(language=text.language).lower_all(uses["form"]) if any_case else uses["form"].to_frame().select(singular(pl.col("form"))).to_series()
+    forms = (
+        Rules(language=text.language).lower_all(uses["form"])
+        if any_case
+        else uses["form"].to_frame().select(singular(pl.col("form"))).to_series()
+    )
     return uses.filter(forms == uses["group"])
 
 
@@ -85,7 +89,9 @@ def _abbreviations(text: GlossaryText, ranked: pl.DataFrame, listed: set[str] | 
     written = text.written(shaped["position"].to_numpy(), 1)
     shaped = shaped.with_columns(group="short", length=pl.lit(1, pl.Int32), written=written)
     is_alone = singular(pl.col("written")) == pl.col("short")  # and not inside a compound
-    shaped = shaped.with_columns(pl.col("position").cast(pl.Int32), form=pl.when(is_alone).then("written").otherwise("short"))
+    shaped = shaped.with_columns(
+        pl.col("position").cast(pl.Int32), form=pl.when(is_alone).then("written").otherwise("short")
+    )
     uses = pl.concat([shaped.select(USES), _uses_as_written(text, senses["base"].unique(), any_case=False)])
     uses = uses.unique(["group", "position"], maintain_order=True).with_columns(group="short " + pl.col("group"))
     table = senses.with_columns(group="short " + pl.col("base"), term="short", kind=pl.lit("abbreviation"))
@@ -182,7 +188,11 @@ def asked_for(text: GlossaryText, entries: Entries, words: pl.Series) -> Entries
 
 def find_entries(text: GlossaryText, models: Models, words: pl.Series | None = None) -> Entries:
     """With `words`, just their entries."""
-    listed = None if words is None else set(Rules(language=text.language).lower_all(words)) | set(words.str.to_lowercase().str.strip_suffix("s"))
+    listed = (
+        None
+        if words is None
+        else set(Rules(language=text.language).lower_all(words)) | set(words.str.to_lowercase().str.strip_suffix("s"))
+    )
     ranked = ranked_terms(text, models)
     if words is None:
         best = ranked.filter(pl.col("count") > 1, pl.col("keyness") >= LEAST_KEYNESS).head(MOST_TERMS)

@@ -14,7 +14,10 @@ USES_WEIGHED = 200  # for each entry
 EXAMPLES = 3
 BEST_LENGTH = 22  # in tokens
 REACH = 200  # A long sentence is shown for this many characters on each side of the term.
-EXPLAINS = r"^\W{0,2}(?:is|are|was|ist|sind|est|sont|es|son|è) (?:an?|the|when|eine?|une?|una|l[ae]|der|die|das|el)\b|^ (?:means|refers to|is defined)"
+EXPLAINS = (
+    r"^\W{0,2}(?:is|are|was|ist|sind|est|sont|es|son|è) (?:an?|the|when|eine?|une?|una|l[ae]|der|die|das|el)\b"
+    r"|^ (?:means|refers to|is defined)"
+)
 INTRODUCES = r"(?:called|known as|termed|the term|genannt|appelée?|llamad[oa]) (?:the |an? )?\W?$"
 CONTEXTS = 4_000  # The masked model reads about this many for `like`, and at least one for each entry.
 MOST_CONTEXTS = 6  # for one entry
@@ -44,7 +47,9 @@ def _best_places(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
     before = written.str.slice((starts - 30).clip(0), starts.clip(upper_bound=30))
     after = written.str.slice(pl.Series(text.end[positions + lengths - 1]), 30)
     words_before = positions - text.sentence_starts[sentences]
-    is_explained = (after.str.contains(EXPLAINS).to_numpy() & (words_before < 3)) | before.str.contains(INTRODUCES).to_numpy()
+    is_explained = (after.str.contains(EXPLAINS).to_numpy() & (words_before < 3)) | before.str.contains(
+        INTRODUCES
+    ).to_numpy()
     merit = (
         2.0 * is_explained
         + np.logical_and(*text.stands_free(positions, lengths))
@@ -63,13 +68,15 @@ def with_examples(text: GlossaryText, entries: Entries) -> pl.DataFrame:
     table = entries.table.with_row_index("row")
     defining = table.drop_nulls("sentence")
     written = text.sentences["text"].gather(defining["sentence"])
-    start = written.str.find(defining["term"], literal=True).fill_null(0)  # in bytes
-    start = written.cast(pl.Binary).bin.slice(0, start).cast(pl.String).str.len_chars()
+    before = written.str.split(defining["term"]).list.first()
+    start = before.str.len_chars() * (before != written)
     defining = defining.select("row", "sentence", start=start)
     # Another sentence with the short form may have its other meaning.
     others = table.filter(pl.len().over("group") == 1).select("row", "group")
     others = others.join(_best_places(text, entries.uses), "group", maintain_order="left_right").drop("group")
-    places = pl.concat([defining, others], how="vertical_relaxed").unique(["row", "sentence"], keep="first", maintain_order=True)
+    places = pl.concat([defining, others], how="vertical_relaxed").unique(
+        ["row", "sentence"], keep="first", maintain_order=True
+    )
     examples = _shown(text, places).group_by("row").agg(examples=pl.struct("example", "source").head(EXAMPLES))
     return table.join(examples, "row", "left", maintain_order="left").drop("row")
 
@@ -77,7 +84,9 @@ def with_examples(text: GlossaryText, entries: Entries) -> pl.DataFrame:
 def _own_uses(text: GlossaryText, entries: Entries) -> pl.DataFrame:
     """The uses of each `row`. A short form with two meanings has, for each, those in the document that shows it."""
     documents = text.sentences["document"]
-    rows = entries.table.select("group", shown_in=documents.gather(entries.table["sentence"]), is_alone=pl.len().over("group") == 1)
+    rows = entries.table.select(
+        "group", shown_in=documents.gather(entries.table["sentence"]), is_alone=pl.len().over("group") == 1
+    )
     uses = entries.uses.join(rows.with_row_index("row"), "group").sort("row", "position")
     in_document = documents.gather(text.sentence[uses["position"].to_numpy()]) == uses["shown_in"]
     return uses.filter(pl.col("is_alone") | in_document).select("row", "position", "length", "form")
@@ -108,7 +117,9 @@ def like_lists(text: GlossaryText, entries: Entries, models: Models, words_model
     if not len(uses):
         return pl.Series("like", [[]] * len(table), pl.List(pl.String))
     phrases = table.select(pl.when(pl.col("confidence") >= 0.5).then("means").otherwise("term")).to_series()
-    found = _from_words_model(text, words_model, uses) if words_model else _from_masked_model(text, models, uses, phrases)
+    found = (
+        _from_words_model(text, words_model, uses) if words_model else _from_masked_model(text, models, uses, phrases)
+    )
 
     def with_stems(words: pl.DataFrame, column: str) -> pl.DataFrame:
         words = words.select("row", column).explode(column).drop_nulls()
@@ -117,5 +128,9 @@ def like_lists(text: GlossaryText, entries: Entries, models: Models, words_model
 
     own = with_stems(table.with_columns(pl.col("term").str.extract_all(r"\w+")), "term")
     like = with_stems(found, "like").join(own, ["row", "stem"], "anti", maintain_order="left")
-    like = like.unique(["row", "stem"], keep="first", maintain_order=True).group_by("row").agg(pl.col("like").head(LIKE_WORDS))
+    like = (
+        like.unique(["row", "stem"], keep="first", maintain_order=True)
+        .group_by("row")
+        .agg(pl.col("like").head(LIKE_WORDS))
+    )
     return table.join(like, "row", "left", maintain_order="left")["like"].fill_null([])

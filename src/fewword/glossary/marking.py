@@ -9,7 +9,7 @@ JOINER = r"[-/‐‑–]"  # `CT-guided` holds `CT`, and `wind-turbine` is `wind
 
 class TermFinder:
     def __init__(self, forms: pl.DataFrame, language: str) -> None:
-        """`forms` has a `form`, whether it `is_cased`, and the `entry` that it belongs to. Earlier entries win a tie."""
+        """`forms` has a `form`, whether it `is_cased`, and the `entry` that it is of. Earlier entries win a tie."""
         self._rules = Rules(language=language)
         self._tokeniser = Tokeniser(self._rules)
         words = self._tokens(forms["form"]).group_by("text").agg(pl.col("word", "lower").str.join(" "), size=pl.len())
@@ -20,14 +20,29 @@ class TermFinder:
         return tokens.with_columns(lower=self._rules.lower_all(tokens["word"]))
 
     def find(self, texts: pl.Series) -> pl.DataFrame:
-        """A row for each mention: its `text`, `start`, `end` and `entry`. Of those that overlap, the first and longest."""
+        """A row for each mention: its `text`, `start`, `end` and `entry`. In an overlap, the first and longest."""
         tokens = self._tokens(texts)
-        found = [pl.DataFrame(schema={"text": pl.Int64, "start": pl.Int64, "end": pl.Int64, "entry": pl.UInt32, "is_cased": pl.Boolean})]
+        found = [
+            pl.DataFrame(
+                schema={
+                    "text": pl.Int64,
+                    "start": pl.Int64,
+                    "end": pl.Int64,
+                    "entry": pl.UInt32,
+                    "is_cased": pl.Boolean,
+                }
+            )
+        ]
         for (size,), forms in self._forms.group_by("size"):
-            joined = {name: pl.concat_str([pl.col(name).shift(-step) for step in range(size)], separator=" ") for name in ("word", "lower")}
+            joined = {
+                name: pl.concat_str([pl.col(name).shift(-step) for step in range(size)], separator=" ")
+                for name in ("word", "lower")
+            }
             runs = tokens.with_columns(**joined, end=pl.col("end").shift(1 - size))
             runs = runs.filter(pl.col("text") == pl.col("text").shift(1 - size))
-            matches = runs.join(forms, "lower", suffix="_known").filter(~pl.col("is_cased") | (pl.col("word") == pl.col("word_known")))
+            matches = runs.join(forms, "lower", suffix="_known").filter(
+                ~pl.col("is_cased") | (pl.col("word") == pl.col("word_known"))
+            )
             found.append(matches.select(found[0].columns).cast(found[0].schema))
         order = {"text": False, "start": False, "end": True, "is_cased": True, "entry": False}
         mentions = pl.concat(found).sort(*order, descending=list(order.values()))

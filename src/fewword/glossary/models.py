@@ -20,7 +20,7 @@ class Models:
     @cached_property
     def reader(self) -> ContextReader:
         """A masked language model, which says what fits a word's places."""
-        return ContextReader.load(defaults_for(self.language).reader)
+        return ContextReader.load_rough(defaults_for(self.language).reader)
 
     @cached_property
     def encoder(self) -> PretrainedEncoder:
@@ -28,4 +28,4 @@ class Models:
 
     def encode(self, phrases: Sequence[str]) -> np.ndarray:
         """A unit vector for each word or short phrase."""
-        return self.encoder.embed_words(phrases).cpu().numpy()
+        return self.encoder.encode(phrases)

@@ -11,7 +11,7 @@ from fewword.glossary.corpus import PLURAL_ACRONYM, GlossaryText
 from fewword.glossary.definitions import defined
 from fewword.glossary.letters import folded
 
-SAME_MEANING = 90  # of 100: two long forms with this likeness differ only in spelling or inflection
+SAME_MEANING = 95  # of 100: two long forms with this likeness differ only in spelling or inflection
 SECOND_MEANING = 0.5  # the confidence that a guess needs beside a likelier one
 DOUBTFUL_SHAPE = 0.3  # and the one that it needs for a short form that looks like a word
 ORDINARY_ZIPF = 4.5
@@ -44,7 +44,9 @@ def _joined(places: pl.DataFrame) -> pl.DataFrame:
     places = places.sort(*order, "means", descending=[*order.values(), False])
     senses = places.group_by("base", "numbers", "sense", maintain_order=True)
     senses = senses.agg(pl.first("short", "means", "sentence"), pl.max("confidence"), places=pl.len())
-    return senses.drop("numbers", "sense").sort("base", "places", "confidence", descending=[False, True, True], maintain_order=True)
+    return senses.drop("numbers", "sense").sort(
+        "base", "places", "confidence", descending=[False, True, True], maintain_order=True
+    )
 
 
 def abbreviation_senses(text: GlossaryText, uses: pl.DataFrame, listed: Collection[str] | None) -> pl.DataFrame:
@@ -57,7 +59,9 @@ def abbreviation_senses(text: GlossaryText, uses: pl.DataFrame, listed: Collecti
     asked = uses.filter(is_asked, ~pl.col("short").is_in(stated["base"].implode()))
     guessed = _joined(undefined(text, asked)).sort("base", "confidence", descending=[False, True], maintain_order=True)
     guessed = guessed.filter(pl.col("base").is_first_distinct() | (pl.col("confidence") >= SECOND_MEANING))
-    shapes = asked.group_by(base="short").agg(is_doubtful=(pl.col("is_clipped") | (pl.col("zipf") > ORDINARY_ZIPF)).any())
+    shapes = asked.group_by(base="short").agg(
+        is_doubtful=(pl.col("is_clipped") | (pl.col("zipf") > ORDINARY_ZIPF)).any()
+    )
     guessed = shapes.sort("base").join(guessed, "base", "left", maintain_order="left_right")
     guessed = guessed.filter(~pl.col("is_doubtful") | (pl.col("confidence") >= DOUBTFUL_SHAPE)).drop("is_doubtful")
     guessed = guessed.with_columns(pl.col("short").fill_null(pl.col("base")), is_defined=False)

@@ -109,5 +109,7 @@ def edits_of(words: pl.Series, usual: pl.Series) -> pl.Series:
     start = pl.Series(process.cpdist(ours, theirs, scorer=Prefix.similarity), dtype=pl.Int64)
     end = pl.Series(process.cpdist(ours, theirs, scorer=Postfix.similarity), dtype=pl.Int64)
     first = (start - 1).clip(0)
-    parts = [each.str.slice(first, (each.str.len_chars() - end - start).clip(0) + start - first) for each in (words, usual)]
+    parts = [
+        each.str.slice(first, (each.str.len_chars() - end - start).clip(0) + start - first) for each in (words, usual)
+    ]
     return parts[0] + ">" + parts[1]

@@ -55,10 +55,16 @@ def synonym_rules(table: pl.DataFrame, language: str) -> pl.DataFrame:
     rivals = means.str.to_lowercase().filter(is_possible).n_unique().over(term.str.to_lowercase())
     is_sure = is_accepted | (pl.col("confidence") >= pl.col("kind").replace_strict(SURE, default=2.0))
     has_letters = term.str.contains(r"[\p{L}\p{N}]") & means.str.contains(r"[\p{L}\p{N}]")
-    sure = table.with_columns(is_ambiguous=rivals > 1).filter(is_sure, has_letters, term.str.to_lowercase() != means.str.to_lowercase())
+    sure = table.with_columns(is_ambiguous=rivals > 1).filter(
+        is_sure, has_letters, term.str.to_lowercase() != means.str.to_lowercase()
+    )
     is_one_way = pl.col("is_ambiguous") | _is_ordinary_word(sure["term"], language)
     short, long = _escaped(term), _escaped(means)
-    rule = pl.when(is_one_way).then(pl.format("{} => {}, {}", long, long, short)).otherwise(pl.format("{}, {}", short, long))
+    rule = (
+        pl.when(is_one_way)
+        .then(pl.format("{} => {}, {}", long, long, short))
+        .otherwise(pl.format("{}, {}", short, long))
+    )
     words = pl.format("{} {}", term, means).str.to_lowercase().str.extract_all(r"[\p{L}\p{M}\p{N}]+(?:'\p{L}+)*")
     stop = pl.Series(_analyser_stop_words(language), dtype=pl.String).implode()
     has_stop_word = words.list.eval(pl.element().str.strip_suffix("'s").is_in(stop)).list.any()

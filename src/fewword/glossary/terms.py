@@ -1,12 +1,10 @@
 """Term extraction: ranks the words and phrases of a text by how much they belong to its field."""
 
-from collections.abc import Callable, Sequence
-
 import numpy as np
 import polars as pl
 
-from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.contexts import mean_logits
+from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.models import Models
 from fewword.pretrained.vocabulary import pieces_of
 from fewword.vectors.word_vectors import unit
@@ -26,7 +24,7 @@ WEIGHTS = {
     "cohesion": 1.5,  # log of the share of its first and last words' uses that are in it
     "nested": -1.5,  # the share of its uses that are inside one longer phrase
     "ends_clauses": 1.0,  # how often its last word comes before punctuation, as nouns do
-    "is_name": 1.0,
+    "is_name": 1.5,
     "is_phrase": 1.5,
     "further_words": -0.5,  # beyond two
     "stop_words": -2.0,

@@ -9,8 +9,8 @@ from fewword.glossary.choice import QUESTION, best_of_each, chance, logit, prior
 from fewword.glossary.contexts import sample_of, slot_fits
 from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.letters import folded, phrases_with_initials
-from fewword.glossary.spelling import SOUNDED_DIGITS, edits_of, nearest_usual, spelling_distance, without_repeats
 from fewword.glossary.models import Encode, Models
+from fewword.glossary.spelling import SOUNDED_DIGITS, edits_of, nearest_usual, spelling_distance, without_repeats
 from fewword.pretrained.substitutes import ContextReader
 from fewword.text.frequencies import general_words, zipf_of
 from fewword.text.languages import ENGLISH, stems_in
@@ -90,7 +90,9 @@ def _vocabulary(text: GlossaryText) -> tuple[pl.DataFrame, np.ndarray]:
 
 def _single_words(text: GlossaryText, asked: pl.DataFrame, vocabulary: pl.DataFrame) -> pl.DataFrame:
     own = vocabulary.filter(pl.col("count") >= 3).select("word", "zipf")
-    usual = pl.concat([general_words(text.language).head(USUAL_WORDS), own]).unique("word", keep="first", maintain_order=True)
+    usual = pl.concat([general_words(text.language).head(USUAL_WORDS), own]).unique(
+        "word", keep="first", maintain_order=True
+    )
     usual = usual.filter(pl.col("word").str.contains(USUAL))
     if not len(usual):
         usual = asked
@@ -121,14 +123,26 @@ def _phrases(text: GlossaryText, asked: pl.DataFrame, vocabulary: pl.DataFrame, 
     )
 
 
-def _neighbours(pairs: pl.DataFrame, uses: pl.DataFrame, vocabulary: pl.DataFrame, bigrams: pl.DataFrame) -> pl.DataFrame:
+def _neighbours(
+    pairs: pl.DataFrame, uses: pl.DataFrame, vocabulary: pl.DataFrame, bigrams: pl.DataFrame
+) -> pl.DataFrame:
     """How much likelier than by chance each meaning stands beside the word's neighbours elsewhere in the text."""
     counts = vocabulary["count"].to_numpy()
-    rows = pl.col("means").str.split(" ").list.eval(pl.element().replace_strict(vocabulary["word"], vocabulary["row"], default=None))
-    beside = pairs.select("word", "means", opening=rows.list.first(), closing=rows.list.last()).drop_nulls().join(uses, "word")
+    rows = (
+        pl.col("means")
+        .str.split(" ")
+        .list.eval(pl.element().replace_strict(vocabulary["word"], vocabulary["row"], default=None))
+    )
+    beside = (
+        pairs.select("word", "means", opening=rows.list.first(), closing=rows.list.last())
+        .drop_nulls()
+        .join(uses, "word")
+    )
     ratios = []
     for first, second in (("before", "opening"), ("closing", "after")):
-        seen = beside.join(bigrams, left_on=[first, second], right_on=["first", "second"], how="left", maintain_order="left")
+        seen = beside.join(
+            bigrams, left_on=[first, second], right_on=["first", "second"], how="left", maintain_order="left"
+        )
         expected = counts[beside[first]] * counts[beside[second]].astype(float) / counts.sum()
         ratios.append(np.log((seen["count"].fill_null(0).to_numpy() + 0.3) / (expected + 0.3)))
     evidence = beside.with_columns(neighbours=ratios[0] + ratios[1]).group_by("word", "means")
@@ -263,5 +277,7 @@ def variants(text: GlossaryText, models: Models, listed: Collection[str] | None 
     if not len(pairs):
         return pl.DataFrame(schema=schema)
     pairs = in_context(text, models.reader, pairs, uses)
-    best = best_of_each(pairs.with_columns(confidence=chance(logit(WEIGHTS) + prior_shift(pairs, WEIGHTS, USUAL_SHARE))))
+    best = best_of_each(
+        pairs.with_columns(confidence=chance(logit(WEIGHTS) + prior_shift(pairs, WEIGHTS, USUAL_SHARE)))
+    )
     return best.select(*schema)

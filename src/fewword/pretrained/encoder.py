@@ -19,7 +19,7 @@ from tokenizers import Encoding, Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from fewword.devices import choose_device, half_precision, has_bfloat16
+from fewword.devices import choose_device, half_precision
 from fewword.errors import InputError
 from fewword.formats.atomic_output import read_json
 from fewword.pretrained.load import (
@@ -30,7 +30,15 @@ from fewword.pretrained.load import (
     modules_of,
     sentence_transformer,
 )
-from fewword.pretrained.runtime import TokenBatch, alike_in_length, masked_mean, quantized, run_in_batches
+from fewword.pretrained.runtime import (
+    PROBES,
+    TokenBatch,
+    alike_in_length,
+    gains_from_int8,
+    masked_mean,
+    quantize,
+    run_in_batches,
+)
 from fewword.pretrained.vocabulary import frame_of, pieces_of, plain_copy, unknown_id, whole_words
 from fewword.vectors.word_vectors import unit
 
@@ -112,8 +120,10 @@ class PretrainedEncoder:
 
     @cached_property
     def _bulk_model(self) -> Any:
-        has_int8 = self.model.device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-        return quantized(self.model) if has_int8 and not has_bfloat16(self.model.device) else self.model
+        if not gains_from_int8(self.model.device):
+            return self.model
+        copy = deepcopy(self.model)
+        return copy if quantize(copy[0], partial(copy.encode, PROBES, show_progress_bar=False)) else self.model
 
     def prompt(self, role: Role) -> str:
         """The default prompt is for texts with no role. A query or a document has its own, or none."""

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
-from fewword.devices import half_precision
+from fewword.devices import half_precision, has_bfloat16
+from fewword.vectors.word_vectors import unit
 
 TOKENS_A_BATCH = 2_048
 
@@ -90,23 +90,25 @@ class QuantizedLinear(nn.Module):
         return torch.ops.onednn.qlinear_pointwise(whole, step, zero_point, *weights, *as_floats)
 
 
+def gains_from_int8(device: torch.device) -> bool:
+    has_int8 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
+    return has_int8 and not has_bfloat16(device)
+
+
 @torch.no_grad()
-def quantized(model: Any) -> Any:
-    """A copy of a SentenceTransformer with int8 linear layers, or the model itself if that spoils its vectors."""
-    copy = deepcopy(model)
-    transformer = copy[0]
-    layers = {name: part for name, part in transformer.named_modules() if isinstance(part, nn.Linear)}
+def quantize(network: nn.Module, probe: Callable[[], np.ndarray]) -> bool:
+    """Make the network's linear layers int8, and say whether its vectors stay close. `probe` runs it on `PROBES`."""
+    layers = {name: part for name, part in network.named_modules() if isinstance(part, nn.Linear)}
     largest: dict[nn.Module, Tensor] = {}
 
     def note(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         largest[layer] = inputs[0].flatten(end_dim=-2).abs().amax(dim=0)
 
     hooks = [layer.register_forward_pre_hook(note) for layer in layers.values()]
-    exact = copy.encode(PROBES, normalize_embeddings=True, show_progress_bar=False)
+    exact = probe()
     for hook in hooks:
         hook.remove()
     for name, layer in layers.items():
         if layer in largest:
-            transformer.set_submodule(name, QuantizedLinear(layer, largest[layer]))
-    rough = copy.encode(PROBES, normalize_embeddings=True, show_progress_bar=False)
-    return copy if (exact * rough).sum(axis=1).mean() > LEAST_COSINE else model
+            network.set_submodule(name, QuantizedLinear(layer, largest[layer]))
+    return (unit(exact) * unit(probe())).sum(axis=1).mean() > LEAST_COSINE

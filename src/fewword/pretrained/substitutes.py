@@ -25,7 +25,7 @@ from fewword.pretrained.load import (
     save_transformer,
     text_encoder_config,
 )
-from fewword.pretrained.runtime import TokenBatch, masked_mean, run_in_batches
+from fewword.pretrained.runtime import PROBES, TokenBatch, gains_from_int8, masked_mean, quantize, run_in_batches
 from fewword.pretrained.vocabulary import frame_of, plain_copy, usual_by_rank, whole_words
 from fewword.text.arrays import numbered
 
@@ -67,6 +67,15 @@ class ContextReader:
             raise InputError(f"{name}: has no token that can hide a word. Try distilbert/distilbert-base-uncased.")
         transformer.to(choose_device()).eval()
         return cls(transformer, tokeniser, guesses_words, origin_of(name, folder))
+
+    @classmethod
+    def load_rough(cls, name: str) -> Self:
+        """In int8 where that is faster. It cannot be trained or saved."""
+        reader = cls.load(name)
+        if not gains_from_int8(reader.transformer.device):
+            return reader
+        contexts = [(text[: len(text) // 2], text[len(text) // 2 :]) for text in PROBES]
+        return reader if quantize(reader.transformer.base_model, partial(reader.read, contexts)) else cls.load(name)
 
     def save(self, folder: Path) -> None:
         save_transformer(self.transformer, self.tokeniser, folder)
