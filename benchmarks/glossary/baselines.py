@@ -46,9 +46,9 @@ def by_keyness(texts: Sequence[str]) -> list[str]:
 
     def score(run: str) -> float:
         least = min(keyness[word] for word in run.split() if word in keyness)
-        return least + np.log10(counts[run]) + free[run] / counts[run]
+        return least + np.log10(counts[run]) + 0.5 * free[run] / counts[run]
 
-    return sorted((run for run, count in counts.items() if count > 1), key=score, reverse=True)
+    return sorted((run for run, count in counts.items() if count > 1 and len(run) > 2), key=score, reverse=True)
 
 
 def _long_form(short: str, before: str) -> str | None:

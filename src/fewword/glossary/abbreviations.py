@@ -197,8 +197,8 @@ def candidates(text: GlossaryText, uses: pl.DataFrame) -> pl.DataFrame:
         sentence=text.sentence[positions],
     )
     gap = pl.col("gap")
-    phrases = found.sort("position").group_by(QUESTION, "key", "is_trimmed", maintain_order=True)
-    phrases = phrases.agg(
+    by_phrase = found.sort("position").group_by(QUESTION, "key", "is_trimmed", maintain_order=True)
+    phrases = by_phrase.agg(
         pl.first("short", "means", "sentence", "position", "length", "letters", "paragraphs", "is_clipped", "zipf"),
         pl.first("first_use", "uses"),
         pl.max("fit", "in_paragraph", "likeness", "rarity", "stop_words"),

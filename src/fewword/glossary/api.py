@@ -20,7 +20,7 @@ from fewword.report.pages import page_parts
 from fewword.storage.digests import CARD, MANIFEST
 from fewword.storage.migrations import Manifest
 from fewword.storage.model_folder import Model, kind_of, write_manifest
-from fewword.text.characters import as_series, normalise
+from fewword.text.characters import as_series, checked_text, normalise
 from fewword.text.languages import language_name
 
 TABLE = "glossary.parquet"
@@ -110,7 +110,8 @@ class Glossary(Model[GlossaryRows]):
         self.predictor.examples.to_frame().write_parquet(folder / EXAMPLES)
         language = self.predictor.language
         card = (
-            f"# A fewword glossary\n\n{len(self.table):,} rows, from text in {language_name(language)}. Read `{PAGE}`.\n"
+            f"# A fewword glossary\n\n{len(self.table):,} rows, from text in {language_name(language)}. "
+            f"Read `{PAGE}`.\n"
             f"To correct it, write yes, no or a meaning under `decision` in `{SHEET}`, and make it again.\n"
         )
         write_manifest(folder, self.kind, {"language": language}, card)
@@ -147,7 +148,7 @@ class Glossary(Model[GlossaryRows]):
 
         Case counts only where it tells two terms apart.
         """
-        wanted = normalise(as_series([term])).str.replace_all(r"\s+", " ").str.strip_chars()
+        wanted = normalise(as_series([checked_text(term)])).str.replace_all(r"\s+", " ").str.strip_chars()
         rows = self._forms.filter(pl.col("form") == wanted[0])
         if not len(rows):
             rows = self._forms.filter(pl.col("form").str.to_lowercase() == wanted.str.to_lowercase()[0])
@@ -170,7 +171,9 @@ class Glossary(Model[GlossaryRows]):
 
     def mark_many(self, texts: Iterable[str]) -> list[list[dict[str, Any]]]:
         """`mark` for many texts at once, in their order."""
-        series = as_series(texts)
+        if isinstance(texts, str):
+            raise InputError("texts: expected several strings. `mark` takes one.")
+        series = as_series([checked_text(text, number) for number, text in enumerate(texts, 1)])
         mentions = self._finder.find(series).rename({"text": "number"}).with_row_index("mention")
         mentions = mentions.with_columns(
             self.table.select("term", "kind")[mentions["entry"]], whole=series.gather(mentions["number"])

@@ -62,8 +62,8 @@ def _with_decisions(text: GlossaryText, entries: Entries, decisions: pl.DataFram
 
 
 def _first_terms(table: pl.DataFrame, most: int) -> pl.DataFrame:
-    is_kept = pl.col("group").is_first_distinct().cum_sum().min().over("group") <= most
-    kept = table.filter(is_kept | pl.col("decision").is_not_null().any().over("group"))
+    first_groups = table["group"].unique(maintain_order=True).head(most).implode()
+    kept = table.filter(pl.col("group").is_in(first_groups) | pl.col("decision").is_not_null().any().over("group"))
     if len(kept) < len(table):
         log.info("Left out the last %s rows, for --max-words.", f"{len(table) - len(kept):,}")
     return kept

@@ -123,7 +123,7 @@ class GlossaryText:
             for paragraph in read_paragraphs(source, tally, settings.text_column)
         )
         text = cls.of_paragraphs(paragraphs, settings.language)
-        tally.kept.update(sentences=len(text.sentences), documents=text.sentences["document"].n_unique())
+        tally.kept.update(sentences=len(text.sentences))
         log_or_refuse(paths, tally)
         return text
 

@@ -64,7 +64,7 @@ WEIGHTS = {
     "one_letter": -1.6,
     "has_space": -2.1,
 }
-# A document defines a short form once or twice. A bracket that it often repeats is a label, as in `Regulation (EU)`.
+# A document defines a short form once or twice. A repeated bracket that fits badly is a label: `Regulation (EU)`.
 REPEATED = -3.0
 
 
@@ -140,7 +140,7 @@ def _could_be_long_forms(runs: pl.DataFrame, stops: pl.Series) -> pl.DataFrame:
         ~words.list.first().is_in(stops.implode()) | means.str.contains(r"^\p{Lu}\p{L}* \p{Lu}|^\p{Lu} "),
         ~words.list.last().is_in(stops.implode()) | means.str.contains(r" \p{Lu}\p{L}*$"),
         means.str.count_matches(r"[(\[]") == means.str.count_matches(r"[)\]]"),
-        ~means.str.contains(r"^\([^()]*\) |[=<>%]|\. \p{Lu}"),
+        ~means.str.contains(rf"^\([^()]*\) |[=<>%]|\. \p{{Lu}}|^{_SAYS} "),
         ~means.str.extract_all(r"[^\s(),]+").list.contains(pl.col("short")),
     )
 
@@ -194,7 +194,7 @@ def defined(text: GlossaryText) -> pl.DataFrame:
     found = candidates(text)
     found = found.with_columns(document=text.sentences["document"].gather(found["sentence"]))
     brackets = (pl.col("sentence").filter(pl.col("bracket")).n_unique().over("document", "short") / 2).log().clip(0)
-    label = REPEATED * brackets * ~pl.col("has_initials")
+    label = REPEATED * brackets * ~(pl.col("has_initials") | pl.col("first_letter"))
     found = found.with_columns(confidence=chance(logit(WEIGHTS) + label))
     best = best_of_each(found.filter(pl.col("confidence").sum().over(QUESTION) >= 0.5))
     return best.select("short", "means", "confidence", "sentence").sort("sentence", "short", "means")

@@ -42,8 +42,8 @@ def _joined(places: pl.DataFrame) -> pl.DataFrame:
     )
     order = {"is_plural": False, "wordings": True, "capitals": False, "confidence": True, "sentence": False}
     places = places.sort(*order, "means", descending=[*order.values(), False])
-    senses = places.group_by("base", "numbers", "sense", maintain_order=True)
-    senses = senses.agg(pl.first("short", "means", "sentence"), pl.max("confidence"), places=pl.len())
+    by_sense = places.group_by("base", "numbers", "sense", maintain_order=True)
+    senses = by_sense.agg(pl.first("short", "means", "sentence"), pl.max("confidence"), places=pl.len())
     return senses.drop("numbers", "sense").sort(
         "base", "places", "confidence", descending=[False, True, True], maintain_order=True
     )

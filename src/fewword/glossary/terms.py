@@ -15,6 +15,7 @@ CANDIDATES = 4_000  # The encoder reads this many of the best phrases.
 CORE_TERMS = 100  # The mean of their vectors stands for the field.
 RAREST_ZIPF = 2.0  # Words below this count as equally rare, so that typos and symbols do not lead.
 MOST_KEYNESS = 3.5
+EVERYDAY_ZIPF, EVERYDAY_USES = 5.0, 10  # So common a word needs so many uses to be key: any short text has a few.
 LEAST_STOP_SHARE = 0.4  # Running text has at least this much of the usual share of stop words.
 PLAIN_WORD = r"^[\p{L}\p{M}][\p{L}\p{M}'-]{2,}$|^[\p{Han}\p{Hangul}\p{Katakana}ー]{2,}$"
 
@@ -55,8 +56,9 @@ def _by_spelling(text: GlossaryText, is_prose: np.ndarray) -> pl.DataFrame:
     uses = pl.col("uses").sum().over("lemma")
     zipf_here = ((uses + 0.5) / int(text.is_word.sum())).log10() + 9
     keyness = zipf_here - pl.col("zipf").max().over("lemma").clip(RAREST_ZIPF)
+    is_chance = (pl.col("zipf").max().over("lemma") >= EVERYDAY_ZIPF) & (uses < EVERYDAY_USES)
     return words.select(
-        keyness=keyness.clip(upper_bound=MOST_KEYNESS),
+        keyness=keyness.clip(upper_bound=MOST_KEYNESS * ~is_chance),
         ends_clauses=(pl.col("ends").sum().over("lemma") + 0.15) / (uses + 1),
         is_symbol=~pl.col("word").str.contains(PLAIN_WORD),
         lemma_count=pl.col("count").sum().over("lemma"),
