@@ -19,6 +19,7 @@ PAGES = {
         "tokens-no_harm": "New tokens: collections as they are",
         "speed-extending": "Speed",
     },
+    "glossary": {"glossary-quality": "Quality and calibration", "glossary-speed": "Speed"},
     "tagger": {"tagger-tables": "Every method on the four sets"},
     "tagger-encoder": {
         "tagger-pretrained": "From sentence labels, and with corrections",

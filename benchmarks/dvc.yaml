@@ -143,6 +143,24 @@ stages:
       - evaluate-words
     outs:
       - outputs/benchmarks/tokens-no_harm
+  glossary-quality:
+    wdir: ..
+    cmd: python -m benchmarks.glossary quality
+    deps:
+      - benchmarks/glossary/quality.py
+      - benchmarks/glossary/baselines.py
+      - benchmarks/glossary/sets.py
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/glossary-quality
+  glossary-speed:
+    wdir: ..
+    cmd: python -m benchmarks.glossary speed
+    deps:
+      - benchmarks/glossary/speed.py
+      - data/text
+    outs:
+      - outputs/benchmarks/glossary-speed
   tagger-comparison:
     wdir: ..
     cmd: python -m benchmarks.tagger comparison
@@ -340,6 +358,16 @@ stages:
       - outputs/benchmarks/speed-extending
     outs:
       - benchmarks/results/extending.md:
+          cache: false
+  results-glossary:
+    wdir: ..
+    cmd: python -m benchmarks.collect glossary
+    deps:
+      - benchmarks/collect.py
+      - outputs/benchmarks/glossary-quality
+      - outputs/benchmarks/glossary-speed
+    outs:
+      - benchmarks/results/glossary.md:
           cache: false
   results-tagger:
     wdir: ..

@@ -10,7 +10,7 @@ from benchmarks.glossary import sets
 from benchmarks.glossary.logit import fitted
 from benchmarks.glossary.sets import half_of, plain, singular
 from fewword.formats.atomic_output import write_json
-from fewword.glossary import abbreviations, definitions, variants
+from fewword.glossary import abbreviations, definitions, usual_forms, variants
 from fewword.glossary.choice import QUESTION, chance, logit
 from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.models import Models
@@ -56,14 +56,13 @@ def for_variants(data: Path) -> Fitted:
     tweets = sets.tweets(data)
     text = GlossaryText.of_texts(tweets.texts, "en")
     models = Models("en")
-    repeated = {word for word, forms in tweets.normal_forms.items() if forms.total() > 1}
-    pairs, uses = variants.candidates(text, models, repeated)
+    pairs, uses = usual_forms.candidates(text, models, tweets.normal_forms)
     is_right = [tweets.usual(word) == means for word, means in pairs["word", "means"].rows()]
     pairs = pairs.with_columns(is_right=pl.Series(is_right), half=pl.Series([half_of(word) for word in pairs["word"]]))
-    screening = fitted(pairs.filter(half="dev"), variants.SCREENING_WEIGHTS)
-    likely = variants.screened(pairs, variants.WORDS_READ, variants.LEAST_CHANCE).filter(half="dev")
+    screening = fitted(pairs.filter(half="dev"), usual_forms.SCREENING_WEIGHTS)
+    likely = usual_forms.screened(pairs, len(pairs), usual_forms.LEAST_CHANCE).filter(half="dev")
     read = variants.in_context(text, models.reader, likely, uses)
-    share = read.group_by("word").agg(pl.any("is_right"))["is_right"].to_numpy().mean()
+    share = read.filter(~pl.col("is_single")).group_by("word").agg(pl.any("is_right"))["is_right"].to_numpy().mean()
     return {"screening": screening, "variants": fitted(read, variants.WEIGHTS) | {"usual share": round(share, 2)}}
 
 

@@ -195,6 +195,12 @@ class GlossaryText:
         return opens
 
     @cached_property
+    def is_inside(self) -> np.ndarray:
+        """Whether each token follows a word or a comma of its sentence. Elsewhere, any word may have a capital."""
+        goes_on = (self.words["is_word"] | (self.words["word"] == ",")).to_numpy()[self.ids]
+        return np.roll(goes_on, 1) & ~self.opens_sentence[:-1]
+
+    @cached_property
     def paragraph(self) -> np.ndarray:
         return self.sentences["paragraph"].to_numpy()[self.sentence]
 

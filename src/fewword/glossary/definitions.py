@@ -66,6 +66,8 @@ WEIGHTS = {
 }
 # A document defines a short form once or twice. A repeated bracket that fits badly is a label: `Regulation (EU)`.
 REPEATED = -3.0
+MANY_BRACKETS = 20
+CHANCE_SHARE = 0.25
 
 
 def _matches(sentences: pl.DataFrame, pattern: str) -> pl.DataFrame:
@@ -141,7 +143,7 @@ def _could_be_long_forms(runs: pl.DataFrame, stops: pl.Series) -> pl.DataFrame:
         ~words.list.last().is_in(stops.implode()) | means.str.contains(r" \p{Lu}\p{L}*$"),
         means.str.count_matches(r"[(\[]") == means.str.count_matches(r"[)\]]"),
         ~means.str.contains(rf"^\([^()]*\) |[=<>%]|\. \p{{Lu}}|^{_SAYS} "),
-        ~means.str.extract_all(r"[^\s(),]+").list.contains(pl.col("short")),
+        ~means.str.extract_all(r"[^\s()\[\],]+").list.contains(pl.col("short")),
     )
 
 
@@ -189,6 +191,15 @@ def candidates(text: GlossaryText) -> pl.DataFrame:
     return runs.filter(pl.col("fit") > -6)
 
 
+def _is_chance_fit(found: pl.DataFrame) -> pl.Expr:
+    """A placeholder such as `[NAME]` stands in many brackets. A few of them fit by chance, each with other words."""
+    brackets = found.filter("bracket").group_by("short").agg(pl.n_unique(QUESTION))
+    tried = pl.col("short").replace_strict(brackets["short"], brackets[QUESTION], default=0, return_dtype=pl.Int64)
+    fitting = pl.len().over("short")
+    agreeing = pl.len().over("short", pl.col("means").str.to_lowercase())
+    return (tried >= MANY_BRACKETS) & (fitting < CHANCE_SHARE * tried) & (agreeing < CHANCE_SHARE * fitting + 1)
+
+
 def defined(text: GlossaryText) -> pl.DataFrame:
     """A row for each place that defines a `short` form: its `sentence`, what it `means`, and the `confidence`."""
     found = candidates(text)
@@ -197,4 +208,5 @@ def defined(text: GlossaryText) -> pl.DataFrame:
     label = REPEATED * brackets * ~(pl.col("has_initials") | pl.col("first_letter"))
     found = found.with_columns(confidence=chance(logit(WEIGHTS) + label))
     best = best_of_each(found.filter(pl.col("confidence").sum().over(QUESTION) >= 0.5))
+    best = best.filter(~_is_chance_fit(found))
     return best.select("short", "means", "confidence", "sentence").sort("sentence", "short", "means")

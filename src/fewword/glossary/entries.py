@@ -95,7 +95,9 @@ def _abbreviations(text: GlossaryText, ranked: pl.DataFrame, listed: set[str] | 
     uses = pl.concat([shaped.select(USES), _uses_as_written(text, senses["base"].unique(), any_case=False)])
     uses = uses.unique(["group", "position"], maintain_order=True).with_columns(group="short " + pl.col("group"))
     table = senses.with_columns(group="short " + pl.col("base"), term="short", kind=pl.lit("abbreviation"))
-    return Entries(_as_entries(table.with_columns(score=_scores_of(text, ranked, senses["short"]))), uses)
+    # Most uses of a single letter are something else, such as a variable.
+    scores = _scores_of(text, ranked, senses["short"].str.replace("^.$", ""))
+    return Entries(_as_entries(table.with_columns(score=scores)), uses)
 
 
 def _variants(text: GlossaryText, models: Models, ranked: pl.DataFrame, listed: set[str] | None) -> Entries:
@@ -108,7 +110,7 @@ def _variants(text: GlossaryText, models: Models, ranked: pl.DataFrame, listed: 
 def _with_forms(text: GlossaryText, entries: Entries) -> pl.DataFrame:
     """A capital that only opens a sentence or a heading does not count towards the commonest form."""
     positions = entries.uses["position"].to_numpy()
-    is_forced = text.opens_sentence[positions] | text.is_shouted[positions]
+    is_forced = ~text.is_inside[positions] | text.is_shouted[positions]
     uses = entries.uses.with_columns(weight=np.where(is_forced, 0.01, 1))
     forms = uses.group_by("group", "form").agg(pl.sum("weight").round(2), count=pl.len())
     forms = forms.sort("weight", "form", descending=True).group_by("group").agg(pl.sum("count"), forms="form")

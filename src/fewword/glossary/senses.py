@@ -12,9 +12,11 @@ from fewword.glossary.definitions import defined
 from fewword.glossary.letters import folded
 
 SAME_MEANING = 95  # of 100: two long forms with this likeness differ only in spelling or inflection
+SAME_WITH_STARTS = 82  # This is enough if their words also start alike.
 SECOND_MEANING = 0.5  # the confidence that a guess needs beside a likelier one
 DOUBTFUL_SHAPE = 0.3  # and the one that it needs for a short form that looks like a word
 ORDINARY_ZIPF = 4.5
+NAME_LIKE = r"\p{Ll}{4}|\p{Lu}{7}"  # such as `McDonald` and `HISPANIOLA`
 
 
 def singular(short: pl.Expr) -> pl.Expr:
@@ -25,11 +27,13 @@ def _with_senses(places: pl.DataFrame) -> pl.DataFrame:
     """The long forms of one `base` that are alike share a `sense`. Those with different numbers never do."""
     letters = folded(places["means"]).str.replace_all(r"s\b|[^\p{L}\p{N}]", "")
     numbers = places["means"].str.extract_all(r"\d+|\b[IVX]+\b").list.join(" ")
-    places = places.with_columns(base=singular(pl.col("short")), letters=letters, numbers=numbers)
-    forms = places.select("base", "numbers", "letters").unique()
+    starts = folded(places["means"]).str.extract_all(r"\p{L}{4,}").list.eval(pl.element().str.head(5)).list.join(" ")
+    places = places.with_columns(base=singular(pl.col("short")), letters=letters, numbers=numbers, starts=starts)
+    forms = places.select("base", "numbers", "letters", "starts").unique()
     pairs = forms.join(forms, ["base", "numbers"], suffix="_other")
     likeness = process.cpdist(pairs["letters"].to_list(), pairs["letters_other"].to_list(), scorer=fuzz.ratio)
-    alike = pairs.filter(np.asarray(likeness) >= SAME_MEANING).group_by("base", "numbers", "letters")
+    needed = np.where(pairs["starts"] == pairs["starts_other"], SAME_WITH_STARTS, SAME_MEANING)
+    alike = pairs.filter(np.asarray(likeness) >= needed).group_by("base", "numbers", "letters")
     return places.join(alike.agg(sense=pl.min("letters_other")), ["base", "numbers", "letters"])
 
 
@@ -59,9 +63,8 @@ def abbreviation_senses(text: GlossaryText, uses: pl.DataFrame, listed: Collecti
     asked = uses.filter(is_asked, ~pl.col("short").is_in(stated["base"].implode()))
     guessed = _joined(undefined(text, asked)).sort("base", "confidence", descending=[False, True], maintain_order=True)
     guessed = guessed.filter(pl.col("base").is_first_distinct() | (pl.col("confidence") >= SECOND_MEANING))
-    shapes = asked.group_by(base="short").agg(
-        is_doubtful=(pl.col("is_clipped") | (pl.col("zipf") > ORDINARY_ZIPF)).any()
-    )
+    is_wordlike = pl.col("is_clipped") | (pl.col("zipf") > ORDINARY_ZIPF) | pl.col("short").str.contains(NAME_LIKE)
+    shapes = asked.group_by(base="short").agg(is_doubtful=is_wordlike.any())
     guessed = shapes.sort("base").join(guessed, "base", "left", maintain_order="left_right")
     guessed = guessed.filter(~pl.col("is_doubtful") | (pl.col("confidence") >= DOUBTFUL_SHAPE)).drop("is_doubtful")
     guessed = guessed.with_columns(pl.col("short").fill_null(pl.col("base")), is_defined=False)

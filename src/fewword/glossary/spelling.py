@@ -46,7 +46,7 @@ def nearest_usual(words: pl.Series, usual: pl.Series, zipf: np.ndarray) -> np.nd
         some = ours.slice(first, WORDS_A_BATCH)
         shared = process.cdist(some.to_list(), theirs.to_list(), scorer=LCSseq.similarity, dtype=np.uint8, workers=-1)
         scores = np.float32(2.2) * shared + prior + (padded(some)[0][:, None] == their_first)
-        nearest.append(np.argpartition(-scores, count - 1, axis=1)[:, :count])
+        nearest.append(np.argpartition(-scores, count - 1, axis=1)[:, :count].copy())  # A view would keep them all.
     return np.concatenate(nearest)
 
 

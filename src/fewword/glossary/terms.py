@@ -96,7 +96,7 @@ def _phrases(text: GlossaryText, length: int, spellings: pl.DataFrame, is_prose:
         "key": text.keys(positions, length),
         "position": positions,
         "prose": is_prose[positions],
-        "inside": is_prose[positions] & (~text.opens_sentence[positions] | (length > 1)),
+        "inside": is_prose[positions] & (text.is_inside[positions] | (length > 1)),
         "name": _is_whole_name(text, is_capital, positions, length),
         # Where a phrase stands free, it has a neighbour that no other use has.
         "before": np.where(free_before, -positions, lemmas[text.ids[positions - 1]]),
