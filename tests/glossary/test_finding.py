@@ -77,7 +77,7 @@ def test_initials_fit_better_than_inner_letters_and_those_better_than_none():
 
 
 @pytest.mark.parametrize(
-    ("word", "near", "far"), [("ppl", "people", "plan"), ("sooo", "so", "solo"), ("nothin", "nothing", "within")]
+    ("word", "near", "far"), [("wrk", "work", "ark"), ("sooo", "so", "solo"), ("nothin", "nothing", "within")]
 )
 def test_the_edits_that_people_make_are_cheap(word, near, far):
     to_near, to_far = spelling_distance(pl.Series([word, word]), pl.Series([near, far]))

@@ -196,6 +196,13 @@ def check_words(page, examples):
     assert has_files("a-copy", ["model.json", "README.md", "weights.safetensors", "words.json", "vectors.npy"])
 
 
+def check_glossary(page, examples):
+    assert examples.variables["rows"][0]["means"] == "mean time between failures"
+    assert page.names_after("Each mark has") == examples.variables["marks"][0].keys()
+    assert "zorblat, a cello" in Path("glossary/synonyms-full.txt").read_text()
+    assert fewword.load("just-these").table["term"].to_list() == ["zorblat"]
+
+
 def check_tokens(page, examples):
     table = pl.read_parquet("my-encoder/new-words.parquet")
     assert page.names_after("has each candidate's") <= set(table.columns)
@@ -277,6 +284,7 @@ def check_serving(page, examples):
 
 CHECKS = {
     "README.md": check_readme,
+    "glossary.md": check_glossary,
     "languages.md": check_languages,
     "operations.md": check_operations,
     "papers.md": check_papers,

@@ -6,7 +6,7 @@ from fewword.glossary.decisions import is_accepted, is_rejected
 from fewword.text.frequencies import general_words, zipf_of
 from fewword.text.languages import ENGLISH, stop_words
 
-SURE = {"abbreviation": 0.8, "variant": 0.65}  # the confidence that a rule needs
+SURE = {"abbreviation": 0.85, "variant": 0.65}  # the confidence that a rule needs
 RIVAL = 0.5  # A second meaning with this confidence makes a short form ambiguous.
 COMMON_ZIPF = 5.0
 WORD_ZIPF = 3.0

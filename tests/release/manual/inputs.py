@@ -47,6 +47,11 @@ def _write_for_words(folder, language):
     _write(folder / "words.jsonl", [json.dumps({"word": "quux", "contexts": language.sentences(9, 2, "quux")})])
 
 
+def _write_for_glossary(folder):
+    _write(folder / "notes/pumps.txt", ["The mean time between failures (MTBF) is long.", "The MTBF fell."])
+    _write(folder / "decided.csv", ["term,decision", "zorblat,a cello"])
+
+
 def _write_speeches(folder, language):
     rows = []
     for topic, party in enumerate(["left", "right"]):
@@ -139,6 +144,7 @@ def write_vision_model(folder):
 
 def write_inputs(folder, language):
     _write_for_words(folder, language)
+    _write_for_glossary(folder)
     _write_speeches(folder, language)
     _write_for_tagger(folder, language)
     _write_for_sentences(folder, language)

@@ -11,6 +11,9 @@ NOT_RUN = {
         "make run": INSTALLS,
         "pip install torch": INSTALLS,
     },
+    "glossary.md": {
+        "fewword serve glossary": NEVER_ENDS,
+    },
     "operations.md": {
         "fewword retrain": PIPELINE,
         "mlflow server": NEVER_ENDS,
@@ -26,6 +29,7 @@ NOT_RUN = {
     },
     "results.md": {
         "results-words": BENCHMARK,
+        "results-glossary": BENCHMARK,
         "results-extending": BENCHMARK,
         "results-tagger": BENCHMARK,
         "results-search": BENCHMARK,
