@@ -12,7 +12,7 @@ from fewword.errors import Tally
 from fewword.formats.write_sheets import without_formulas
 from fewword.glossary.decisions import read_decisions
 
-DECIDED = {"MTBF": "no", "CMS": "content management system", "gearbox": "transmission", "tomorow": "YES "}
+DECIDED = {"MTBF": "no", "CMS": "content management system", "gearbox": "transmission", "tomorow": "Yes. "}
 
 
 def edited(folder, decisions):

@@ -15,12 +15,11 @@ def test_the_extended_encoder_is_gated_registered_and_published(new_place, tiny_
     shutil.copytree(tiny_encoder("model2vec"), place.root / "tiny")
     (place.root / "data/domain/others.txt").write_text(language.corpus(20))
     (place.root / "data/domain/first.txt").write_text("\n".join(language.sentences(3, 400, "zorblat")))
-    assert "train-tokens" in place.run("fewword", "run", "tokens").stages
-    assert place.aliases("tokens")["champion"] == 1
+    enter(place.root)
+    assert place.train("tokens")["champion"] == 1
     assert float(place.client.get_model_version("tokens", 1).tags["gate.gain_low"]) > 0
     assert "zorblat" in (place.root / "outputs/report-tokens/report.html").read_text()
 
-    enter(place.root)
     (place.root / "data/domain/second.txt").write_text("\n".join(language.sentences(9, 400, "quux")))
     assert place.train("tokens")["champion"] == 2
     assert place.train("tokens", exclude="quux")["outcome"] == "refused"

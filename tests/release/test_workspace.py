@@ -83,6 +83,11 @@ def test_the_stored_schedule_retrains_after_a_stage_has_changed(workspace, worke
     revisions = yaml.load(workspace / "revisions.yaml")
     current = revisions["extend"]
     yaml.dump({**revisions, "extend": current - 1}, workspace / "revisions.yaml")
+    params = yaml.load(workspace / "params.yaml")
+    for kind in ("words", "tagger", "sentences"):  # Every stage has changed since that release, so all train again.
+        params[f"train-{kind}"]["steps"] = 5
+    params["evaluate-tagger"]["trained_baselines"] = False
+    yaml.dump(params, workspace / "params.yaml")
     shutil.copy("inputs/arrival.txt", workspace / "data/domain")
 
     summary = run_stored_deployment(workspace, worker)

@@ -11,7 +11,7 @@ from fewword.formats.write_sheets import with_formulas
 from fewword.text.characters import normalise
 
 YES, NO, UNDO = "yes", "no", "?"
-SPELLINGS = {"y": YES, "yes": YES, "true": YES, "n": NO, "no": NO, "false": NO}
+SPELLINGS = {"y": YES, "yes": YES, "true": YES, "1": YES, "n": NO, "no": NO, "false": NO, "0": NO}
 KINDS = ("term", "name", "abbreviation", "variant")
 # A sheet's rows for the terms that have any decision. `decision` is null in a row that has none.
 DECISIONS = pl.Schema(dict.fromkeys(("term", "kind", "means", "decision"), pl.String))
@@ -20,6 +20,10 @@ is_accepted = pl.col("decision").is_not_null() & (pl.col("decision") != NO)
 is_rejected = pl.col("decision").eq_missing(NO)
 _is_typed = is_accepted & ~pl.col("decision").is_in([YES, UNDO])  # The person wrote the meaning itself.
 _meaning = pl.col("means").str.to_lowercase().str.replace_all(r"s\b|[\s-]", "").fill_null("")
+
+
+def _plain(cells: pl.Expr) -> pl.Expr:
+    return cells.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".!")
 
 
 def of_table(table: pl.DataFrame) -> pl.DataFrame:
@@ -39,9 +43,10 @@ def read_decisions(path: Path) -> pl.DataFrame:
             cells[name] = normalise(column).str.replace_all(r"\s+", " ").str.strip_chars().replace("", None)
     sheet = pl.concat([DECISIONS.to_frame(), pl.DataFrame(cells).with_columns(line=pl.Series(lines))], how="diagonal")
     decision = pl.col("decision")
+    kind = _plain(pl.col("kind"))
     sheet = sheet.with_columns(
-        decision=decision.str.to_lowercase().replace_strict(SPELLINGS, default=decision),
-        kind=pl.when(pl.col("kind").is_in(KINDS)).then("kind"),
+        decision=_plain(decision).replace_strict(SPELLINGS, default=decision),
+        kind=pl.when(kind.is_in(KINDS) & ("means" in present)).then(kind),
     )
     for line in sheet.filter(pl.col("term").is_null(), decision.is_not_null())["line"]:
         raise InputError(f"{path}, line {line}: a decision with no term. Fill in the term, or empty the decision.")

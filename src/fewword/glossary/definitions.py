@@ -66,6 +66,7 @@ WEIGHTS = {
 }
 # A document defines a short form once or twice. A repeated bracket that fits badly is a label: `Regulation (EU)`.
 REPEATED = -3.0
+DOUBT = 2.0  # Most of what the weights were fitted on is known to be a definition, so they are too sure.
 MANY_BRACKETS = 20
 CHANCE_SHARE = 0.25
 
@@ -206,7 +207,8 @@ def defined(text: GlossaryText) -> pl.DataFrame:
     found = found.with_columns(document=text.sentences["document"].gather(found["sentence"]))
     brackets = (pl.col("sentence").filter(pl.col("bracket")).n_unique().over("document", "short") / 2).log().clip(0)
     label = REPEATED * brackets * ~(pl.col("has_initials") | pl.col("first_letter"))
-    found = found.with_columns(confidence=chance(logit(WEIGHTS) + label))
-    best = best_of_each(found.filter(pl.col("confidence").sum().over(QUESTION) >= 0.5))
+    logits = logit(WEIGHTS) + label
+    found = found.with_columns(confidence=chance(logits - DOUBT), rough=chance(logits))
+    best = best_of_each(found.filter(pl.col("rough").sum().over(QUESTION) >= 0.5))
     best = best.filter(~_is_chance_fit(found))
     return best.select("short", "means", "confidence", "sentence").sort("sentence", "short", "means")

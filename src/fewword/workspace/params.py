@@ -1,6 +1,8 @@
 """`params.yaml`, validated whole before any work, and what the other YAML files of a workspace say."""
 
 import os
+from copy import deepcopy
+from functools import lru_cache
 from importlib import resources
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -103,10 +105,16 @@ class Params(Settings):
         return self.registry.prefix + kind
 
 
+@lru_cache(16)
+def _parsed(content: bytes) -> Any:
+    """A run reads the same few files many times."""
+    return YAML(typ="safe", pure=True).load(content)
+
+
 def read_yaml(path: Path) -> Any:
     """YAML 1.2, as DVC reads it: `1e-5` is a number."""
     try:
-        return YAML(typ="safe", pure=True).load(path)
+        return deepcopy(_parsed(path.read_bytes()))
     except FileNotFoundError:
         raise InputError(f"{path}: no such file. `fewword init {path.parent}` restores it.") from None
     except YAMLError as error:
