@@ -32,7 +32,12 @@ PAGES = {
         "sentences-objectives": "The two objectives",
         "sentences-speed": "Speed",
     },
-    "search": {"search-quality": "SciFact and Cranfield", "search-speed": "Speed", "search-scale": "Scale"},
+    "search": {
+        "search-quality": "Eight collections",
+        "search-encoders": "Other encoders",
+        "search-speed": "Speed",
+        "search-scale": "Scale",
+    },
     "languages": {"languages-words": "Word F1", "languages-tagger": "The tagger on German"},
     "papers": {
         "papers-hice": "HiCE",

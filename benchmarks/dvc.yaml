@@ -215,16 +215,40 @@ stages:
       - data/benchmarks
     outs:
       - outputs/benchmarks/tagger-speed
+  search-baselines:
+    wdir: ..
+    cmd: python -m benchmarks.search baselines
+    deps:
+      - benchmarks/search/baselines.py
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/search-baselines
+  search-indexes:
+    wdir: ..
+    cmd: python -m benchmarks.search indexes
+    deps:
+      - benchmarks/search/indexes.py
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/search-indexes
   search-quality:
     wdir: ..
     cmd: python -m benchmarks.search quality
     deps:
       - benchmarks/search/quality.py
-      - data/benchmarks
-    params:
-      - evaluate-words
+      - src/fewword/search
+      - outputs/benchmarks/search-baselines
+      - outputs/benchmarks/search-indexes
     outs:
       - outputs/benchmarks/search-quality
+  search-encoders:
+    wdir: ..
+    cmd: python -m benchmarks.search encoders
+    deps:
+      - benchmarks/search/encoders.py
+      - data/benchmarks
+    outs:
+      - outputs/benchmarks/search-encoders
   search-speed:
     wdir: ..
     cmd: python -m benchmarks.search speed
@@ -232,8 +256,6 @@ stages:
       - benchmarks/search/speed.py
       - data/benchmarks
       - data/domain
-    params:
-      - evaluate-words
     outs:
       - outputs/benchmarks/search-speed
   search-scale:
@@ -407,6 +429,7 @@ stages:
     deps:
       - benchmarks/collect.py
       - outputs/benchmarks/search-quality
+      - outputs/benchmarks/search-encoders
       - outputs/benchmarks/search-speed
       - outputs/benchmarks/search-scale
     outs:

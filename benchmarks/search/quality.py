@@ -1,71 +1,60 @@
-"""The default search and the adapted encoder, beside BM25, all-MiniLM-L6-v2 and their plain fusion."""
+"""The default search beside its parts, BM25, MiniLM and their plain fusion. It reads stored scores and indexes."""
 
-import tempfile
-import time
-from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-import fewword
-from benchmarks.common import Collection, markdown
-from benchmarks.tokens.common import in_chosen_half, original
-from fewword.metrics import NDCG, Interval, resampled, search_scores
-from fewword.pretrained.load import FOR_ENGLISH, sentence_transformer
-from fewword.search import evaluate
-from fewword.search.bm25 import KeywordIndex, write_keywords
-from fewword.search.index import IndexSettings, build_index
+from benchmarks.search.sets import JudgedSet, judged_sets
+from benchmarks.speed.measuring import write_tables
+from fewword.metrics import NDCG, Interval, resampled
+from fewword.search.evaluate import by_query
+from fewword.search.mixture import mixture_with, topical_share
 from fewword.search.query import Index
-from fewword.sentences.api import SentenceEncoder
-from fewword.text.sentence_splitting import IngestSettings
+from fewword.search.tuning import scores_by_mixture
 from fewword.workspace.layout import Workspace
 
-SETS = {"SciFact": "scifact", "Cranfield": "cranfield"}
 BM25 = "stemmed BM25"
-MINILM = "all-MiniLM-L6-v2 in sentence-transformers"
-FUSION = "their standardised scores, added"
-BETTER = "the better of BM25 and MiniLM on each set"
-UNADAPTED = "MiniLM in fewword, alone"
-ADAPTED = "adapted encoder, alone"
-DEFAULT = "default search"
-ADAPTED_SEARCH = "search with the adapted encoder"
-LEADS = [(DEFAULT, BETTER), (DEFAULT, FUSION), (ADAPTED, MINILM), (ADAPTED, UNADAPTED), (ADAPTED_SEARCH, DEFAULT)]
-Judged = dict[str, tuple[str, evaluate.Grades]]
+MINILM = "MiniLM in sentence-transformers"
+FUSION = "their plain fusion"
+ENCODER = "fewword's encoder alone"
+OWN_FUSION = "its plain fusion with BM25"
+KEYWORDS = "fewword's keywords alone"
+DEFAULT = "fewword's search"
+UNSEEN = "the same, with weights chosen on the other seven"
+BEST_PART = "the best of BM25, fewword's encoder and their plain fusion"
+SCALES = list(product((0.5, 0.75, 1, 1.5, 2), (0, 0.5, 1, 2)))  # of the keywords' weights, and of the topical ones
 Scores = dict[str, np.ndarray]  # For each method it has each query's nDCG@10.
 
 
-def ndcg_of(scores: np.ndarray, ids: np.ndarray, judged: Judged) -> np.ndarray:
-    """`scores` has a row for each query and a column for each document."""
-    found = ids[np.argsort(-scores, axis=1, kind="stable")[:, :10]].tolist()
-    return search_scores(found, [grades for _, grades in judged.values()])[NDCG].to_numpy()
+def _plain_fusion(*scores: np.ndarray) -> np.ndarray:
+    """Each is standardised over the collection."""
+    return np.sum([(each - each.mean(axis=1)[:, None]) / (each.std(axis=1)[:, None] + 1e-9) for each in scores], axis=0)
 
 
-def judged_half(collection: Collection, workspace: Workspace) -> Judged:
-    queries = collection.queries.filter(in_chosen_half(collection.queries["id"].to_list(), workspace))
-    relevant = dict(collection.relevant.group_by("query").agg("document").rows())
-    return {name: (text, dict.fromkeys(relevant[name], 1.0)) for name, text in queries["id", "text"].rows()}
+def cosines_of(index: Index, each: JudgedSet) -> np.ndarray:
+    """(queries, documents): that of each document's best passage."""
+    by_passage = np.stack(list(map(index.query_vector, each.queries))) @ index.dense.vectors.astype(np.float32).T
+    ids = each.collection.documents["id"]
+    owners = ids.arg_sort().gather(ids.sort().search_sorted(index.ids_of(np.arange(by_passage.shape[1]))))
+    cosines = np.zeros((len(ids), len(by_passage)), np.float32)
+    np.maximum.at(cosines, owners.to_numpy(), by_passage.T)
+    return cosines.T
 
 
-def _baselines(collection: Collection, judged: Judged, scratch: Path) -> Scores:
-    """Both are given whole documents, as their users give them."""
-    queries = [text for text, _ in judged.values()]
-    write_keywords(collection.documents["text"], "en", scratch)
-    keywords = KeywordIndex(scratch, "en")
-    bm25 = np.stack([keywords.bm25(keywords.stems_in(query)) for query in queries])
-    encode = partial(sentence_transformer(original()).encode, batch_size=4, normalize_embeddings=True)
-    cosines = encode(queries) @ encode(collection.documents["text"].to_list()).T
-    added = sum((each - each.mean(axis=1)[:, None]) / each.std(axis=1)[:, None] for each in (bm25, cosines))
-    ids = collection.documents["id"].to_numpy()
-    scores = {name: ndcg_of(each, ids, judged) for name, each in {BM25: bm25, MINILM: cosines, FUSION: added}.items()}
-    return scores | {BETTER: max(scores[BM25], scores[MINILM], key=lambda each: each.mean())}
-
-
-def _indexed(corpus: Path, encoder: SentenceEncoder, judged: Judged, out: Path) -> list[np.ndarray]:
-    """The scores of the encoder alone, and of the search."""
-    build_index([corpus], out, encoder, IngestSettings(), IndexSettings(allow_removed=True))
-    index = Index(out)
-    methods = (index.vector_ranking, index.ranking)
-    return [evaluate.by_query(index, method, judged)[NDCG].to_numpy() for method in methods]
+def _scores(each: JudgedSet, index: Index, stored: Scores) -> Scores:
+    cosines = cosines_of(index, each)
+    matrices = {
+        BM25: stored["bm25"],
+        MINILM: stored["minilm"],
+        FUSION: _plain_fusion(stored["bm25"], stored["minilm"]),
+        ENCODER: cosines,
+        OWN_FUSION: _plain_fusion(stored["bm25"], cosines),
+    }
+    scores = {name: each.ndcg(matrix) for name, matrix in matrices.items()}
+    for name, method in {KEYWORDS: index.bm25_ranking, DEFAULT: index.ranking}.items():
+        scores[name] = by_query(index, method, each.judged, 10)[NDCG].to_numpy()
+    return scores
 
 
 def _mean_lead(by_set: dict[str, Scores], ours: str, theirs: str) -> Interval:
@@ -78,22 +67,26 @@ def _mean_lead(by_set: dict[str, Scores], ours: str, theirs: str) -> Interval:
 
 def run(workspace: Workspace, out: Path) -> None:
     by_set: dict[str, Scores] = {}
-    adaptations = []
-    for name, folder in SETS.items():
-        corpus = workspace.data / "benchmarks" / folder / "corpus.jsonl.xz"
-        collection = Collection.read(corpus.parent)
-        judged = judged_half(collection, workspace)
-        with tempfile.TemporaryDirectory() as scratch:
-            scores = by_set[name] = _baselines(collection, judged, Path(scratch))
-            default = SentenceEncoder.of_any(None)
-            scores[UNADAPTED], scores[DEFAULT] = _indexed(corpus, default, judged, Path(scratch, "default"))
-            started = time.perf_counter()
-            adapted = fewword.sentences.train(corpus, Path(scratch, "model"), encoder=FOR_ENGLISH.encoder)
-            minutes = (time.perf_counter() - started) / 60
-            scores[ADAPTED], scores[ADAPTED_SEARCH] = _indexed(corpus, adapted, judged, Path(scratch, "adapted"))
-        adaptations.append(f"- {name}, {len(judged)} queries; adapted in {minutes:.1f} minutes. {adapted.verdict}")
-    methods = (BM25, MINILM, FUSION, UNADAPTED, ADAPTED, DEFAULT, ADAPTED_SEARCH)
-    table = [{"method": each} | {name: f"{by_set[name][each].mean():.3f}" for name in SETS} for each in methods]
-    leads = [{"method": a, "against": b, "mean lead": str(_mean_lead(by_set, a, b))} for a, b in LEADS]
-    parts = ["### nDCG@10", markdown(table), "\n".join(adaptations), "### Leads", markdown(leads)]
-    (out / "tables.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")
+    by_scales = {}
+    for each in judged_sets(workspace):
+        index = Index(workspace.output("benchmarks/search-indexes") / each.folder.name)
+        stored = np.load(workspace.output("benchmarks/search-baselines") / f"{each.folder.name}.npz")
+        by_set[each.name] = _scores(each, index, stored)
+        share = topical_share(index.texts())
+        mixtures = [mixture_with(keywords, topical * share) for keywords, topical in SCALES]
+        by_scales[each.name] = scores_by_mixture(index, each.judged, mixtures)
+    for name, scores in by_set.items():
+        on_others = np.mean([other.mean(axis=1) for each, other in by_scales.items() if each != name], axis=0)
+        scores[UNSEEN] = by_scales[name][on_others.argmax()]
+        scores[BEST_PART] = max((scores[part] for part in (BM25, ENCODER, OWN_FUSION)), key=lambda each: each.mean())
+    table = []
+    for method in (BM25, MINILM, FUSION, KEYWORDS, ENCODER, OWN_FUSION, DEFAULT, UNSEEN):
+        means = {name: scores[method].mean() for name, scores in by_set.items()}
+        means["mean"] = np.mean(list(means.values()))
+        table.append({"nDCG@10": method} | {name: f"{mean:.3f}" for name, mean in means.items()})
+    leads = []
+    for ours, theirs in product((DEFAULT, UNSEEN), (FUSION, BEST_PART)):
+        least = min(scores[ours].mean() - scores[theirs].mean() for scores in by_set.values())
+        lead = {"mean lead": str(_mean_lead(by_set, ours, theirs)), "least lead": f"{least:+.3f}"}
+        leads.append({"method": ours, "against": theirs} | lead)
+    write_tables(out, table, leads)

@@ -13,8 +13,8 @@ import polars as pl
 import psutil
 
 from benchmarks.common import markdown
-from fewword.pretrained.encoder import Role
 from fewword.pretrained.load import FOR_ENGLISH
+from fewword.pretrained.windows import Role
 from fewword.search.collection import Collection
 from fewword.search.dense import DenseIndex
 from fewword.search.index import write_index
@@ -79,7 +79,7 @@ def run(workspace: Workspace, out: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "index")
         started = time.perf_counter()
-        write_index(Collection.of(documents), SentenceEncoder(MadeUpVectors.named(FOR_ENGLISH.encoder)), folder)
+        write_index(Collection.of(documents), SentenceEncoder(MadeUpVectors.named(FOR_ENGLISH.retriever)), folder)
         row = {"built, without embedding": f"{time.perf_counter() - started:.0f} s"}
         row |= _served(folder, queries) | _recall(folder, queries[:EXACT_QUERIES])
     (out / "tables.md").write_text(f"### {PASSAGES:,} passages\n\n{markdown([row])}\n", encoding="utf-8")

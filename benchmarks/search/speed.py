@@ -1,4 +1,4 @@
-"""Encoding beside sentence-transformers, and the map of 50,000 texts."""
+"""Encoding, indexing and searching beside sentence-transformers, and the map of 50,000 texts."""
 
 import lzma
 import shutil
@@ -6,20 +6,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 from playwright.sync_api import sync_playwright
 
 from benchmarks.common import Collection, markdown
-from benchmarks.search.quality import judged_half, ndcg_of
+from benchmarks.speed.measuring import Command, fewword, race, versus
 from benchmarks.tokens.common import original
-from fewword.pretrained.load import sentence_transformer
+from fewword.pretrained.graph import BULK
+from fewword.pretrained.load import FOR_ENGLISH, sentence_transformer
 from fewword.sentences.api import SentenceEncoder
 from fewword.workspace.layout import Workspace
 
 COMMENTS = 5_000
 MAPPED = 50_000
+QUERY = "heat transfer in a boundary layer"
+SCRIPT = """
+import sys
+from sentence_transformers import SentenceTransformer
+SentenceTransformer(sys.argv[1]).encode(open(sys.argv[2], encoding="utf-8").read().splitlines())
+"""
 # Each frame zooms a little, and waits until the page has drawn that.
 FRAMES = """async () => {
   const times = [];
@@ -34,27 +42,43 @@ FRAMES = """async () => {
 }"""
 
 
-def _encoding(workspace: Workspace, comments: list[str]) -> list[dict[str, str]]:
+def _timed(encode: Callable[[list[str]], np.ndarray], texts: list[str]) -> tuple[float, np.ndarray]:
+    encode(texts[:BULK])
+    started = time.perf_counter()
+    vectors = encode(texts)
+    return time.perf_counter() - started, vectors
+
+
+def _encoding(abstracts: list[str], comments: list[str]) -> list[dict[str, str]]:
     """Both read the same tokens, so each abstract is cut a little before sentence-transformers would cut it."""
-    collection = Collection.read(workspace.data / "benchmarks/cranfield")
-    judged = judged_half(collection, workspace)
     theirs = sentence_transformer(original())
-    texts = collection.documents["text"].to_list()
-    tokens = theirs.tokenizer(texts, truncation=True, max_length=theirs.max_seq_length - 4, return_offsets_mapping=True)
-    abstracts = [text[: np.max(own)] for text, own in zip(texts, tokens["offset_mapping"], strict=True)]
-    queries = theirs.encode([text for text, _ in judged.values()])
-    libraries = {"sentence-transformers": theirs.encode, "fewword": SentenceEncoder.of_any(None).encode}
+    limit = {"truncation": True, "max_length": theirs.max_seq_length - 4}
+    places = theirs.tokenizer(abstracts, return_offsets_mapping=True, **limit)["offset_mapping"]
+    cut = [text[: np.max(own)] for text, own in zip(abstracts, places, strict=True) if text]
     rows = []
-    for name, encode in libraries.items():
-        row = {"library": name}
-        encode(comments[:1])
-        for title, some in {f"{COMMENTS:,} comments": comments[:COMMENTS], "Cranfield's abstracts": abstracts}.items():
-            started = time.perf_counter()
-            vectors = encode(some)
-            row[title] = f"{time.perf_counter() - started:.1f} s"
-        scores = ndcg_of(queries @ vectors.T, collection.documents["id"].to_numpy(), judged)
-        rows.append(row | {"nDCG@10": f"{scores.mean():.4f}"})
+    for name, texts in {"comments": comments[:COMMENTS], "abstracts": cut}.items():
+        our_time, ours = _timed(SentenceEncoder.of_any(None).encode, texts)
+        their_time, exact = _timed(theirs.encode, texts)
+        work = f"MiniLM on {len(texts):,} {name}, at a mean cosine of {(ours * exact).sum(axis=1).mean():.3f}"
+        rows.append(versus(work, our_time, "sentence-transformers", their_time))
     return rows
+
+
+def _commands(corpus: Path, abstracts: list[str]) -> list[dict[str, str]]:
+    """Whole processes. The default encoder is converted first."""
+    SentenceEncoder.of_any(FOR_ENGLISH.retriever).predictor.encode(["a"], "query")
+    with tempfile.TemporaryDirectory() as scratch:
+        index, lines, query = (Path(scratch, name) for name in ("index", "lines.txt", "query.txt"))
+        lines.write_text("\n".join(abstracts), "utf-8")
+        query.write_text(QUERY, "utf-8")
+        script: Command = [sys.executable, "-c", SCRIPT, original()]
+        indexing = race([fewword("sentences", "index", corpus, "--out", index), [*script, lines]], rounds=1)
+        searching = race([fewword("sentences", "search", QUERY, "--in", index), [*script, query]], rounds=3)
+    peer = "a script that encodes the same with MiniLM"
+    return [
+        versus("`index` of Cranfield", indexing[0], peer, indexing[1]),
+        versus("One `search`", searching[0], peer, searching[1]),
+    ]
 
 
 def _map(comments: list[str], out: Path) -> dict[str, str]:
@@ -74,6 +98,9 @@ def _map(comments: list[str], out: Path) -> dict[str, str]:
 def run(workspace: Workspace, out: Path) -> None:
     with lzma.open(workspace.data / "domain/reddit/reddit-goemotions.txt.xz", "rt", encoding="utf-8") as file:
         comments = file.read().split("\n")
-    parts = ["### Encoding", markdown(_encoding(workspace, comments))]
+    folder = workspace.data / "benchmarks/cranfield"
+    abstracts = [" ".join(text.split()) for text in Collection.read(folder).documents["text"]]
+    times = [*_encoding(abstracts, comments), *_commands(folder / "corpus.jsonl.xz", abstracts)]
+    parts = ["### Encoding, indexing and searching", markdown(times)]
     parts += [f"### The map of {MAPPED:,} comments", markdown([_map(comments, out / "map.html")])]
     (out / "tables.md").write_text("\n\n".join(parts) + "\n", encoding="utf-8")

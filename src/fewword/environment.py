@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 DEVICE = "FEWWORD_DEVICE"
+CACHE = "FEWWORD_CACHE"  # the folder for converted models
 
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 

@@ -24,6 +24,11 @@ class Interval(NamedTuple):
         return f"{self.value:+.3f} [{self.low:+.3f}, {self.high:+.3f}]"
 
 
+def short_of_a_gain(lead: Interval) -> str:
+    """What to call a lead whose interval does not lie above zero."""
+    return "a clear loss" if lead.high < 0 else "no clear gain"
+
+
 def resampled(statistic: Callable[[np.ndarray], np.ndarray], items: int, clusters: Clusters = None) -> Interval:
     """The percentile bootstrap, over items or over whole clusters of them.
 

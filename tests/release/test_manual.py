@@ -27,6 +27,8 @@ WITH_EXAMPLES = [name for name, page in PAGES.items() if examples_to_run(page)]
 STAND_INS = {
     "sentence-transformers/all-MiniLM-L6-v2": "sentence-transformers",
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "sentence-transformers",
+    "ibm-granite/granite-embedding-30m-english": "sentence-transformers",
+    "ibm-granite/granite-embedding-107m-multilingual": "sentence-transformers",
     "intfloat/e5-small-v2": "sentence-transformers",
     "distilbert/distilbert-base-uncased": "WordPiece",
     "google-bert/bert-base-multilingual-cased": "WordPiece",

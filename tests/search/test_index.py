@@ -44,17 +44,10 @@ def write_table(path, rows=DOCUMENTS):
 def built(tmp_path_factory):
     """With the default encoder."""
     from fewword.search.index import IndexSettings, build_index
-    from fewword.sentences.api import SentenceEncoder
     from fewword.text.sentence_splitting import IngestSettings
 
     folder = tmp_path_factory.mktemp("index")
-    build_index(
-        [write_table(folder / "a.csv")],
-        folder / "index",
-        SentenceEncoder.of_any(None),
-        IngestSettings(),
-        IndexSettings(),
-    )
+    build_index([write_table(folder / "a.csv")], folder / "index", None, IngestSettings(), IndexSettings())
     return folder / "index"
 
 

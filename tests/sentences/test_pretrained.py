@@ -9,7 +9,7 @@ import pytest
 from sentence_transformers import SentenceTransformer
 
 import fewword
-from fewword.pretrained.encoder import BULK
+from fewword.pretrained.graph import BULK
 from fewword.pretrained.load import FOR_ENGLISH, pretrained_folder
 from fewword.sentences.api import SentenceEncoder
 

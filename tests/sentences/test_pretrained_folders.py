@@ -4,7 +4,6 @@ import hashlib
 import json
 import shutil
 import threading
-import warnings
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import huggingface_hub
@@ -18,7 +17,6 @@ from sentence_transformers.sentence_transformer import modules
 import fewword
 from fewword.pretrained import load
 from fewword.pretrained.encoder import open_encoder
-from fewword.pretrained.runtime import QuantizedLinear
 from fewword.sentences.api import SentenceEncoder
 from fewword.storage.digests import MANIFEST
 
@@ -272,15 +270,3 @@ def test_an_extended_encoder_reads_a_long_text_as_the_command_does(cli, copy, ex
     cli("sentences", "encode", tmp_path / "long.txt", "--model", tmp_path / "extended", "--out", tmp_path / "a.npy")
     vector = fewword.load(tmp_path / "extended").encode(text)
     assert vector / np.linalg.norm(vector) == pytest.approx(np.load(tmp_path / "a.npy")[0], abs=1e-5)
-
-
-@pytest.mark.skipif(torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="needs x86")
-@pytest.mark.parametrize("shift", [0, 5, -5])
-@torch.no_grad()
-def test_an_int8_layer_is_close_and_uses_nothing_deprecated(shift):
-    torch.manual_seed(0)
-    layer = torch.nn.Linear(64, 32)
-    inputs = torch.randn(4, 9, 64) + shift
-    with warnings.catch_warnings(action="error"):
-        rough = QuantizedLinear(layer, inputs.abs().amax(dim=(0, 1)))(inputs)
-    assert torch.cosine_similarity(rough, layer(inputs), dim=-1).min() > 0.9

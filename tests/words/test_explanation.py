@@ -10,7 +10,8 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from fewword.report.tables import lead_table
-from fewword.sentences.folder import gru_verdict, pretrained_verdict
+from fewword.sentences.folder import pretrained_verdict
+from fewword.sentences.skip_thought.folder import gru_verdict
 from fewword.words.folder import verdict
 from scripts import readme_picture
 

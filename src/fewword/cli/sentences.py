@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 app = typer.Typer(help="Sentence vectors and search, with no labels.", no_args_is_help=True, rich_markup_mode=None)
 
-ENCODER_HELP = "A folder, an MLflow URI or a hub name. The default is a MiniLM that suits the language."
+ENCODER_HELP = "A folder, an MLflow URI or a hub name. The default suits the language; an index keeps its own."
 AnyEncoder = Annotated[str | None, typer.Option("--model", metavar="MODEL", help=ENCODER_HELP)]
 Queries = Annotated[Path | None, typer.Option(metavar="FILE", help="A table with an id and a text for each query.")]
 
@@ -183,6 +183,7 @@ def evaluate(
     within: Annotated[Path | None, typer.Option("--in", metavar="DIR", help="An index to judge instead.")] = None,
     queries: Queries = None,
     qrels: Annotated[Path | None, typer.Option(metavar="FILE", help="Judgements, as BEIR or TREC has them.")] = None,
+    tune: Annotated[bool, typer.Option("--tune", help="Fit the index's mixture to these queries.")] = False,
     label_column: Annotated[str | None, typer.Option(metavar="NAME", help="The column of labels.")] = None,
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
@@ -190,11 +191,16 @@ def evaluate(
     """Judge an index's searches, or cross-validate a classifier on a table's vectors. Both beside baselines."""
     if within and queries and qrels and not table:
         from fewword.report.tables import search_table
-        from fewword.search.evaluate import evaluate_search
+        from fewword.search import tuning
+        from fewword.search.evaluate import evaluate_search, judged_queries
 
-        rows = evaluate_search(_open_index(within, model, reading.language), queries, qrels, reading)
+        opened = _open_index(within, model, reading.language)
+        judged = judged_queries(opened, queries, qrels, reading)
+        if tune:
+            tuning.tune(opened, judged)
+        rows = evaluate_search(opened, judged)
         return print_table(rows if as_json else search_table(rows), as_json)
-    if within or queries or qrels or not table:
+    if within or queries or qrels or tune or not table:
         raise typer.BadParameter("give either a TABLE, or all of --in, --queries and --qrels.")
     from fewword.sentences.evaluate.baselines import with_baselines
     from fewword.sentences.evaluate.classification import compare, read_classes

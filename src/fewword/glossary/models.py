@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from fewword.pretrained.encoder import PretrainedEncoder, open_encoder
 from fewword.pretrained.load import defaults_for, pretrained_folder
 from fewword.pretrained.substitutes import ContextReader
+from fewword.pretrained.text_encoder import TextEncoder
 
 Encode = Callable[[Sequence[str]], np.ndarray]
 
@@ -20,11 +20,11 @@ class Models:
     @cached_property
     def reader(self) -> ContextReader:
         """A masked language model, which says what fits a word's places."""
-        return ContextReader.load_rough(defaults_for(self.language).reader)
+        return ContextReader.load(defaults_for(self.language).reader)
 
     @cached_property
-    def encoder(self) -> PretrainedEncoder:
-        return open_encoder(pretrained_folder(defaults_for(self.language).encoder))
+    def encoder(self) -> TextEncoder:
+        return TextEncoder(pretrained_folder(defaults_for(self.language).encoder))
 
     def encode(self, phrases: Sequence[str]) -> np.ndarray:
         """A unit vector for each word or short phrase."""

@@ -7,21 +7,21 @@ import sys
 from collections.abc import Sequence
 from copy import deepcopy
 from functools import cached_property, partial
-from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file
-from tokenizers import Encoding, Tokenizer
+from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewword.devices import choose_device, half_precision
 from fewword.errors import InputError
 from fewword.formats.atomic_output import read_json
+from fewword.pretrained.graph import BULK
 from fewword.pretrained.load import (
     ROUTERS,
     card_prompts,
@@ -30,42 +30,27 @@ from fewword.pretrained.load import (
     modules_of,
     sentence_transformer,
 )
-from fewword.pretrained.runtime import (
-    PROBES,
-    TokenBatch,
-    alike_in_length,
-    gains_from_int8,
-    masked_mean,
-    quantize,
-    run_in_batches,
-)
+from fewword.pretrained.runtime import TokenBatch, alike_in_length, masked_mean, run_in_batches
 from fewword.pretrained.vocabulary import frame_of, pieces_of, plain_copy, unknown_id, whole_words
-from fewword.vectors.word_vectors import unit
+from fewword.pretrained.windows import Role, Windows, windows_of
 
 STATIC_WEIGHTS = "model.safetensors"
 MODEL2VEC_TABLE = "embeddings"
-Role = Literal["query", "document"] | None  # An encoder may have a prompt for each.
 PROMPT_NAMES = {"query": ("query",), "document": ("document", "passage", "corpus")}
 WINDOW_TOKENS_A_BATCH = 768
-BULK = 200  # From this many texts on, the encoder computes in int8 or bfloat16.
-SPARE_TOKENS = 8  # A window ends between words, and so may be a little longer than its share.
 LONGEST_WINDOW = 512
 
 
-class Windows(NamedTuple):
-    texts: list[str]
-    owners: np.ndarray
-    lengths: np.ndarray  # in tokens
+class FromIds(nn.Module):
+    """A SentenceTransformer that takes texts of one length as their ids."""
 
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
 
-def _cuts(text: str, tokens: Encoding, room: int) -> list[int]:
-    """Where to cut a text into windows of about equal length: at the start of a word, if there is one near."""
-    count = -(-len(tokens) // max(room - SPARE_TOKENS, 1))
-    starts = np.array(tokens.offsets)[:, 0]
-    words = np.array(tokens.word_ids)
-    firsts = np.arange(1, count) * len(tokens) // count
-    word_starts = np.searchsorted(words, words[firsts])
-    return [0, *starts[np.where(firsts - word_starts < SPARE_TOKENS, word_starts, firsts)].tolist(), len(text)]
+    def forward(self, ids: Tensor) -> Tensor:
+        features = self.model({"input_ids": ids, "attention_mask": torch.ones_like(ids)})
+        return features["sentence_embedding"][:, : self.model.truncate_dim]
 
 
 class PretrainedEncoder:
@@ -118,12 +103,8 @@ class PretrainedEncoder:
         """(tokens, width): the input embeddings."""
         return self._embeddings.weight
 
-    @cached_property
-    def _bulk_model(self) -> Any:
-        if not gains_from_int8(self.model.device):
-            return self.model
-        copy = deepcopy(self.model)
-        return copy if quantize(copy[0], partial(copy.encode, PROBES, show_progress_bar=False)) else self.model
+    def from_ids(self) -> FromIds:
+        return FromIds(self.model)
 
     def prompt(self, role: Role) -> str:
         """The default prompt is for texts with no role. A query or a document has its own, or none."""
@@ -131,47 +112,40 @@ class PretrainedEncoder:
         names = PROMPT_NAMES[role] if role else [self.model.default_prompt_name]
         return next((prompts[name] for name in names if prompts.get(name)), "")
 
-    def windows(self, texts: Sequence[str], role: Role) -> Windows:
-        """Each text whole if it fits the model, and otherwise in parts that do."""
+    def limit(self, role: Role) -> int:
+        """The most tokens that it reads at once."""
         reader = self._input_module(role)
-        tokeniser = self._tokeniser_of(reader)
-        limit = getattr(reader, f"{role}_length", None) or reader.max_seq_length or LONGEST_WINDOW
-        room = int(min(limit, LONGEST_WINDOW)) - len(tokeniser.encode(self.prompt(role)))
-        parts = []
-        owners = []
-        lengths = []
-        for number, tokens in enumerate(tokeniser.encode_batch(list(texts), add_special_tokens=False)):
-            text = texts[number]
-            cuts = _cuts(text, tokens, room) if len(tokens) > room else [0, len(text)]
-            parts += [text[start:end] for start, end in pairwise(cuts)]
-            owners += [number] * (len(cuts) - 1)
-            lengths += [len(tokens) // (len(cuts) - 1)] * (len(cuts) - 1)
-        return Windows(parts, np.array(owners, np.int64), np.array(lengths, np.int64))
+        return int(
+            min(getattr(reader, f"{role}_length", None) or reader.max_seq_length or LONGEST_WINDOW, LONGEST_WINDOW)
+        )
 
-    def _mean_of_windows(self, windows: Windows, texts: int, role: Role, in_bulk: bool) -> np.ndarray:
-        """For each text, the mean direction of its windows' vectors, at their mean length."""
-        model = self._bulk_model if in_bulk else self.model
-        parts = np.zeros((len(windows.texts), self.dimensions), np.float32)
+    def room(self, role: Role) -> int:
+        """What the prompt and the special tokens leave of the limit."""
+        return self.limit(role) - len(self._tokeniser_of(self._input_module(role)).encode(self.prompt(role)))
+
+    def windows(self, texts: Sequence[str], role: Role) -> Windows:
+        return windows_of(texts, self._tokeniser_of(self._input_module(role)), self.room(role))
+
+    def _of_windows(self, windows: Windows, role: Role, in_bulk: bool) -> np.ndarray:
+        vectors = np.zeros((len(windows.texts), self.dimensions), np.float32)
         for rows in alike_in_length(windows.lengths + 2, WINDOW_TOKENS_A_BATCH):
             some = [windows.texts[row] for row in rows]
             options = {"batch_size": len(rows), "convert_to_tensor": True, "show_progress_bar": False}
-            with half_precision(model.device, in_bulk):
-                parts[rows] = model.encode(some, prompt=self.prompt(role), task=role, **options).float().cpu().numpy()
-        directions = np.zeros((texts, self.dimensions), np.float32)
-        np.add.at(directions, windows.owners, unit(parts))
-        lengths = np.bincount(windows.owners, np.linalg.norm(parts, axis=1)) / np.bincount(windows.owners)
-        return unit(directions) * lengths[:, None].astype(np.float32)
+            with half_precision(self.model.device, in_bulk):
+                vectors[rows] = (
+                    self.model.encode(some, prompt=self.prompt(role), task=role, **options).float().cpu().numpy()
+                )
+        return vectors
 
     def encode(self, texts: Sequence[str], role: Role = None) -> np.ndarray:
         """Unit vectors. A text with no token gets zeros."""
         windows = self.windows(texts, role)
-        vectors = unit(self._mean_of_windows(windows, len(texts), role, in_bulk=len(texts) >= BULK))
-        vectors[windows.owners[windows.lengths == 0]] = 0
-        return vectors
+        return windows.unit_mean(self._of_windows(windows, role, in_bulk=len(texts) >= BULK))
 
     def encode_exactly(self, texts: Sequence[str]) -> np.ndarray:
         """For a text that fits the model, the very vector that sentence-transformers gives."""
-        return self._mean_of_windows(self.windows(texts, None), len(texts), None, in_bulk=False)
+        windows = self.windows(texts, None)
+        return windows.mean(self._of_windows(windows, None, in_bulk=False))
 
     @cached_property
     def _prompt_ids(self) -> list[int]:

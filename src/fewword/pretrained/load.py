@@ -30,27 +30,32 @@ HUB_ANSWERS = {
 
 class Defaults(NamedTuple):
     encoder: str  # of sentences
+    retriever: str  # the encoder of an index
     reader: str  # the masked language model that guesses words
     tagging: str
 
 
 FOR_ENGLISH = Defaults(
     encoder="sentence-transformers/all-MiniLM-L6-v2",
+    retriever="ibm-granite/granite-embedding-30m-english",
     reader="distilbert/distilbert-base-uncased",
     tagging="distilbert/distilroberta-base",
 )
 
 MULTILINGUAL = Defaults(
     encoder="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    retriever="ibm-granite/granite-embedding-107m-multilingual",
     reader="google-bert/bert-base-multilingual-cased",
     tagging="FacebookAI/xlm-roberta-base",
 )
 
 REVISIONS = {
     FOR_ENGLISH.encoder: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    FOR_ENGLISH.retriever: "9b5b096411652ec1189c68fcfb90d0a82c5b45af",
     FOR_ENGLISH.reader: "12040accade4e8a0f71eabdb258fecc2e7e948be",
     FOR_ENGLISH.tagging: "fb53ab8802853c8e4fbdbcd0529f21fc6f459b2b",
     MULTILINGUAL.encoder: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    MULTILINGUAL.retriever: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
     MULTILINGUAL.reader: "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",
     MULTILINGUAL.tagging: "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089",
 }
@@ -196,6 +201,16 @@ def pretrained_folder(name: str, reads_text: bool = True) -> Path:
     return folder
 
 
+def encoder_files(folder: Path) -> Iterator[Path]:
+    """The files that sentence-transformers reads, relative to the folder."""
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
+        name = path.relative_to(folder)
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        is_export = any(map(name.match, EXPORTS))
+        if any(map(name.match, WANTED)) and not (is_hidden or is_export or name == Path(MANIFEST)):
+            yield name
+
+
 def library_settings(folder: Path) -> dict[str, Any]:
     """What a model tells sentence-transformers: its prompts, its similarity and so on."""
     return _json_or_empty(folder / LIBRARY_SETTINGS)
@@ -308,4 +323,5 @@ def sentence_transformer(folder: Path) -> Any:
     hub_library()
     from sentence_transformers import SentenceTransformer
 
-    return SentenceTransformer(str(folder), device="cpu", local_files_only=True, trust_remote_code=False)
+    options = {"local_files_only": True, "trust_remote_code": False, "model_kwargs": {"dtype": "float32"}}
+    return SentenceTransformer(str(folder), device="cpu", **options)

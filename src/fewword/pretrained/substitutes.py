@@ -10,12 +10,14 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewword.devices import choose_device
 from fewword.errors import InputError
 from fewword.formats.atomic_output import read_json
+from fewword.pretrained.conversion import PROBES, graphs_of
+from fewword.pretrained.graph import BULK, INT8, Graphs
 from fewword.pretrained.load import (
     hub_library,
     load_tokeniser,
@@ -25,7 +27,7 @@ from fewword.pretrained.load import (
     save_transformer,
     text_encoder_config,
 )
-from fewword.pretrained.runtime import PROBES, TokenBatch, gains_from_int8, masked_mean, quantize, run_in_batches
+from fewword.pretrained.runtime import TokenBatch, masked_mean, run_in_batches
 from fewword.pretrained.vocabulary import frame_of, plain_copy, usual_by_rank, whole_words
 from fewword.text.arrays import numbered
 
@@ -50,6 +52,25 @@ def _load_with_head(folder: Path) -> tuple[Any, bool]:
     return load_transformer(folder), False
 
 
+class MaskStates(nn.Module):
+    """A masked language model that gives each token's state as it enters the output embeddings."""
+
+    def __init__(self, transformer: Any) -> None:
+        super().__init__()
+        self.transformer = transformer
+
+    def forward(self, ids: Tensor, present: Tensor | None = None) -> Tensor:
+        found = []
+
+        def keep_states(_: Any, arguments: tuple[Tensor]) -> Tensor:
+            found.append(arguments[0])
+            return arguments[0][:0]  # Scoring the vocabulary at every place would take a third of the time.
+
+        with self.transformer.get_output_embeddings().register_forward_pre_hook(keep_states):
+            self.transformer(input_ids=ids, attention_mask=present)
+        return found[0]
+
+
 @dataclass
 class ContextReader:
     transformer: Any
@@ -67,15 +88,6 @@ class ContextReader:
             raise InputError(f"{name}: has no token that can hide a word. Try distilbert/distilbert-base-uncased.")
         transformer.to(choose_device()).eval()
         return cls(transformer, tokeniser, guesses_words, origin_of(name, folder))
-
-    @classmethod
-    def load_rough(cls, name: str) -> Self:
-        """In int8 where that is faster. It cannot be trained or saved."""
-        reader = cls.load(name)
-        if not gains_from_int8(reader.transformer.device):
-            return reader
-        contexts = [(text[: len(text) // 2], text[len(text) // 2 :]) for text in PROBES]
-        return reader if quantize(reader.transformer.base_model, partial(reader.read, contexts)) else cls.load(name)
 
     def save(self, folder: Path) -> None:
         save_transformer(self.transformer, self.tokeniser, folder)
@@ -112,24 +124,22 @@ class ContextReader:
 
     def _states(self, all_places: np.ndarray, batch: TokenBatch) -> Tensor:
         places = all_places[batch.numbers]
-        inputs = {"input_ids": batch.ids, "attention_mask": batch.present}
         texts = np.arange(len(places))
-        if not self.guesses_words:
-            states = self.transformer(**inputs).last_hidden_state
-            return torch.cat([states[texts, places], masked_mean(states, batch.present)], dim=1)
-        found = []
+        if self.guesses_words:
+            return MaskStates(self.transformer)(batch.ids, batch.present)[texts, places]
+        states = self.transformer(input_ids=batch.ids, attention_mask=batch.present).last_hidden_state
+        return torch.cat([states[texts, places], masked_mean(states, batch.present)], dim=1)
 
-        def keep_state(_: Any, arguments: tuple[Tensor]) -> Tensor:
-            found.append(arguments[0][texts, places])
-            return arguments[0][:0]  # Scoring the vocabulary at every place would take a third of the time.
-
-        with self.transformer.get_output_embeddings().register_forward_pre_hook(keep_state):
-            self.transformer(**inputs)
-        return found[0]
+    @cached_property
+    def _graphs(self) -> Graphs | None:
+        probes, _ = self._inputs([(text[: len(text) // 2], text[len(text) // 2 :]) for text in PROBES])
+        return graphs_of(MaskStates(self.transformer), f"mask states {self.transformer.config.model_type}", probes)
 
     @torch.no_grad()
     def _run(self, contexts: Sequence[Context], rough: bool) -> np.ndarray:
         texts, places = self._inputs(contexts)
+        if rough and self.guesses_words and len(texts) >= BULK and self._graphs and self._graphs.has(INT8):
+            return np.stack(self._graphs.run(INT8, texts, places))
         padding = self.tokeniser.pad_token_id or 0
         states = run_in_batches(partial(self._states, places), texts, padding, self.transformer.device, rough)
         return states.cpu().numpy()
@@ -148,7 +158,7 @@ class ContextReader:
 
     @contextmanager
     def in_bulk(self) -> Iterator[None]:
-        """Inside this, states are cached by context, and may be computed in half precision."""
+        """Inside this, states are cached by context, and may be computed in int8 or half precision."""
         before = self._remembered
         self._remembered = {} if before is None else before
         try:

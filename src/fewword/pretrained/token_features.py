@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fewword.pretrained.conversion import PROBES, graphs_of
+from fewword.pretrained.graph import EXACT, Graphs
 from fewword.pretrained.load import (
     load_tokeniser,
     load_transformer,
@@ -24,12 +26,27 @@ from fewword.text.arrays import offsets_of
 SUBWORDS = 5  # of one token: the first four and the last. So a piece of 96 tokens always fits in 512 positions
 SPARE_POSITIONS = 4  # for the special tokens, and those that RoBERTa leaves unused
 TOKENS_A_CALL = 768
+TOKENS_BEFORE_CONVERTING = 40_000
 TUNED_LAYERS = 2
 
 
 def middle_layers(depth: int) -> range:
     """The layers that transfer best to tagging. The top ones specialise in the pretraining task."""
     return range(math.ceil(depth / 2), math.ceil(depth * 5 / 6) + 1)
+
+
+class LayerMean(nn.Module):
+    """Each subword's state: the mean over a transformer's last layers."""
+
+    def __init__(self, transformer: Any, averaged: int) -> None:
+        super().__init__()
+        self.transformer = transformer
+        self.averaged = averaged
+
+    def forward(self, ids: Tensor, present: Tensor | None = None) -> Tensor:
+        read = self.transformer(input_ids=ids, attention_mask=present, output_hidden_states=True)
+        layers = [*read.hidden_states[:-1], read.last_hidden_state][-self.averaged :]
+        return torch.stack(layers).float().mean(dim=0)
 
 
 class TokenEncoder(nn.Module):
@@ -39,6 +56,8 @@ class TokenEncoder(nn.Module):
         self.transformer = transformer
         self.tokeniser = tokeniser
         self.averaged = averaged
+        self._tokens_read = 0
+        self._is_frozen = True
         self.width: int = transformer.config.hidden_size
         self.embedding_width: int = transformer.get_input_embeddings().weight.shape[1]
         positions = getattr(transformer.config, "max_position_embeddings", 0)
@@ -62,6 +81,7 @@ class TokenEncoder(nn.Module):
 
     def unfreeze(self, top_only: bool) -> list[nn.Parameter]:
         """Unfreeze the top layers or all, never the embeddings. With shared layers, as in ALBERT, it is always all."""
+        self._is_frozen = False
         depth = self.transformer.config.num_hidden_layers
         stacks = [part for part in self.transformer.modules() if isinstance(part, nn.ModuleList) and len(part) == depth]
         tuned = stacks[0][-TUNED_LAYERS:] if top_only and stacks else self.transformer
@@ -99,15 +119,41 @@ class TokenEncoder(nn.Module):
         ids[:, place < 0] = self.before
         ids[is_subword] = subwords[subwords >= 0]
         ids[attended & (place >= sizes)] = np.tile(self.after, len(sizes))
-        read = self.transformer(input_ids=on_device(ids), attention_mask=on_device(attended), output_hidden_states=True)
-        layers = [*read.hidden_states[:-1], read.last_hidden_state][-self.averaged :]
-        states = torch.stack(layers).float().mean(dim=0)[on_device(is_subword)]
+        states = LayerMean(self.transformer, self.averaged)(on_device(ids), on_device(attended))
+        return self._pooled(states[on_device(is_subword)], counts)
+
+    def _pooled(self, states: Tensor, counts: np.ndarray) -> Tensor:
+        """From a state for each subword, and each token's number of them."""
+        on_device = partial(torch.as_tensor, device=states.device)
         states = nn.functional.layer_norm(states, (self.width,))
-        owners = on_device(np.repeat(np.arange(len(subwords)), counts))
-        return states.new_zeros(len(subwords), self.width).index_add(0, owners, states) / on_device(counts[:, None])
+        owners = on_device(np.repeat(np.arange(len(counts)), counts))
+        return states.new_zeros(len(counts), self.width).index_add(0, owners, states) / on_device(counts[:, None])
+
+    @cached_property
+    def _graphs(self) -> Graphs | None:
+        probes = self.tokeniser(PROBES, truncation=True, max_length=SUBWORDS * min(self.longest_piece, 96))["input_ids"]
+        settings = f"mean of {self.averaged} layers {self.transformer.config.model_type}"
+        return graphs_of(LayerMean(self.transformer, self.averaged), settings, probes)
+
+    def _read_converted(self, graphs: Graphs, subwords: np.ndarray, lengths: np.ndarray) -> Tensor:
+        """The exact graph gives what torch gives, so a text's score does not depend on how many others there are."""
+        counts = (subwords >= 0).sum(axis=1)
+        pieces = np.split(subwords[subwords >= 0], offsets_of(counts)[offsets_of(lengths)[1:-1]])
+        states = graphs.run(EXACT, [[*self.before, *piece.tolist(), *self.after] for piece in pieces])
+        inner = slice(len(self.before), -len(self.after) or None)
+        return self._pooled(torch.from_numpy(np.concatenate([each[inner] for each in states])), counts)
+
+    def _repays_conversion(self) -> bool:
+        """Native bfloat16 is faster than the exact graph."""
+        only_reads = self._is_frozen and not torch.is_grad_enabled() and not self.transformer.training
+        return only_reads and not torch.is_autocast_enabled("cpu") and self._tokens_read >= TOKENS_BEFORE_CONVERTING
 
     def forward(self, subwords: np.ndarray, lengths: np.ndarray) -> Tensor:
         """subwords: (tokens, SUBWORDS), piece after piece. Returns (tokens, width): the mean of each token's states."""
+        self._tokens_read += len(subwords)
+        is_bulk = len(subwords) > TOKENS_A_CALL  # A served text must never wait for a conversion.
+        if is_bulk and self._repays_conversion() and self._graphs and self._graphs.has(EXACT):
+            return self._read_converted(self._graphs, subwords, lengths)
         pieces_a_call = max(TOKENS_A_CALL // int(lengths.max()), 1)
         cuts = np.arange(pieces_a_call, len(lengths), pieces_a_call)
         subwords_by_call = np.split(subwords, offsets_of(lengths)[cuts])

@@ -7,31 +7,34 @@ import bm25s
 import numpy as np
 import polars as pl
 
+from fewword.search.keywords import STOP, keys_of, query_keys
 from fewword.text.characters import without_surrogates
-from fewword.text.terms import stem_counts, stem_topics, terms_of
+from fewword.text.terms import count_matrix, stem_topics, terms_of
 from fewword.vectors.word_vectors import unit
 
 logging.getLogger("bm25s").setLevel(logging.WARNING)  # It sets its own logger to say everything.
 
 BM25 = "bm25"
-
 STEM_TOPICS = "stem-topics.npy"
-
 PASSAGE_TOPICS = "passage-topics.npy"
-
 ROWS_A_STEP = 50_000
+K1, B = 0.9, 0.4  # Anserini's, which suit a mixture better than Lucene's
+ABSENT = -1  # the number of a key that the collection lacks
 
 
 def write_keywords(texts: pl.Series, language: str, folder: Path) -> None:
-    counts, stems = stem_counts(texts, language)
+    uses = keys_of(texts, language)
+    counts, keys = count_matrix(uses["text"], uses["key"], len(texts))
     every_use = np.repeat(counts.indices, counts.data.astype(np.int64))
     ends = np.cumsum(np.asarray(counts.sum(axis=1), np.int64))[:-1]
-    numbers = {stem: number for number, stem in enumerate(stems)}
-    ranker = bm25s.BM25(csc_backend="scipy")
-    with np.errstate(invalid="ignore"):  # In a collection of stop words alone, the mean length is zero.
+    numbers = {key: number for number, key in enumerate(keys)}
+    ranker = bm25s.BM25(K1, B, csc_backend="scipy")
+    with np.errstate(invalid="ignore"):  # In a collection with no word, the mean length is zero.
         ranker.index(([own.tolist() for own in np.split(every_use, ends)], numbers), False, show_progress=False)
     ranker.save(folder / BM25, show_progress=False)
 
+    counts.data[keys.str.starts_with(STOP).to_numpy()[counts.indices]] = 0
+    counts.eliminate_zeros()
     topics = stem_topics(counts)
     np.save(folder / STEM_TOPICS, topics)
     exact = topics.astype(np.float32)
@@ -40,22 +43,36 @@ def write_keywords(texts: pl.Series, language: str, folder: Path) -> None:
 
 
 class KeywordIndex:
-    def __init__(self, folder: Path, language: str) -> None:
+    def __init__(self, folder: Path, language: str, has_only_stems: bool = False) -> None:
         self.language = language
+        self._has_only_stems = has_only_stems  # as the first indexes do
         self._ranker = bm25s.BM25.load(folder / BM25, mmap=True, show_progress=False)
         self._stem_topics = np.load(folder / STEM_TOPICS, mmap_mode="r")
         self.passage_topics = np.load(folder / PASSAGE_TOPICS, mmap_mode="r")
 
-    def stems_in(self, query: str) -> list[int]:
-        """The numbers of those of its stems that the collection has."""
-        numbers = self._ranker.vocab_dict
-        stems = terms_of(pl.Series([without_surrogates(query)]), self.language)["stem"]
-        return [numbers[stem] for stem in stems if stem in numbers]
+    def keys_in(self, query: str) -> np.ndarray:
+        """The number of each of its keys."""
+        query = without_surrogates(query)
+        if self._has_only_stems:
+            keys = terms_of(pl.Series([query]), self.language)["stem"].to_list()
+        else:
+            keys = query_keys(query, self.language)
+        return np.array([self._ranker.vocab_dict.get(key, ABSENT) for key in keys], np.int64)
 
-    def bm25(self, stems: list[int]) -> np.ndarray:
+    def bm25(self, keys: np.ndarray) -> np.ndarray:
         """A score for every passage."""
-        return self._ranker.get_scores_from_ids(stems) if stems else np.zeros(len(self.passage_topics), np.float32)
+        known = keys[keys != ABSENT].tolist()
+        return self._ranker.get_scores_from_ids(known) if known else np.zeros(len(self.passage_topics), np.float32)
 
-    def topics(self, stems: list[int]) -> np.ndarray:
-        numbers, counts = np.unique(np.array(stems, np.int64), return_counts=True)
+    def has_all(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Whether each of these passages has every key."""
+        has_them = np.full(len(rows), len(keys) > 0 and ABSENT not in keys)
+        starts, passages = self._ranker.scores["indptr"], self._ranker.scores["indices"]
+        for key in np.unique(keys):
+            if has_them.any():
+                has_them &= np.isin(rows, passages[starts[key] : starts[key + 1]], kind="table")
+        return has_them
+
+    def topics(self, keys: np.ndarray) -> np.ndarray:
+        numbers, counts = np.unique(keys[keys != ABSENT], return_counts=True)
         return unit(np.log1p(counts) @ self._stem_topics[numbers].astype(np.float32)).astype(np.float32)

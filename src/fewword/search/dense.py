@@ -5,20 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 VECTORS = "vectors.npy"
 CODES = "vectors.faiss"
 EXACT_ROWS = 30_000  # Up to this many passages, search is exhaustive and exact.
 SPARE = 900  # Beyond that, the quantised index shortlists this many extra passages for exact rescoring.
 ROWS_A_STEP = 4_096
+WIDENED = np.arange(2**16, dtype=np.uint16).view(np.float16).astype(np.float32)  # every half-precision number
 # It is not installed on macOS, where its copy of OpenMP and torch's cannot share a process. Search is then exact.
 HAS_FAISS = find_spec("faiss") is not None
 
 
 def floats(halves: np.ndarray) -> np.ndarray:
-    """torch widens half precision several times as fast as numpy does."""
-    return torch.from_numpy(np.array(halves)).float().numpy()
+    """A lookup is faster than numpy's own cast."""
+    return WIDENED[np.asarray(halves).view(np.uint16)]
 
 
 def largest(scores: np.ndarray, count: int) -> np.ndarray:
@@ -27,8 +27,8 @@ def largest(scores: np.ndarray, count: int) -> np.ndarray:
     return some[np.argsort(-scores[some], kind="stable")]
 
 
-def _padded(halves: np.ndarray) -> np.ndarray:
-    return np.pad(floats(halves), ((0, 0), (0, halves.shape[1] % 2)))
+def _padded(vectors: np.ndarray) -> np.ndarray:
+    return np.pad(vectors.astype(np.float32), ((0, 0), (0, vectors.shape[1] % 2)))
 
 
 def write_codes(vectors: np.ndarray, folder: Path) -> None:

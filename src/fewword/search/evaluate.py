@@ -23,9 +23,10 @@ log = logging.getLogger(__name__)
 
 DEPTH = 100
 Grades = dict[str, float]  # of one query's relevant documents
+Judged = dict[str, tuple[str, Grades]]  # by a query's id: its text and its grades
 
 
-def judged_queries(index: Index, queries: Path, qrels: Path, reading: IngestSettings) -> dict[str, tuple[str, Grades]]:
+def judged_queries(index: Index, queries: Path, qrels: Path, reading: IngestSettings) -> Judged:
     """For each query that can be scored, its text and its grades."""
     texts = read_queries(queries, reading)
     judgements = read_judgements(qrels, reading.encoding)
@@ -65,7 +66,7 @@ def _methods(index: Index) -> dict[str, Callable[[str], Ranking]]:
     return methods | {UNADAPTED: lambda query: partial(by_vectors, dense, original.encode([query], "query")[0])}
 
 
-def _own_documents(index: Index, judged: dict[str, tuple[str, Grades]]) -> set[str]:
+def _own_documents(index: Index, judged: Judged) -> set[str]:
     """The queries that are themselves documents, under the same id. Mere numbers may agree by chance."""
     passages = pl.DataFrame(
         {"id": index.documents["id"].take(index.passages["document"]), "text": index.passages["text"]}
@@ -80,19 +81,18 @@ def _own_documents(index: Index, judged: dict[str, tuple[str, Grades]]) -> set[s
     return own
 
 
-def by_query(index: Index, method: Callable[[str], Ranking], judged: dict[str, tuple[str, Grades]]) -> pl.DataFrame:
+def by_query(index: Index, method: Callable[[str], Ranking], judged: Judged, depth: int = DEPTH) -> pl.DataFrame:
     """As in BEIR, a query that is also a document does not find itself."""
     own = _own_documents(index, judged)
     found = []
     for name, (text, _) in judged.items():
-        ids = index.ids_of(index.best_passages(method(text), DEPTH + (name in own)).rows)
+        ids = index.ids_of(index.best_passages(method(text), depth + (name in own)).rows)
         found.append([each for each in ids if each != name or name not in own])
     return search_scores(found, [grades for _, grades in judged.values()])
 
 
-def evaluate_search(index: Index, queries: Path, qrels: Path, reading: IngestSettings) -> list[dict[str, Any]]:
+def evaluate_search(index: Index, judged: Judged) -> list[dict[str, Any]]:
     """A row for each method. Each measure is a mean with its interval, and `lead` is in nDCG@10."""
-    judged = judged_queries(index, queries, qrels, reading)
     scores = {name: by_query(index, method, judged) for name, method in _methods(index).items()}
     rows = []
     for name, table in scores.items():

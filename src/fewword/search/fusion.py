@@ -1,20 +1,20 @@
 """Hybrid search: a weighted sum of dense, BM25 and LSA z-scores, with k-NN smoothing and pseudo-relevance feedback."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 
 from fewword.search.bm25 import KeywordIndex
 from fewword.search.dense import DenseIndex, floats, largest
+from fewword.search.mixture import Mixture
 
 HEAD = 100  # The z-scores are taken over the top this many of each retriever, so they are alike in any collection.
-WEIGHTS = np.array([1.0, 0.8, 0.4]) / 2.2  # of the encoder, BM25 and the topics
 NEIGHBOURS = 5
-FROM_NEIGHBOURS = 0.5
 DOUBT = 0.25  # Added to the sum of the neighbours' weights, which shrinks the mean of distant ones towards zero.
-FEEDBACK_PASSAGES = 3  # feedback passages
-FEEDBACK_WEIGHT = 0.6
+FEEDBACK_PASSAGES = 3
 
 
 class Ranked(NamedTuple):
@@ -39,47 +39,71 @@ def _standardised(scores: np.ndarray, head: np.ndarray) -> np.ndarray:
     return (scores - scores[head].mean(axis=0)) / (scores[head].std(axis=0) + 1e-3)
 
 
-def _from_neighbours(scores: np.ndarray, likeness: np.ndarray, head: np.ndarray) -> np.ndarray:
-    """Score smoothing: each passage's nearest neighbours in the head, averaged with their cosines cubed as weights."""
-    to_others = likeness.clip(0)
-    to_others[head, np.arange(len(head))] = 0
-    nearest = np.argsort(-to_others, axis=1)[:, :NEIGHBOURS]
-    weights = np.take_along_axis(to_others, nearest, axis=1) ** 3
-    return (weights * scores[head][nearest]).sum(axis=1) / (weights.sum(axis=1) + DOUBT)
+class Query(NamedTuple):
+    vector: np.ndarray
+    keys: np.ndarray
+    has_phrase: Callable[[np.ndarray], np.ndarray]  # whether each of these passages has its words side by side
 
 
-def _relevance_feedback(scores: np.ndarray, likeness: np.ndarray, head: np.ndarray) -> np.ndarray:
-    """Pseudo-relevance feedback: each passage's similarity to the top few, which are weighted by a softmax."""
-    leaders = largest(scores[head], FEEDBACK_PASSAGES)
-    weights = np.exp(scores[head][leaders] - scores[head].max())
-    return _standardised(likeness[:, leaders] @ weights, head)
+@dataclass
+class Candidates:
+    """The passages that the encoder or BM25 ranks high for one query."""
 
+    keys: int  # how many the query has
+    rows: np.ndarray
+    head: np.ndarray  # the places of the best among them
+    scores: np.ndarray  # (passages, 3): by the encoder, BM25 and the topics
+    exactness: np.ndarray
+    vectors: np.ndarray  # the encoder's and the topics', side by side
 
-def fused(
-    dense: DenseIndex,
-    keywords: KeywordIndex,
-    vector: np.ndarray,
-    stems: list[int],
-    allowed: np.ndarray | None,
-    depth: int,
-) -> Ranked:
-    """A passage's score does not depend on `depth`."""
-    bm25 = keywords.bm25(stems)
-    lists = [by_bm25(bm25, depth, allowed).rows]
-    if vector.any():  # A GRU encoder has no vector for a query without words.
-        lists.append(dense.nearest(vector, depth, allowed))
-    rows = np.unique(np.concatenate(lists))
-    if not len(rows):
-        return Ranked(rows, np.zeros(0))
-    head = np.flatnonzero(np.isin(rows, np.concatenate([each[:HEAD] for each in lists])))
-    vectors = floats(dense.vectors[rows])
-    topics = floats(keywords.passage_topics[rows])
-    scores = _standardised(np.column_stack([vectors @ vector, bm25[rows], topics @ keywords.topics(stems)]), head)
-    scores = scores @ WEIGHTS
-    # numpy's own threads would go on spinning after this product, and hold up the encoder's at the next query.
-    both = torch.from_numpy(np.hstack([vectors, topics]))
-    likeness = (both @ both[head].T / 2).numpy()
-    scores += FROM_NEIGHBOURS * _from_neighbours(scores, likeness, head)
-    scores += FEEDBACK_WEIGHT * _relevance_feedback(scores, likeness, head)
-    order = np.argsort(-scores, kind="stable")
-    return Ranked(rows[order], scores[order])
+    @classmethod
+    def of(
+        cls, dense: DenseIndex, keywords: KeywordIndex, query: Query, allowed: np.ndarray | None, depth: int
+    ) -> Self:
+        """A passage's score does not depend on `depth`."""
+        bm25 = keywords.bm25(query.keys)
+        lists = [by_bm25(bm25, depth, allowed).rows]
+        if query.vector.any():  # A GRU encoder has no vector for a query without words.
+            lists.append(dense.nearest(query.vector, depth, allowed))
+        rows = np.unique(np.concatenate(lists))
+        head = np.flatnonzero(np.isin(rows, np.concatenate([each[:HEAD] for each in lists])))
+        vectors = floats(dense.vectors[rows])
+        topics = floats(keywords.passage_topics[rows])
+        scores = np.column_stack([vectors @ query.vector, bm25[rows], topics @ keywords.topics(query.keys)])
+        exactness = keywords.has_all(query.keys, rows).astype(np.float32)
+        exactness[exactness > 0] += query.has_phrase(rows[exactness > 0])
+        return cls(len(query.keys), rows, head, scores, exactness, np.hstack([vectors, topics]))
+
+    @cached_property
+    def _likeness(self) -> np.ndarray:
+        """Of each passage to each of the head."""
+        return self.vectors @ self.vectors[self.head].T / 2
+
+    @cached_property
+    def _neighbours(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each passage's nearest in the head, and their weights: their cosines, cubed."""
+        to_others = self._likeness.clip(0)
+        to_others[self.head, np.arange(len(self.head))] = 0
+        nearest = np.argsort(-to_others, axis=1)[:, :NEIGHBOURS]
+        weights = np.take_along_axis(to_others, nearest, axis=1) ** 3
+        return self.head[nearest], weights / (weights.sum(axis=1, keepdims=True) + DOUBT)
+
+    def _relevance_feedback(self, scores: np.ndarray) -> np.ndarray:
+        """Each passage's similarity to the top few, which are weighted by a softmax."""
+        leaders = largest(scores[self.head], FEEDBACK_PASSAGES)
+        weights = np.exp(scores[self.head][leaders] - scores[self.head].max())
+        return _standardised(self._likeness[:, leaders] @ weights, self.head)
+
+    def ranked(self, mixture: Mixture) -> Ranked:
+        if not len(self.rows):
+            return Ranked(self.rows, np.zeros(0))
+        weights = np.array([1, mixture.of_keywords(self.keys), mixture.topics])
+        scores = _standardised(self.scores, self.head) @ weights / weights.sum()
+        if mixture.neighbours:
+            nearest, shares = self._neighbours
+            scores += mixture.neighbours * (shares * scores[nearest]).sum(axis=1)
+        if mixture.feedback:
+            scores += mixture.feedback * self._relevance_feedback(scores)
+        scores += mixture.exact * self.exactness
+        order = np.argsort(-scores, kind="stable")
+        return Ranked(self.rows[order], scores[order])

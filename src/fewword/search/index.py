@@ -13,6 +13,7 @@ from pydantic import Field
 
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_folder, check_output, read_json, replaced_copy, write_json
+from fewword.pretrained.load import defaults_for
 from fewword.search.bm25 import write_keywords
 from fewword.search.collection import (
     DOCUMENTS,
@@ -24,6 +25,7 @@ from fewword.search.collection import (
     with_titles,
 )
 from fewword.search.dense import VECTORS, write_codes
+from fewword.search.mixture import Mixture, mixture_for
 from fewword.sentences.api import SentenceEncoder
 from fewword.sentences.pretrained import embed_passages
 from fewword.settings import Settings
@@ -111,12 +113,25 @@ def _fill(vectors: np.ndarray, texts: pl.Series, hashes: pl.Series, encoder: Sen
     return len(new)
 
 
+def _tuned_mixture(out: Path, space_id: str) -> Mixture | None:
+    """That of the index that is being replaced. It suits no other encoder."""
+    with suppress(InputError, KeyError, ValueError):
+        manifest = _stored_manifest(standing_index(out) or out)
+        mixture = Mixture(**manifest["mixture"])
+        if mixture.is_tuned and manifest["space_id"] == space_id:
+            return mixture
+        if mixture.is_tuned:
+            log.warning("Its mixture was tuned for another encoder. Run `sentences evaluate --tune` again.")
+    return None
+
+
 def write_index(collection: Collection, encoder: SentenceEncoder, out: Path, language: str = ENGLISH) -> dict[str, int]:
     """The folder is replaced whole, or not at all. Returns its counts."""
     passages = collection.passages
     texts = with_titles(passages)
     hashes = pl.Series("hash", [xxhash.xxh3_64_intdigest(text.encode()) for text in texts], pl.UInt64)
     counts = {"documents": len(collection.documents), "passages": len(passages)}
+    mixture = _tuned_mixture(out, encoder.space_id) or mixture_for(texts)
     with atomic_folder(out) as draft:
         shape = (len(passages), encoder.dimensions)
         vectors = np.lib.format.open_memmap(draft / VECTORS, "w+", np.float16, shape)
@@ -129,6 +144,7 @@ def write_index(collection: Collection, encoder: SentenceEncoder, out: Path, lan
             table.rechunk().write_ipc(draft / name, compat_level=pl.CompatLevel.oldest())
         encoder.save(draft / MODEL)
         facts = counts | {"space_id": encoder.space_id, "language": language}
+        facts |= {"has_only_stems": False, "mixture": mixture.model_dump()}
         write_json(draft / MANIFEST, {"kind": "index", "format": FORMATS["index"], **facts})
         record_digests(draft, MANIFEST)
         _check_target(out)  # A file may have been put there meanwhile.
@@ -153,10 +169,20 @@ def _changes_to(standing: Path | None, new: Collection, numbered: pl.Series) -> 
         return {"added": max(gain, 0), "changed": 0, "removed": max(-gain, 0)}
 
 
+def _usual_encoder(standing: Path | None, language: str) -> SentenceEncoder:
+    """An index keeps its own, unless that is damaged or the language has changed."""
+    if standing and _stored_manifest(standing).get("language") == language:
+        try:
+            return SentenceEncoder.open(standing / MODEL)
+        except InputError as error:
+            log.warning("The default encoder takes the place of the index's own. %s", error)
+    return SentenceEncoder.of_any(defaults_for(language).retriever)
+
+
 def build_index(
     paths: Sequence[Path], out: Path, encoder: SentenceEncoder | None, reading: IngestSettings, settings: IndexSettings
 ) -> dict[str, int]:
-    """Without an `encoder`, it takes the index's own when adding, and else the default one for the language."""
+    """Without an `encoder`, it takes the index's own, or else the default one for the language."""
     _check_target(out, paths)
     standing = standing_index(out)
     tally = Tally()
@@ -180,4 +206,4 @@ def build_index(
             f"{out}: this would remove {counts['removed']:,} of its {before:,} documents. "
             "Give --add to keep them, or --allow-removed to let them go."
         )
-    return write_index(collection, encoder or SentenceEncoder.of_any(None, language), out, language) | counts
+    return write_index(collection, encoder or _usual_encoder(standing, language), out, language) | counts

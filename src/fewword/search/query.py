@@ -15,18 +15,20 @@ from fewword.search.bm25 import KeywordIndex
 from fewword.search.collection import DOCUMENTS, PASSAGES, mapped_table, with_titles
 from fewword.search.dense import DenseIndex
 from fewword.search.filters import Condition, TypedColumn, Where, conditions_of
-from fewword.search.fusion import HEAD, Ranked, by_bm25, by_vectors, fused
+from fewword.search.fusion import HEAD, Candidates, Query, Ranked, by_bm25, by_vectors
 from fewword.search.index import AGAIN, MANIFEST, MODEL, read_manifest, standing_index
+from fewword.search.keywords import keys_of, phrase_pattern, query_keys
+from fewword.search.mixture import Mixture
 from fewword.sentences.api import SentenceEncoder
 from fewword.storage.model_folder import reporting_damage
 from fewword.text.characters import checked_text
-from fewword.text.terms import terms_of
 
 log = logging.getLogger(__name__)
 
 Ranking = Callable[[int], Ranked]  # It gives about that many passages or more, the best first.
 KEPT_FILTERS = 16
 LONGEST_QUERY = 10_000  # characters
+LONGEST_PHRASE = 200
 
 LENGTH = 220
 CELL_LENGTH = 60
@@ -44,6 +46,7 @@ class Index:
         if not (standing := standing_index(folder)):
             raise InputError(f"{folder}: not an index; it has no {MANIFEST}. `sentences index` makes one.")
         self.name = str(folder)
+        self.folder = standing
         manifest = read_manifest(standing)
         self.language = manifest["language"]
         self.encoder = SentenceEncoder.open(standing / MODEL)
@@ -53,7 +56,8 @@ class Index:
             self.documents = mapped_table(standing / DOCUMENTS)
             self.passages = mapped_table(standing / PASSAGES)
             self.dense = DenseIndex.open(standing)
-            self.keywords = KeywordIndex(standing, self.language)
+            self.keywords = KeywordIndex(standing, self.language, manifest["has_only_stems"])
+            self.mixture = Mixture(**manifest["mixture"])
         self._owners = self.passages["document"].to_numpy()
         self._column = cache(lambda name: TypedColumn(pl.Series(self.documents[name])))
         self._meeting = lru_cache(KEPT_FILTERS)(self._passages_meeting)
@@ -65,23 +69,33 @@ class Index:
         masks = list(map(self._meeting, conditions_of(where, self.name, self.documents.column_names)))
         return np.logical_and.reduce(masks) if masks else None
 
-    def texts(self) -> pl.Series:
-        """Each passage as it was embedded."""
-        titles = self.documents["title"].take(self._owners)
-        return with_titles(pl.DataFrame({"title": pl.Series(titles), "text": pl.Series(self.passages["text"])}))
+    def texts(self, rows: np.ndarray | None = None) -> pl.Series:
+        """These passages, or all, as they were embedded."""
+        rows = np.arange(len(self._owners)) if rows is None else rows
+        titles, texts = self.documents["title"].take(self._owners[rows]), self.passages["text"].take(rows)
+        return with_titles(pl.DataFrame({"title": pl.Series(titles), "text": pl.Series(texts)}))
 
     def query_vector(self, query: str) -> np.ndarray:
         return self.encoder.predictor.encode([checked_text(query)], "query")[0]
 
-    def ranking(self, query: str, where: Where | None = None) -> Ranking:
+    def _has_phrase(self, query: str, rows: np.ndarray) -> np.ndarray:
+        if not len(rows) or len(query) > LONGEST_PHRASE:
+            return np.zeros(len(rows), bool)
+        pattern = phrase_pattern(checked_text(query), self.language)
+        return self.texts(rows).str.normalize("NFKC").str.contains(pattern).to_numpy()
+
+    def candidates(self, query: str, where: Where | None = None) -> Callable[[int], Candidates]:
         check_length(query)
         allowed = self._allowed(where or [])
-        vector = self.query_vector(query)
-        stems = self.keywords.stems_in(query)
-        return partial(fused, self.dense, self.keywords, vector, stems, allowed)
+        asked = Query(self.query_vector(query), self.keywords.keys_in(query), partial(self._has_phrase, query))
+        return partial(Candidates.of, self.dense, self.keywords, asked, allowed)
+
+    def ranking(self, query: str, where: Where | None = None) -> Ranking:
+        candidates = self.candidates(query, where)
+        return lambda depth: candidates(depth).ranked(self.mixture)
 
     def bm25_ranking(self, query: str) -> Ranking:
-        return partial(by_bm25, self.keywords.bm25(self.keywords.stems_in(query)))
+        return partial(by_bm25, self.keywords.bm25(self.keywords.keys_in(query)))
 
     def vector_ranking(self, query: str) -> Ranking:
         return partial(by_vectors, self.dense, self.query_vector(query))
@@ -127,14 +141,13 @@ def _in_words(cell: Any) -> str:
 
 
 def _excerpt(passage: str, query: str, language: str) -> str:
-    """It starts at the sentence that has most of the query's stems. Dots show where text is left out."""
+    """It starts at the sentence that has most of the query's keys. Dots show where text is left out."""
     text = " ".join(passage.split())
     if len(text) <= LENGTH:
         return text
     sentences = SENTENCE_END.split(text)
-    asked = terms_of(pl.Series([query]), language)["stem"].implode()
-    shared = terms_of(pl.Series(sentences), language).filter(pl.col("stem").is_in(asked))
-    counts = shared.group_by("text").agg(pl.col("stem").n_unique()).sort("stem", "text", descending=[True, False])
+    shared = keys_of(pl.Series(sentences), language).filter(pl.col("key").is_in(query_keys(query, language)))
+    counts = shared.group_by("text").agg(pl.col("key").n_unique()).sort("key", "text", descending=[True, False])
     first = counts["text"][0] if len(counts) else 0
     shown = _shortened(" ".join(sentences[first:]), LENGTH)
     return "… " + shown if first else shown

@@ -5,32 +5,48 @@ from collections.abc import Iterable, Mapping
 from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from fewword.errors import InputError
 from fewword.pretrained.load import defaults_for
-from fewword.sentences.folder import gru_verdict, pretrained_verdict, read_model, save_model
+from fewword.sentences.folder import pretrained_verdict, read_pretrained, save_pretrained
 from fewword.sentences.pretrained import PretrainedPredictor
-from fewword.sentences.skip_thought.predictor import TEXTS_A_BATCH, GRUPredictor
 from fewword.storage.digests import MANIFEST
+from fewword.storage.migrations import Manifest
 from fewword.storage.model_folder import Model, kind_of
 from fewword.text.characters import checked_text
 from fewword.text.languages import ENGLISH
 from fewword.text.sentence_splitting import IngestSettings
 
+if TYPE_CHECKING:  # The GRU's modules import torch, which a search with a pretrained encoder does without.
+    from fewword.sentences.skip_thought.predictor import GRUPredictor
+
 log = logging.getLogger(__name__)
 
+TEXTS_A_BATCH = 5_000  # tokenised together
 
-class SentenceEncoder(Model[GRUPredictor | PretrainedPredictor]):
+
+class SentenceEncoder(Model["GRUPredictor | PretrainedPredictor"]):
     """Gives sentences vectors. Get one from `fewword.load`."""
 
     kind = "sentences"
-    _read = staticmethod(read_model)
+
+    @staticmethod
+    def _read(folder: Path, manifest: Manifest) -> "GRUPredictor | PretrainedPredictor":
+        if manifest["architecture"] == "pretrained":
+            return read_pretrained(folder, manifest)
+        from fewword.sentences.skip_thought.folder import read_gru
+
+        return read_gru(folder, manifest)
 
     def _write(self, folder: Path) -> None:
-        save_model(self.predictor, folder)
+        if isinstance(self.predictor, PretrainedPredictor):
+            return save_pretrained(self.predictor, folder)
+        from fewword.sentences.skip_thought.folder import save_gru
+
+        return save_gru(self.predictor, folder)
 
     @classmethod
     def of_any(cls, name: str | PathLike[str] | None, language: str = ENGLISH) -> Self:
@@ -61,8 +77,11 @@ class SentenceEncoder(Model[GRUPredictor | PretrainedPredictor]):
     @property
     def verdict(self) -> str:
         """How it did on held-out text, in a line or two."""
-        model = self.predictor
-        return gru_verdict(model) if isinstance(model, GRUPredictor) else pretrained_verdict(model)
+        if isinstance(self.predictor, PretrainedPredictor):
+            return pretrained_verdict(self.predictor)
+        from fewword.sentences.skip_thought.folder import gru_verdict
+
+        return gru_verdict(self.predictor)
 
     @property
     def held_out(self) -> list[dict[str, Any]]:

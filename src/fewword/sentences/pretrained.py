@@ -14,21 +14,21 @@ from tqdm import tqdm
 
 from fewword.errors import InputError
 from fewword.pretrained.load import (
-    EXPORTS,
     ROUTERS,
-    WANTED,
     card_prompts,
+    encoder_files,
     known_names,
     library_settings,
     modules_of,
     origin_of,
     pretrained_folder,
 )
-from fewword.storage.digests import MANIFEST
 from fewword.storage.model_folder import require_finite
 
 if TYPE_CHECKING:  # A registered model without a pretrained encoder is loaded where its libraries are not installed.
-    from fewword.pretrained.encoder import PretrainedEncoder, Role
+    from fewword.pretrained.encoder import PretrainedEncoder
+    from fewword.pretrained.text_encoder import TextEncoder
+    from fewword.pretrained.windows import Role
 
 
 PASSAGES_A_STEP = 1_000
@@ -43,16 +43,6 @@ def embed_passages(
         for rows in filter(len, steps):
             yield rows, encode(passages.gather(rows).to_list(), "document")
             bar.update(len(rows))
-
-
-def encoder_files(folder: Path) -> Iterator[Path]:
-    """The files that sentence-transformers reads, relative to the folder."""
-    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
-        name = path.relative_to(folder)
-        is_hidden = any(part.startswith(".") for part in name.parts)
-        is_export = any(map(name.match, EXPORTS))
-        if any(map(name.match, WANTED)) and not (is_hidden or is_export or name == Path(MANIFEST)):
-            yield name
 
 
 def _check_cosine(name: str, folder: Path) -> None:
@@ -80,14 +70,18 @@ class PretrainedPredictor:
         return cls(folder.resolve(), facts | {"added_modules": 0, "held_out": []})
 
     @cached_property
-    def model(self) -> "PretrainedEncoder":
-        from fewword.pretrained.encoder import open_encoder
+    def _encoder(self) -> "TextEncoder":
+        from fewword.pretrained.text_encoder import TextEncoder
 
-        return open_encoder(self.folder, self.without_last)
+        return TextEncoder(self.folder, self.without_last)
+
+    @property
+    def model(self) -> "PretrainedEncoder":
+        return self._encoder.model
 
     @property
     def dimensions(self) -> int:
-        return self.model.dimensions
+        return self._encoder.dimensions
 
     @property
     def has_role_rules(self) -> bool:
@@ -116,6 +110,6 @@ class PretrainedPredictor:
         return type(self)(self.folder, self.facts | {"added_modules": 0}, added, self.kept_alive) if added else None
 
     def encode(self, texts: Sequence[str], role: "Role" = None) -> np.ndarray:
-        vectors = self.model.encode(texts, role)
+        vectors = self._encoder.encode(texts, role)
         require_finite(vectors)
         return vectors

@@ -5,7 +5,6 @@ import threading
 from pathlib import Path
 from typing import Any
 
-import torch
 from pydantic import Field
 from starlette.routing import Route
 
@@ -76,7 +75,7 @@ class LiveIndex:
 
     def _search(self, query: str, options: Options) -> list[dict[str, Any]]:
         """Each query takes a turn of its own, so that a long request does not keep the others waiting."""
-        with self._turn, torch.inference_mode():
+        with self._turn:
             self._refresh()
             return self._index.search(query, options.top, options.where)
 

@@ -8,7 +8,7 @@ from typing import Any
 import xxhash
 
 from fewword.errors import InputError
-from fewword.formats.atomic_output import read_json, write_json
+from fewword.formats.atomic_output import atomic_write, read_json, write_json
 
 MANIFEST = "model.json"
 CARD = "README.md"  # People may edit the card, so it has no digest.
@@ -17,7 +17,7 @@ TEXT_SUFFIXES = (".json", ".txt")
 RESTORE = "Copy the model again, or restore it from the registry."
 
 
-def _file_digest(path: Path) -> str:
+def file_digest(path: Path) -> str:
     """Git and some copying tools change the line ends of text files, which does no harm and so does not count."""
     if path.suffix in TEXT_SUFFIXES:
         return xxhash.xxh3_128_hexdigest(path.read_bytes().replace(b"\r\n", b"\n"))
@@ -47,9 +47,18 @@ def _checked_files(folder: Path) -> Iterator[Path]:
 def record_digests(folder: Path, manifest_name: str = MANIFEST) -> None:
     """Call when all of the folder's files are written."""
     manifest = read_json(folder / manifest_name)
-    digests = {path.relative_to(folder).as_posix(): _file_digest(path) for path in _checked_files(folder)}
+    digests = {path.relative_to(folder).as_posix(): file_digest(path) for path in _checked_files(folder)}
     digests[manifest_name] = _manifest_digest(manifest)
     write_json(folder / manifest_name, manifest | {DIGESTS: digests})
+
+
+def change_manifest(path: Path, changes: dict[str, Any]) -> None:
+    """Change some values of a folder's manifest, whole or not at all. The other files keep their digests."""
+    manifest = read_json(path) | changes
+    if DIGESTS in manifest:
+        manifest[DIGESTS][path.name] = _manifest_digest(manifest)
+    with atomic_write(path) as draft:
+        write_json(draft, manifest)
 
 
 def check_digests(folder: Path, manifest: dict[str, Any], manifest_name: str = MANIFEST, advice: str = RESTORE) -> None:
@@ -64,7 +73,7 @@ def check_digests(folder: Path, manifest: dict[str, Any], manifest_name: str = M
         name = path.relative_to(folder).as_posix()
         # An encoder's library reads whichever settings it finds in its folder.
         is_stray_setting = path.parent != folder and path.suffix == ".json" and not path.name.startswith(".")
-        if name in digests and name != manifest_name and _file_digest(path) != digests[name]:
+        if name in digests and name != manifest_name and file_digest(path) != digests[name]:
             raise InputError(f"{path}: damaged, or replaced since it was saved. {advice}")
         if name not in digests and is_stray_setting:
             raise InputError(f"{path}: no part of what was saved. Take it out.")

@@ -15,6 +15,7 @@ from fewword.storage.digests import DIGESTS, MANIFEST, RESTORE
 Manifest = dict[str, Any]
 FORMATS = {"words": 2, "tagger": 3, "sentences": 3, "tokens": 1, "index": 3, "glossary": 1}  # These are written today.
 WHOLE_TEXT_TAGGER = {"by_sentence": False, "negatable": False}
+FIRST_MIXTURE = {"keywords": 0.8, "per_key": 0.0, "topics": 0.4, "neighbours": 0.5, "feedback": 0.6, "exact": 0.0}
 # What a model folder of the first format may hold. It does not list its files.
 FIRST_FILES = {MANIFEST, "weights.safetensors", "words.json", "vectors.npy", "vocabulary.json", "own-words.json"}
 FIRST_FILES |= {f"words/{MANIFEST}", "vectors/words.json", "vectors/vectors.npy"}
@@ -36,6 +37,8 @@ def _migrate(manifest: Manifest) -> Manifest:
             return manifest | {"architecture": "gru"}
         case "sentences", 2:
             return manifest | {"architecture": "pretrained"}
+        case "index", 1 | 2:
+            return {"has_only_stems": True, "mixture": FIRST_MIXTURE} | manifest
     return manifest
 
 

@@ -1,4 +1,4 @@
-"""The stems that keyword search compares, and their topics by latent semantic analysis."""
+"""The stems of a text's content words, and their topics by latent semantic analysis."""
 
 import numpy as np
 import polars as pl
@@ -34,13 +34,12 @@ def terms_of(texts: pl.Series, language: str = ENGLISH) -> pl.DataFrame:
     return uses.with_columns(stem=pl.col("word").replace_strict(spellings, stems, return_dtype=pl.String))
 
 
-def stem_counts(texts: pl.Series, language: str) -> tuple[sparse.csr_matrix, list[str]]:
-    """(texts, stems): how often each text has each stem; and the stems, in the order of the alphabet."""
-    uses = terms_of(texts, language)
-    stems = uses["stem"].unique().sort()
-    columns = uses["stem"].cast(pl.Enum(stems)).to_physical().to_numpy()
-    ones = np.ones(len(uses), np.float32)
-    return sparse.csr_matrix((ones, (uses["text"].to_numpy(), columns)), (len(texts), len(stems))), stems.to_list()
+def count_matrix(owners: pl.Series, terms: pl.Series, texts: int) -> tuple[sparse.csr_matrix, pl.Series]:
+    """(texts, terms): how often each text has each term; and the terms, in the order of the alphabet."""
+    distinct = terms.unique().sort()
+    columns = terms.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    ones = np.ones(len(terms), np.float32)
+    return sparse.csr_matrix((ones, (owners.to_numpy(), columns)), (texts, len(distinct))), distinct
 
 
 def rarity_of(counts: sparse.csr_matrix) -> np.ndarray:

@@ -10,7 +10,7 @@ import torch
 
 from fewword.devices import choose_device
 from fewword.errors import InputError
-from fewword.metrics import Interval
+from fewword.metrics import Interval, short_of_a_gain
 from fewword.pretrained.substitutes import ContextReader
 from fewword.storage.digests import MANIFEST
 from fewword.storage.migrations import Manifest, checked_space
@@ -48,11 +48,6 @@ def held_out_rows(model: WordsPredictor) -> list[dict[str, Any]]:
         used = "yes" if encoder["used"] else ""
         rows.insert(0, {"method": "with spelling and the encoder", "dev MRR": encoder["mrr"], "used": used})
     return rows
-
-
-def short_of_a_gain(lead: Interval) -> str:
-    """What to call a lead whose interval does not lie above zero."""
-    return "a clear loss" if lead.high < 0 else "no clear gain"
 
 
 def _encoder_verdict(encoder: dict[str, Any]) -> str:

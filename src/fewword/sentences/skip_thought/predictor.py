@@ -22,7 +22,6 @@ from fewword.text.sentence_splitting import split_sentences
 from fewword.vectors.word_vectors import unit
 
 DIRECTIONS = {"uni": [1], "bi": [2], "combine": [1, 2]}  # how many directions each of the encoders reads in
-TEXTS_A_BATCH = 5_000  # tokenised together
 SENTENCES_A_BATCH = 512  # given to the network together
 
 CHOICES = 20  # Each word is drawn from this many of the likeliest.

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from fewword.devices import choose_device
-from fewword.metrics import paired_difference
+from fewword.metrics import paired_difference, short_of_a_gain
 from fewword.text.token_store import TokenStore
 from fewword.training.loop import Budget, OnMetrics, make_optimisers, run_training
 from fewword.training.maml import authors_meta_loss, meta_loss, take_adam_steps
@@ -21,7 +21,6 @@ from fewword.words.data.episodes import FEW_HELD_OUT, HeldOut, TrainingData, rea
 from fewword.words.fit.batches import EpisodeBatch, EpisodeSampler
 from fewword.words.fit.fit_model import FEW_TRAINING_WORDS, calibrate, choose_mean_share, choose_trust_in_spelling
 from fewword.words.fit.losses import EpisodeLoss
-from fewword.words.folder import short_of_a_gain
 from fewword.words.model.hice import HiCE
 from fewword.words.predictor import HICE, WordsPredictor
 from fewword.words.settings import AdaptSettings
