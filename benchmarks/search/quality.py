@@ -4,6 +4,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from benchmarks.search.sets import JudgedSet, judged_sets
 from benchmarks.speed.measuring import write_tables
@@ -36,7 +37,7 @@ def cosines_of(index: Index, each: JudgedSet) -> np.ndarray:
     """(queries, documents): that of each document's best passage."""
     by_passage = np.stack(list(map(index.query_vector, each.queries))) @ index.dense.vectors.astype(np.float32).T
     ids = each.collection.documents["id"]
-    owners = ids.arg_sort().gather(ids.sort().search_sorted(index.ids_of(np.arange(by_passage.shape[1]))))
+    owners = pl.Series(index.ids_of(np.arange(by_passage.shape[1]))).replace_strict(ids, range(len(ids)))
     cosines = np.zeros((len(ids), len(by_passage)), np.float32)
     np.maximum.at(cosines, owners.to_numpy(), by_passage.T)
     return cosines.T

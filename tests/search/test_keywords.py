@@ -44,7 +44,7 @@ TEXTS = {
     },
     "ko": {
         "승강기는 오늘 점검합니다.": ["승강기"],
-        "펌프가 고장났습니다.": ["펌프", "펌프를"],
+        "펌프가 고장났습니다.": ["펌프"],
         "물을 잠그세요.": ["물"],
     },
     "zh": {"请注意安全出口。": ["安全"], "保安在门口。": ["保安"], "这个问题很难，要用VPN。": ["问题", "VPN"]},
@@ -60,6 +60,10 @@ def test_each_query_finds_its_text_first(code, small_encoder, tmp_path):
     wanted = {query: text for text, queries in TEXTS[code].items() for query in queries}
     assert {query: index.search(query)[0]["id"] for query in wanted} == wanted
     assert all(len(index.bm25_ranking(query)(10).rows) for query in wanted)
+
+
+def test_a_korean_noun_matches_with_another_particle():
+    assert "펌프" in set(query_keys("펌프를", "ko")) & set(query_keys("펌프가", "ko"))
 
 
 def test_stop_words_count_only_alone_or_in_capitals():

@@ -323,5 +323,9 @@ def sentence_transformer(folder: Path) -> Any:
     hub_library()
     from sentence_transformers import SentenceTransformer
 
-    options = {"local_files_only": True, "trust_remote_code": False, "model_kwargs": {"dtype": "float32"}}
+    options: dict[str, Any] = {
+        "local_files_only": True,
+        "trust_remote_code": False,
+        "model_kwargs": {"dtype": "float32"},
+    }
     return SentenceTransformer(str(folder), device="cpu", **options)

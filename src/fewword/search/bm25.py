@@ -64,14 +64,15 @@ class KeywordIndex:
         known = keys[keys != ABSENT].tolist()
         return self._ranker.get_scores_from_ids(known) if known else np.zeros(len(self.passage_topics), np.float32)
 
-    def has_all(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """Whether each of these passages has every key."""
-        has_them = np.full(len(rows), len(keys) > 0 and ABSENT not in keys)
+    def completeness(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """For a passage with every key that the collection has, their share of all the keys. For any other, zero."""
+        known = keys[keys != ABSENT]
+        has_them = np.ones(len(rows), bool)
         starts, passages = self._ranker.scores["indptr"], self._ranker.scores["indices"]
-        for key in np.unique(keys):
+        for key in np.unique(known):
             if has_them.any():
                 has_them &= np.isin(rows, passages[starts[key] : starts[key + 1]], kind="table")
-        return has_them
+        return has_them * len(known) / max(len(keys), 1)
 
     def topics(self, keys: np.ndarray) -> np.ndarray:
         numbers, counts = np.unique(keys[keys != ABSENT], return_counts=True)

@@ -70,8 +70,8 @@ class Candidates:
         vectors = floats(dense.vectors[rows])
         topics = floats(keywords.passage_topics[rows])
         scores = np.column_stack([vectors @ query.vector, bm25[rows], topics @ keywords.topics(query.keys)])
-        exactness = keywords.has_all(query.keys, rows).astype(np.float32)
-        exactness[exactness > 0] += query.has_phrase(rows[exactness > 0])
+        exactness = keywords.completeness(query.keys, rows)
+        exactness[exactness == 1] += query.has_phrase(rows[exactness == 1])
         return cls(len(query.keys), rows, head, scores, exactness, np.hstack([vectors, topics]))
 
     @cached_property

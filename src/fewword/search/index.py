@@ -143,7 +143,7 @@ def write_index(collection: Collection, encoder: SentenceEncoder, out: Path, lan
         for name, table in tables.items():
             table.rechunk().write_ipc(draft / name, compat_level=pl.CompatLevel.oldest())
         encoder.save(draft / MODEL)
-        facts = counts | {"space_id": encoder.space_id, "language": language}
+        facts: dict[str, Any] = counts | {"space_id": encoder.space_id, "language": language}
         facts |= {"has_only_stems": False, "mixture": mixture.model_dump()}
         write_json(draft / MANIFEST, {"kind": "index", "format": FORMATS["index"], **facts})
         record_digests(draft, MANIFEST)

@@ -1,5 +1,7 @@
 """The weights with which a search mixes its methods, as they follow from a collection."""
 
+from typing import Any
+
 import polars as pl
 
 from fewword.settings import Settings
@@ -28,7 +30,7 @@ class Mixture(Settings):
 
 
 def mixture_with(keyword_scale: float, topical_scale: float) -> Mixture:
-    topical = {name: weight * topical_scale for name, weight in TOPICAL.items()}
+    topical: dict[str, Any] = {name: weight * topical_scale for name, weight in TOPICAL.items()}
     return Mixture(keywords=KEYWORDS * keyword_scale, per_key=PER_KEY * keyword_scale, exact=EXACT, **topical)
 
 

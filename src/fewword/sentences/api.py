@@ -12,7 +12,7 @@ import numpy as np
 from fewword.errors import InputError
 from fewword.pretrained.load import defaults_for
 from fewword.sentences.folder import pretrained_verdict, read_pretrained, save_pretrained
-from fewword.sentences.pretrained import PretrainedPredictor
+from fewword.sentences.pretrained import TEXTS_A_BATCH, PretrainedPredictor
 from fewword.storage.digests import MANIFEST
 from fewword.storage.migrations import Manifest
 from fewword.storage.model_folder import Model, kind_of
@@ -24,8 +24,6 @@ if TYPE_CHECKING:  # The GRU's modules import torch, which a search with a pretr
     from fewword.sentences.skip_thought.predictor import GRUPredictor
 
 log = logging.getLogger(__name__)
-
-TEXTS_A_BATCH = 5_000  # tokenised together
 
 
 class SentenceEncoder(Model["GRUPredictor | PretrainedPredictor"]):

@@ -16,8 +16,7 @@ from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_write, check_output
 from fewword.formats.input_files import open_source
 from fewword.formats.tables import LINE, is_parquet, is_table, numbered_frames, parquet_batches, text_column_first
-from fewword.sentences.api import TEXTS_A_BATCH
-from fewword.sentences.pretrained import PretrainedPredictor
+from fewword.sentences.pretrained import TEXTS_A_BATCH, PretrainedPredictor
 from fewword.sentences.skip_thought.predictor import GRUPredictor
 from fewword.text.characters import checked_text
 from fewword.text.languages import ENGLISH, chosen_language

@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # A registered model without a pretrained encoder is loaded w
     from fewword.pretrained.windows import Role
 
 
+TEXTS_A_BATCH = 5_000  # that any encoder is given at once
 PASSAGES_A_STEP = 1_000
 
 
