@@ -145,7 +145,7 @@ def test_an_index_stems_by_its_language(cli, unpacked, tmp_path):
     assert cli("sentences", "index", tmp_path / "texts.txt", "--model", model, "--out", tmp_path / "index").code == 0
     assert read_json(tmp_path / "index/index.json")["language"] == "de"
     keywords = Index(tmp_path / "index").keywords
-    assert (keywords.bm25(keywords.stems_in("der Haus")) > 0).tolist() == [True, False, False]
+    assert (keywords.bm25(keywords.keys_in("der Haus")) > 0).tolist() == [True, False, False]
 
 
 def test_a_model_of_the_first_rules_reads_as_it_did_after_it_is_saved_again(unpacked, tmp_path):

@@ -69,6 +69,7 @@ def short_forms(text: GlossaryText) -> pl.DataFrame:
     in_lower_case = short.str.to_lowercase().replace_strict(text.words["word"], text.words["count"], default=0)
     is_heading = short.str.contains(r"^\p{Lu}{5,}$") & (pl.col("zipf") > 3.5)
     is_heading |= short.str.contains(r"^\p{Lu}{4,}$") & (in_lower_case >= pl.col("count").sum().over("short"))
+    parts = parts.with_columns(is_shouted=in_lower_case > pl.col("count").sum().over("short"))
     is_shaped = short.str.contains(ACRONYM) & ~is_heading | pl.col("is_clipped") & (pl.col("zipf") < 4.5)
     parts = parts.filter(is_shaped, short.str.len_chars() <= LONGEST_SHORT, ~short.str.contains(NUMBERED))
     positions = np.flatnonzero(np.isin(text.ids, parts["id"].to_numpy()) & ~text.is_shouted)

@@ -90,7 +90,9 @@ def like_words(text: GlossaryText, models: Models, uses: pl.DataFrame, phrases: 
     logits = torch.cat([each.values for each in best]).numpy()
     used, places = np.unique(torch.cat([each.indices for each in best]).numpy(), return_inverse=True)
     proposed = np.array(words)[shown[used]]
-    cosines = models.encode(phrases.to_list()) @ models.encode(proposed.tolist()).T
-    scores = logits + LIKENESS * np.take_along_axis(cosines, places, axis=1)
+    ours, theirs = models.encode(phrases.to_list()), models.encode(proposed.tolist())
+    batches = np.array_split(np.arange(len(ours)), 1 + len(ours) // CONTEXTS_A_BATCH)
+    cosines = np.concatenate([np.einsum("ik,ijk->ij", ours[rows], theirs[places[rows]]) for rows in batches])
+    scores = logits + LIKENESS * cosines
     chosen = np.take_along_axis(places, np.argsort(-scores, axis=1)[:, : 3 * LIKE_WORDS], axis=1)
     return proposed[chosen].tolist()

@@ -1,6 +1,7 @@
 """The abbreviations that a text defines: in brackets either way round, in apposition, or in a list."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -201,6 +202,13 @@ def _is_chance_fit(found: pl.DataFrame) -> pl.Expr:
     return (tried >= MANY_BRACKETS) & (fitting < CHANCE_SHARE * tried) & (agreeing < CHANCE_SHARE * fitting + 1)
 
 
+def _is_shouted(text: GlossaryText) -> pl.Expr:
+    """The text mostly has the short form in lower case, as it may have `LOL`."""
+    short = pl.col("short")
+    uses = partial(pl.Expr.replace_strict, old=text.words["word"], new=text.words["count"], default=0)
+    return uses(short.str.to_lowercase()) > uses(short)
+
+
 def defined(text: GlossaryText) -> pl.DataFrame:
     """A row for each place that defines a `short` form: its `sentence`, what it `means`, and the `confidence`."""
     found = candidates(text)
@@ -210,5 +218,5 @@ def defined(text: GlossaryText) -> pl.DataFrame:
     logits = logit(WEIGHTS) + label
     found = found.with_columns(confidence=chance(logits - DOUBT), rough=chance(logits))
     best = best_of_each(found.filter(pl.col("rough").sum().over(QUESTION) >= 0.5))
-    best = best.filter(~_is_chance_fit(found))
+    best = best.filter(~_is_chance_fit(found), ~(pl.col("apposition") & _is_shouted(text)))
     return best.select("short", "means", "confidence", "sentence").sort("sentence", "short", "means")

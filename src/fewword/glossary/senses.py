@@ -63,7 +63,12 @@ def abbreviation_senses(text: GlossaryText, uses: pl.DataFrame, listed: Collecti
     asked = uses.filter(is_asked, ~pl.col("short").is_in(stated["base"].implode()))
     guessed = _joined(undefined(text, asked)).sort("base", "confidence", descending=[False, True], maintain_order=True)
     guessed = guessed.filter(pl.col("base").is_first_distinct() | (pl.col("confidence") >= SECOND_MEANING))
-    is_wordlike = pl.col("is_clipped") | (pl.col("zipf") > ORDINARY_ZIPF) | pl.col("short").str.contains(NAME_LIKE)
+    is_wordlike = (
+        pl.col("is_clipped")
+        | pl.col("is_shouted")
+        | (pl.col("zipf") > ORDINARY_ZIPF)
+        | pl.col("short").str.contains(NAME_LIKE)
+    )
     shapes = asked.group_by(base="short").agg(is_doubtful=is_wordlike.any())
     guessed = shapes.sort("base").join(guessed, "base", "left", maintain_order="left_right")
     guessed = guessed.filter(~pl.col("is_doubtful") | (pl.col("confidence") >= DOUBTFUL_SHAPE)).drop("is_doubtful")

@@ -93,8 +93,9 @@ def _phrases(text: GlossaryText, asked: pl.DataFrame, vocabulary: pl.DataFrame, 
     written = text.written(spelt_out["position"].list.first().to_numpy(), spelt_out["length"].to_numpy())
     spelt_out = spelt_out.with_columns(means=written.str.to_lowercase()).join(short, "letters")
     first, second = vocabulary["word"].gather(bigrams["first"]), vocabulary["word"].gather(bigrams["second"])
-    joined = pl.DataFrame({"word": first + second, "means": first + " " + second})
-    joined = joined.filter(pl.col("means").str.contains(TWO_WORDS)).join(short, "word", "semi")
+    joined = pl.DataFrame({"word": first + second, "means": first + " " + second, "apart": bigrams["count"]})
+    joined = joined.filter(pl.col("means").str.contains(TWO_WORDS)).join(asked, "word")
+    joined = joined.filter(2 * pl.col("apart") >= pl.col("count"))  # Otherwise the one word is the usual form.
     return pl.concat(
         [
             spelt_out.select("word", "means", is_initials=True, is_run_together=False),

@@ -1,5 +1,6 @@
 """Converts a torch network for ONNX Runtime, quantises it to int8, and checks both graphs against torch."""
 
+import gc
 import logging
 import shutil
 import warnings
@@ -96,7 +97,6 @@ def _quietly() -> Iterator[None]:
 
 @torch.no_grad()
 def _export(network: nn.Module, probes: Ids, folder: Path) -> None:
-    from onnxruntime.quantization import QuantType, quantize_dynamic
     from onnxscript import optimizer
 
     copy = deepcopy(network).eval()
@@ -109,7 +109,11 @@ def _export(network: nn.Module, probes: Ids, folder: Path) -> None:
     assert program is not None
     optimizer.optimize(program.model)  # torch would also fuse rotary positions, which then fail on a batch.
     program.save(folder / EXACT, external_data=True)
-    del copy, program
+
+
+def _quantise(folder: Path) -> None:
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
     # With weights of seven bits, a processor without VNNI does not overflow.
     weights = {"per_channel": True, "reduce_range": True, "weight_type": QuantType.QInt8}
     quantize_dynamic(folder / EXACT, folder / INT8, ["MatMul"], use_external_data_format=True, **weights)
@@ -120,6 +124,9 @@ def _agreeing(network: nn.Module, probes: Ids, expected: Sequence[np.ndarray], f
     names = []
     with _quietly():
         _export(network, probes, folder)
+        gc.collect()  # The exporter leaves copies of the weights in reference cycles.
+        _quantise(folder)
+        gc.collect()
     for name, least in LEAST_COSINES.items():
         found = run_session(open_session(folder / name), [*probes, *probes])  # So batches are tried too.
         cosines = [(unit(a) * unit(b)).sum(axis=-1).mean() for a, b in zip(found, [*expected, *expected], strict=True)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
@@ -31,7 +32,8 @@ def cache_place(digest: str) -> Path:
     """Where the graphs of the network with this digest are kept."""
     import platformdirs
 
-    return Path(os.environ.get(CACHE) or platformdirs.user_cache_dir("fewword"), "graphs", f"{CONVERSION}-{digest}")
+    folder = os.environ.get(CACHE) or platformdirs.user_cache_dir("fewword")
+    return Path(folder, "graphs", f"{CONVERSION}-{version('onnxruntime')}-{digest}")
 
 
 def _threads() -> int:

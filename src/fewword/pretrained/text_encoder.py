@@ -34,7 +34,7 @@ class ConvertedEncoder:
         windows = windows_of(texts, self._tokeniser, room)
         encoded = self._tokeniser.encode_batch_fast([prompt + text for text in windows.texts])
         ids = [each.ids if len(each) <= limit else each.ids[: limit - 1] + each.ids[-1:] for each in encoded]
-        return windows.unit_mean(np.stack(self.graphs.run(graph, ids)))
+        return windows.unit_mean(np.stack(self.graphs.run(graph, [each or [0] for each in ids])))
 
 
 def _convert(model: "PretrainedEncoder", digest: str) -> Graphs | None:
@@ -73,13 +73,17 @@ class TextEncoder:
         return xxhash.xxh3_128_hexdigest(repr((files, self.without_last, card_prompts(self.folder))).encode())
 
     @cached_property
+    def _cached(self) -> Graphs | None:
+        return Graphs.cached(self._digest) if HAS_RUNTIME else None
+
+    @cached_property
     def _converted(self) -> ConvertedEncoder | None:
-        graphs = (Graphs.cached(self._digest) or _convert(self.model, self._digest)) if HAS_RUNTIME else None
+        graphs = self._cached or _convert(self.model, self._digest)
         return ConvertedEncoder(graphs) if graphs and graphs.has(EXACT) else None
 
     @cached_property
     def dimensions(self) -> int:
-        return self.encode(["a"], "document").shape[1]
+        return self.encode(["a"], "document").shape[1] if self._cached else self.model.dimensions
 
     def encode(self, texts: Sequence[str], role: Role = None) -> np.ndarray:
         """Unit vectors. A few texts that are for no search do not repay a conversion."""
