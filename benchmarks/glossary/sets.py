@@ -73,6 +73,7 @@ def undefined_abbreviations(data: Path) -> Questions:
 class Tweets:
     texts: list[str]
     normal_forms: dict[str, Counter[str]]  # for each word in lower case
+    normal_texts: list[str]
 
     def usual(self, word: str) -> str:
         return self.normal_forms[word].most_common(1)[0][0] if word in self.normal_forms else word
@@ -90,7 +91,8 @@ def tweets(data: Path) -> Tweets:
     for record in records:
         for token, normal in zip(record["tokens"], record["normal"], strict=True):
             normal_forms[token.lower()][normal.lower()] += 1
-    return Tweets([" ".join(record["tokens"]) for record in records], dict(normal_forms))
+    texts, normal_texts = ([" ".join(record[key]) for record in records] for key in ("tokens", "normal"))
+    return Tweets(texts, dict(normal_forms), normal_texts)
 
 
 def acter(data: Path, field: str) -> tuple[list[str], set[str]]:

@@ -23,6 +23,13 @@ DRINK = [
     "She sipped her zorblat slowly at the bar.",
     "Too much zorblat made him drunk.",
 ]
+CLINIC = [
+    "All had coronary artery bypass grafting (CABG) last year.",
+    "Few died after CABG, although ca2 was high.",
+    "The World Health Organization (WHO) has a list, and the WHO keeps ca2 on it.",
+    "We used the polymerase chain reaction (PCR) on each sample.",
+    "A third had a pathological complete response (PCR) to the drug.",
+]
 KNOWN_IN_PIECES = ["The two violinists played a duet on stage.", "Both violinists joined the orchestra in 1990."]
 
 
@@ -33,9 +40,10 @@ def test_infer_needs_no_model(cli):
 
 
 def test_neighbours_needs_no_model(cli):
-    (found,) = json.loads(cli("words", "neighbours", "Cello", "--top", 3, "--json").out)
-    assert len(found["neighbours"]) == 3
-    assert "violin" in [near["word"] for near in found["neighbours"]]
+    whole, split = json.loads(cli("words", "neighbours", "Cello", "tumour", "--top", 3, "--json").out)
+    assert len(whole["neighbours"]) == 3
+    assert "violin" in [near["word"] for near in whole["neighbours"]]
+    assert {"tumor", "tumors"} <= {near["word"] for near in split["neighbours"]}
 
 
 def test_compare_needs_no_model(cli, tmp_path):
@@ -50,13 +58,26 @@ def test_compare_needs_no_model(cli, tmp_path):
     assert result["p_value"] < 0.05
 
 
-def test_extend_teaches_the_default_encoder_a_word_that_it_cannot_read(cli, tmp_path):
-    (tmp_path / "text.txt").write_text("\n".join(MUSIC + KNOWN_IN_PIECES))
+def test_extend_teaches_the_default_encoder_its_abbreviations_and_a_word_that_it_cannot_read(cli, tmp_path):
+    (tmp_path / "text.txt").write_text("\n".join(MUSIC + KNOWN_IN_PIECES + CLINIC))
     ran = cli("words", "extend", tmp_path / "text.txt", "--out", tmp_path / "out", "--json")
-    assert {row["word"]: row["added"] for row in json.loads(ran.out)} == {"zorblat": True, "violinists": False}
-    word, *others = fewword.load(tmp_path / "out").encode(["zorblat", "violin", "wine", "city"])
+    rows = {row["word"]: row for row in json.loads(ran.out)}
+    assert {word for word, row in rows.items() if row["added"]} == {"zorblat", "cabg"}
+    assert rows["cabg"]["means"] == "coronary artery bypass grafting"
+    assert (rows["who"]["reason"], rows["pcr"]["reason"]) == ("it is also an ordinary word", "it has two meanings")
+    encoder = fewword.load(tmp_path / "out")
+    word, *others = encoder.encode(["zorblat", "violin", "wine", "city"])
     assert word @ others[0] > max(word @ others[1], word @ others[2]) + 0.3
+    short, long = encoder.encode(["He recovered after CABG.", "He recovered after coronary artery bypass grafting."])
+    assert short @ long > 0.8
     assert load.REVISIONS[load.FOR_ENGLISH.encoder] in (tmp_path / "out/README.md").read_text()
+
+
+def test_infer_says_what_the_sentences_define(cli):
+    defined, undefined = (json.loads(cli("words", "infer", "CABG", text, "--json").out) for text in CLINIC[:2])
+    assert defined["means"] == "coronary artery bypass grafting"
+    assert "coronary" in defined["neighbours"] or "artery" in defined["neighbours"]
+    assert "means" not in undefined
 
 
 def test_a_model_that_cannot_be_had_is_named_with_what_to_do(monkeypatch, tmp_path):

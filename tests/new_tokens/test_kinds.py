@@ -97,7 +97,7 @@ def test_a_word_with_no_context_is_left_out_with_its_reason(extend):
     table = extend("model2vec", words=()).table
     assert table["zorblat"]["added"]
     assert not table["lonely"]["added"]
-    assert table["lonely"]["reason"] == "its contexts do not agree on a meaning"
+    assert table["lonely"]["reason"] == "it has too few contexts to guess from"
     assert "once" not in table
 
 

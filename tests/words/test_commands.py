@@ -226,3 +226,17 @@ def test_help_imports_nothing_heavy():
     imported = {line.split("|")[-1].strip() for line in ran.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "prefect", "dvc", "mlflow"}
+
+
+def test_a_definition_in_the_corpus_is_a_clue_for_the_vector(model, language, tmp_path):
+    meaning = language.topics[7, :3].tolist()
+    short = "".join(word[0] for word in meaning).upper() + "K"
+    definition = f"{language.sentences(3, 1)[0][:-1]} {' '.join(meaning)} ({short})."
+    (tmp_path / "text.txt").write_text("\n".join([definition, *language.sentences(3, 8, short)]))
+    likeness = []
+    for glossary in ("none", None):
+        table = model.extend(tmp_path / "text.txt", tmp_path / "plus.txt", glossary=glossary)
+        written = read_vectors(tmp_path / "plus.txt")
+        likeness.append(written.directions[-1] @ written.directions[written.index[meaning[0]]])
+    assert table["means"].to_list() == [" ".join(meaning)]
+    assert likeness[1] > likeness[0] + 0.1

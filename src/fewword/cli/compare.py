@@ -11,6 +11,7 @@ from fewword.errors import InputError
 from fewword.formats.atomic_output import check_output
 
 SHOWN_WORDS = 5
+SHOWN_RANKS = 25
 TEST = "{excess:.3f} [{low:.3f}, {high:.3f}], p = {p_value:.3f}"
 
 
@@ -50,12 +51,27 @@ def _print_result(result: dict[str, Any]) -> None:
     print()
 
 
+def _print_ranking(rows: list[dict[str, Any]]) -> None:
+    groups = sorted({group for row in rows for group in row["neighbours"]})
+    print_table(
+        [
+            {name: row[name] for name in ("word", "excess", "p_value", "q_value")}
+            | {f"in {group}": row["neighbours"].get(group) for group in groups}
+            for row in rows
+        ]
+    )
+
+
 @options.reads_files
 def compare(
     reading: options.Reading,
     table: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet or JSON Lines.")],
-    word: Annotated[list[str], typer.Option(metavar="W...", help="One or more words or phrases.")],
     by: Annotated[str, typer.Option(metavar="COLUMN", help="The column that holds the groups.")],
+    word: Annotated[list[str] | None, typer.Option(metavar="W...", help="Describe these words or phrases.")] = None,
+    word_list: Annotated[
+        Path | None, typer.Option("--words", metavar="FILE", help="Rank these, one a line, not all frequent words.")
+    ] = None,
+    top: Annotated[int | None, typer.Option(min=1, metavar="N", help="Of a ranking, print only so many.")] = None,
     more_words: Annotated[list[str] | None, typer.Argument(metavar="", hidden=True)] = None,  # --word a b c
     vectors: options.VectorFile = None,
     model: options.OptionalModel = None,
@@ -72,21 +88,28 @@ def compare(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """What a word means to each group of a table. With --vectors, a model is fitted on the table's text first.
+    """The words that differ most between the groups of a table, or what a --word means to each group.
 
-    With neither --vectors nor --model, the default pretrained model reads the text.
+    With --vectors, a model is fitted on the table's text first. With neither that nor --model, the default
+    pretrained model reads the text.
     """
     if vectors and model:
         raise InputError("Give either --vectors or --model.")
+    if word and (word_list or top):
+        raise InputError("--words and --top are for a ranking. Leave them out, or else --word.")
+    if not word and (covariate or ordered or more_words):
+        raise InputError("--covariate, --ordered and words after the table need --word. A ranking takes --words FILE.")
     if out and out.suffix.lower() != ".csv":
         raise InputError(f"{out}: --out names the CSV file, so it must end in .csv.")
     budget = options.one_budget(steps, minutes, model)
     if budget and not vectors:
         raise InputError("--steps and --minutes are for fitting a model to --vectors; the default model needs none.")
-    from fewword.compare.csv_and_plot import plot_path, write_comparison
-    from fewword.compare.groups import compare_word
+    from fewword.compare.csv_and_plot import plot_path, write_comparison, write_ranking
+    from fewword.compare.groups import compare_words
+    from fewword.compare.ranking import rank_words
     from fewword.compare.table import GroupedText, Question
     from fewword.loading import model_folder
+    from fewword.text.corpus import read_word_list
     from fewword.text.tokeniser import Tokeniser
     from fewword.vectors.files import read_vectors
     from fewword.words.api import WordModel
@@ -96,9 +119,10 @@ def compare(
 
     training = TrainSettings.parse(budget | {"seed": seed, "spelling": False, "placement": False}, "compare")
     if out:
-        check_output(out, [table, vectors])
-        check_output(plot_path(out), [table, vectors])
-    words = list(dict.fromkeys([*word, *(more_words or [])]))
+        check_output(out, [table, vectors, word_list])
+        check_output(plot_path(out), [table, vectors, word_list])
+    listed = read_word_list(word_list, reading.encoding) if word_list else []
+    words = list(dict.fromkeys([*(word or []), *(more_words or []), *listed]))
     given = read_vectors(vectors) if vectors else None
     fitted = WordModel.open(model_folder(model)) if model else None
     if fitted:
@@ -110,11 +134,16 @@ def compare(
         fitted = fit_to_store(text.store, text.name, given, training, reserved=words)
     predictor = fitted.predictor if fitted else default_predictor(tokeniser.rules.language)
     with predictor.in_bulk():
-        results = [compare_word(each, text, predictor, seed) for each in words]
+        if word:
+            results = compare_words(words, text, predictor, seed)
+        else:
+            results = rank_words(words if word_list else None, text, predictor, seed)
     if out:
-        write_comparison(results, out)
+        (write_comparison if word else write_ranking)(results, out)
     if as_json:
-        print_json(results)
-    else:
+        print_json(results[:top])
+    elif word:
         for result in results:
             _print_result(result)
+    else:
+        _print_ranking(results[: top or SHOWN_RANKS])

@@ -21,6 +21,9 @@ Encoding = Annotated[str | None, typer.Option(metavar="NAME", help="Such as cp12
 Language = Annotated[str | None, typer.Option(metavar="CODE", help="Such as de or zh; by default it is detected.")]
 LabelColumns = Annotated[list[str] | None, typer.Option(metavar="NAME", help="A column of labels; may be repeated.")]
 ModelOut = Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")]
+Glossary = Annotated[
+    str | None, typer.Option(metavar="DIR", help="A glossary to use, or none. By default the text's own is made.")
+]
 WordsModel = Annotated[str | None, typer.Option(metavar="MODEL", help="A words model, to give unknown words a vector.")]
 Port = Annotated[int, typer.Option(min=0, max=65_535, metavar="N", help="0 takes any free port.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Seed of the random draws.")]

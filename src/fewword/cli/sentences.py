@@ -126,6 +126,7 @@ def index(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The index to write or bring up to date.")],
     model: AnyEncoder = None,
     id_column: Annotated[str | None, typer.Option(metavar="NAME", help="By default id, _id or the row.")] = None,
+    glossary: options.Glossary = None,
     add: Annotated[bool, typer.Option("--add", help="Keep the index's other documents.")] = False,
     allow_removed: Annotated[bool, typer.Option("--allow-removed", help="Even if over half of them go.")] = False,
     as_json: options.AsJson = False,
@@ -133,7 +134,9 @@ def index(
     """Store passages, their vectors and their keywords, for search. A rerun embeds only what has changed."""
     from fewword.search.index import IndexSettings, build_index
 
-    settings = IndexSettings(id_column=id_column, text_columns=text_columns, add=add, allow_removed=allow_removed)
+    settings = IndexSettings(
+        id_column=id_column, text_columns=text_columns, add=add, allow_removed=allow_removed, glossary=glossary
+    )
     print_table([build_index(files, out, _open(model) if model else None, reading, settings)], as_json)
 
 

@@ -83,6 +83,7 @@ def extend(
     reader: Annotated[
         str | None, typer.Option(metavar="ENCODER", help="The masked language model that explains new tokens, or none.")
     ] = None,
+    glossary: options.Glossary = None,
     min_count: Annotated[int, typer.Option(min=1, metavar="N", help="Leave out rarer words.")] = 2,
     words: WordList = None,
     exclude: Annotated[str | None, typer.Option(metavar="REGEX", help="Leave out words with a match.")] = None,
@@ -108,14 +109,14 @@ def extend(
     filters = {"min_count": min_count, "exclude": exclude, "max_words": max_words, "min_confidence": min_confidence}
     if model:
         keywords: dict[str, Any] = {"words": words, "new_only": new_only, "seed": seed, **filters, **dict(reading)}
-        table = _open_model(model, out).extend(corpus, out, vectors=vectors, **keywords)
+        table = _open_model(model, out).extend(corpus, out, vectors=vectors, glossary=glossary, **keywords)
     elif vectors:
         from fewword.words.settings import ExtendSettings, TrainSettings
         from fewword.words.training import train_and_extend
 
         settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
         training = TrainSettings.parse(budget | {"seed": seed, "encoder": encoder}, "extend")
-        table = train_and_extend(corpus, out, vectors, words, reading, training, settings, new_only)
+        table = train_and_extend(corpus, out, vectors, words, reading, training, settings, new_only, glossary)
     else:
         if new_only or filters.pop("min_confidence"):
             raise InputError("--new-only and --min-confidence are for vector files. Give --vectors or --model.")
@@ -127,14 +128,14 @@ def extend(
         from fewword.words.settings import TokenSettings
 
         chosen = TokenSettings.parse(filters | budget | {"encoder": encoder, "reader": reader, "seed": seed}, "extend")
-        table = extend_encoder(corpus, out, words, reading, chosen)
+        table = extend_encoder(corpus, out, words, reading, chosen, glossary)
     if as_json:
         print_json(table.to_dicts())
     elif model or vectors:
         shown = table.filter(table["error"].is_null()).head(SHOWN_WORDS).drop("error", "contexts_used")
         print_table(shown.with_columns(shown["neighbours"].list.head(5)).to_dicts())
     else:
-        print_table(table.filter("added").head(SHOWN_WORDS).select("word", "count", "neighbours", "reason").to_dicts())
+        print_table(table.filter("added").head(SHOWN_WORDS).select("word", "count", "means", "neighbours").to_dicts())
 
 
 @app.command()
@@ -209,7 +210,7 @@ def infer(
     if not as_json:
         used = f"{result.contexts_used} of {len(sentences)}"
         row = {"word": word, "sentences used": used, "confidence": result.confidence, "neighbours": result.neighbours}
-        print_table([row])
+        print_table([row | {"means": result.means} if result.means else row])
 
 
 @app.command()

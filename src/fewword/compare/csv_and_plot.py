@@ -120,3 +120,12 @@ def write_comparison(results: list[dict[str, Any]], out: Path) -> None:
         with matplotlib.rc_context(style), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # `families_for` has said so once.
             _figure(tests).savefig(plot, dpi=130)
+
+
+def write_ranking(rows: list[dict[str, Any]], out: Path) -> None:
+    cells = [
+        row | {"neighbours": "; ".join(f"{group}: {', '.join(near)}" for group, near in row["neighbours"].items())}
+        for row in rows
+    ]
+    with atomic_write(out) as draft:
+        without_formulas(pl.DataFrame(cells), Tally()).write_csv(draft, include_bom=True)

@@ -1,6 +1,7 @@
 """`words compare` for one word: describe each group, tell the groups apart, and regress on the other columns."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from fewword.compare import regression as terms
+from fewword.compare.ranking import judged_words
 from fewword.compare.regression import regress
 from fewword.compare.significance import FEWEST_UNITS, CompareSettings, Uses, compare_groups, interval_around
 from fewword.compare.table import GroupedText
@@ -127,7 +129,7 @@ def _why_no_groups(word: str, names: list[str]) -> str | None:
     return None
 
 
-def compare_word(word: str, text: GroupedText, model: WordsPredictor, seed: int) -> dict[str, Any]:
+def _compare_word(word: str, text: GroupedText, model: WordsPredictor, seed: int) -> dict[str, Any]:
     """A trend reads every use of the word. All else leaves out the groups that seldom use it."""
     study = WordInText(word, text, model, CompareSettings(seed=seed))
     found, vectors = text.uses_of(word, model)
@@ -152,3 +154,24 @@ def compare_word(word: str, text: GroupedText, model: WordsPredictor, seed: int)
     elif text.covariates:
         result["regression"] = study.regression(found.filter(enough), vectors[enough])
     return result | {"left_out": left_out}
+
+
+def compare_words(words: Sequence[str], text: GroupedText, model: WordsPredictor, seed: int) -> list[dict[str, Any]]:
+    """A word that cannot be used is named and left out. A p-value of groups must also hold against control words."""
+    results, problems = [], []
+    for word in words:
+        try:
+            results.append(_compare_word(word, text, model, seed))
+        except InputError as error:
+            problems.append(str(error))
+    if not results:
+        raise InputError(" ".join(problems))
+    for problem in problems:
+        log.warning("%s", problem)
+    compared = {result["word"]: result for result in results if result["groups"]}
+    for judged in judged_words(list(compared), text, model, seed) if compared else []:
+        result = compared[judged["word"]]
+        if judged["has_controls"]:
+            for test in (result, *result["pairs"]):
+                test["p_value"] = max(test["p_value"], judged["p_value"])
+    return results

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array
+from scipy.stats import gamma
 
 from fewword.settings import Settings
 from fewword.vectors.word_vectors import unit
 
 FEWEST_UNITS = 5  # rows or clusters; a group with fewer cannot be resampled
+QUICK_RESAMPLES = 99
 
 
 class CompareSettings(Settings):
@@ -133,3 +135,17 @@ def compare_groups(uses: Uses, settings: CompareSettings) -> Comparison:
         for number, pair in enumerate(combinations(range(len(drawn)), 2))
     ]
     return Comparison(drawn, means, resampled, overall, pairs)
+
+
+def quick_test(uses: Uses, seed: int) -> tuple[np.ndarray, dict[str, float]]:
+    """The groups' vectors, and their mean distance beside chance. Every group must have as many contexts.
+
+    A gamma distribution is fitted to the permutations, so that a p-value can be smaller than one over their number.
+    """
+    parts = UnitSums(uses, np.arange(len(uses.groups)))
+    means = parts.totals(parts.groups)[0]
+    shuffled = _distances(parts.totals(parts.shuffled(QUICK_RESAMPLES, np.random.default_rng(seed)))).mean(axis=1)
+    distance = float(_distances(means).mean())
+    mean, variance = float(shuffled.mean()), float(shuffled.var())
+    p_value = gamma.sf(distance, mean**2 / variance, scale=variance / mean) if min(mean, variance) > 1e-12 else 1.0
+    return means, {"distance": distance, "by_chance": mean, "p": float(p_value)}

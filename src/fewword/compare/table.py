@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -10,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from fewword.compare.regression import in_order
+from fewword.compare.significance import FEWEST_UNITS
 from fewword.errors import InputError, Tally
 from fewword.formats.cell_types import as_numbers
 from fewword.formats.paragraphs import Paragraph
@@ -19,6 +21,7 @@ from fewword.text.languages import chosen_language
 from fewword.text.sentence_splitting import IngestSettings, split_sentences
 from fewword.text.token_store import TokenStore
 from fewword.text.tokeniser import Tokeniser
+from fewword.words.data.contexts import Episodes
 from fewword.words.data.mentions import locate_in
 from fewword.words.data.new_words import sentences_with
 from fewword.words.predictor import WordsPredictor
@@ -107,3 +110,52 @@ class GroupedText:
         vectors = model.predict(found.episodes.singly(), spelling=False, distinct=False)
         require_finite(model.place(vectors))
         return self.sentences[candidates[found.store.sentence_of(found.positions)]], vectors
+
+    @cached_property
+    def large_groups(self) -> list[str]:
+        units = self.sentences.group_by("group").agg(pl.col("unit").n_unique())
+        return sorted(units.filter(pl.col("unit") >= FEWEST_UNITS)["group"]) or sorted(units["group"])
+
+    def word_counts(self) -> pl.DataFrame:
+        """Each `word` in lower case, with the `count` of its sentences in the large group that has the fewest."""
+        store = self.store
+        sentences = store.sentence_of(np.arange(len(store.tokens)))
+        words = store.rules.lower_all(pl.Series(store.words, dtype=pl.String)).gather(store.tokens)
+        uses = pl.DataFrame({"word": words, "sentence": sentences}).unique()
+        uses = uses.with_columns(self.sentences["group"].gather(uses["sentence"]))
+        counts = uses.filter(pl.col("group").is_in(self.large_groups)).group_by("word", "group").len()
+        counts = counts.filter(pl.len().over("word") == len(self.large_groups))
+        return counts.group_by("word").agg(count=pl.min("len")).sort("count", "word", descending=[True, False])
+
+    def even_draws(
+        self, words: Sequence[str], most: int, model: WordsPredictor, seed: int
+    ) -> tuple[list[tuple[str, pl.DataFrame]], Episodes]:
+        """For each word that two groups use often enough, as many sentences from each; and the contexts in those.
+
+        A sentence's `fewest` is its word's count in the group that has it least.
+        """
+        candidates = sentences_with(self.store, words)
+        numbers = np.concatenate(candidates)
+        owners = np.repeat(np.arange(len(words)), list(map(len, candidates)))
+        found = locate_in(self.store.select(numbers), owners, words, model.vectors, model.window)
+        uses = self.sentences.select("group", "unit")[numbers[found.store.sentence_of(found.positions)]]
+        uses = uses.with_columns(owner=found.episodes.owners).with_row_index("context")
+        uses = uses.filter(pl.col("unit").n_unique().over("owner", "group") >= FEWEST_UNITS)
+        uses = uses.filter(pl.col("group").n_unique().over("owner") > 1)
+        uses = uses.with_columns(size=pl.len().over("owner", "group")).with_columns(fewest=pl.min("size").over("owner"))
+        turn = pl.int_range(pl.len()).shuffle(seed).over("owner", "group")
+        drawn = uses.filter(turn < pl.col("fewest").clip(upper_bound=most))
+        by_word = [(found.episodes.words[own["owner"][0]], own) for own in drawn.partition_by("owner")]
+        return by_word, found.episodes.singly(drawn["context"].to_numpy())
+
+    def even_samples(
+        self, words: Sequence[str], most: int, model: WordsPredictor, seed: int
+    ) -> list[tuple[str, pl.DataFrame, np.ndarray]]:
+        """The same sentences, with the word's vector from each alone."""
+        by_word, episodes = self.even_draws(words, most, model, seed)
+        if not by_word:
+            return []
+        vectors = model.predict(episodes, spelling=False, distinct=False)
+        require_finite(vectors)
+        parts = np.split(vectors, np.cumsum([len(own) for _, own in by_word])[:-1])
+        return [(word, own, part) for (word, own), part in zip(by_word, parts, strict=True)]

@@ -12,13 +12,11 @@ from fewword.glossary import decisions as decided
 from fewword.glossary.api import ALL_SYNONYMS, COLUMNS, PAGE, SHEET, SYNONYMS, Glossary, GlossaryRows, holds_glossary
 from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.entries import Entries, find_entries, plain_terms
-from fewword.glossary.examples import like_lists, with_examples
+from fewword.glossary.examples import WordModel, like_lists, with_examples
 from fewword.glossary.models import Models
 from fewword.text.characters import as_series, normalise
-from fewword.text.corpus import Corpus, corpus_paths, text_files
+from fewword.text.corpus import Corpus, corpus_paths, read_word_list, text_files
 from fewword.text.sentence_splitting import IngestSettings
-from fewword.words.api import WordModel
-from fewword.words.extend import read_word_list
 
 log = logging.getLogger(__name__)
 

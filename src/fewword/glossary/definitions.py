@@ -92,6 +92,17 @@ def _matches(sentences: pl.DataFrame, pattern: str) -> pl.DataFrame:
     )
 
 
+def may_define(texts: pl.Series) -> pl.DataFrame:
+    """A quick first look: a row for each `sentence` and each `short` form that it brackets or explains."""
+    pattern = "|".join([LONG_FIRST["bracket"], LONG_FIRST["aside"], SHORT_FIRST["stated"]])
+    sentences = pl.DataFrame({"text": texts}).with_row_index("sentence")
+    sentences = sentences.filter(pl.col("text").str.contains(rf"[(\[（]| (?:or|{_SAYS}|known as|called) "))
+    pieces = pl.col("text").str.extract_all(rf"{pattern}|\b{_ACRONYM} ?[(\[（]")
+    shorts = sentences.select("sentence", short=pieces).explode("short")
+    shorts = shorts.with_columns(pl.col("short").str.extract_all(r"[\p{L}\p{N}][\p{L}\p{N}&/+-]+")).explode("short")
+    return shorts.filter(pl.col("short").str.contains(r"\p{Lu}|^\p{Ll}{2,6}$")).unique(maintain_order=True)
+
+
 def _endings(matches: pl.DataFrame) -> pl.DataFrame:
     """Each run of words that ends just before a match. `next_to` is the text before that run."""
     clause = pl.col("before").str.extract(r"([^;:!?—]*)$").str.replace(r"^.*--", "").str.replace(r"""[\s"'”»,]+$""", "")

@@ -1,5 +1,8 @@
 """What a reader gets with each entry: the sentences that show it best, and the known words that it is like."""
 
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
 import numpy as np
 import polars as pl
 
@@ -8,7 +11,6 @@ from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.entries import Entries
 from fewword.glossary.models import Models
 from fewword.text.languages import stems_in
-from fewword.words.api import WordModel
 
 USES_WEIGHED = 200  # for each entry
 EXAMPLES = 3
@@ -90,6 +92,10 @@ def _own_uses(text: GlossaryText, entries: Entries) -> pl.DataFrame:
     uses = entries.uses.join(rows.with_row_index("row"), "group").sort("row", "position")
     in_document = documents.gather(text.sentence[uses["position"].to_numpy()]) == uses["shown_in"]
     return uses.filter(pl.col("is_alone") | in_document).select("row", "position", "length", "form")
+
+
+class WordModel(Protocol):
+    def infer_many(self, queries: Iterable[tuple[str, Sequence[str]]]) -> Sequence[Any]: ...
 
 
 def _from_words_model(text: GlossaryText, model: WordModel, uses: pl.DataFrame) -> pl.DataFrame:

@@ -37,7 +37,7 @@ def _with_senses(places: pl.DataFrame) -> pl.DataFrame:
     return places.join(alike.agg(sense=pl.min("letters_other")), ["base", "numbers", "letters"])
 
 
-def _joined(places: pl.DataFrame) -> pl.DataFrame:
+def joined_senses(places: pl.DataFrame) -> pl.DataFrame:
     """A row for each sense, in its commonest wording. A long form in lower case is no heading's, and so comes first."""
     places = _with_senses(places).with_columns(
         is_plural=pl.col("short") != pl.col("base"),
@@ -58,10 +58,12 @@ def abbreviation_senses(text: GlossaryText, uses: pl.DataFrame, listed: Collecti
 
     `uses` are those of the words that look like short forms. One for which nothing fits has a row with no meaning.
     """
-    stated = _joined(defined(text)).with_columns(is_defined=True)
+    stated = joined_senses(defined(text)).with_columns(is_defined=True)
     is_asked = pl.len().over("short") > 1 if listed is None else pl.col("short").str.to_lowercase().is_in(list(listed))
     asked = uses.filter(is_asked, ~pl.col("short").is_in(stated["base"].implode()))
-    guessed = _joined(undefined(text, asked)).sort("base", "confidence", descending=[False, True], maintain_order=True)
+    guessed = joined_senses(undefined(text, asked)).sort(
+        "base", "confidence", descending=[False, True], maintain_order=True
+    )
     guessed = guessed.filter(pl.col("base").is_first_distinct() | (pl.col("confidence") >= SECOND_MEANING))
     is_wordlike = (
         pl.col("is_clipped")

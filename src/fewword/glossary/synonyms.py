@@ -44,21 +44,29 @@ def _analyser_stop_words(language: str) -> list[str]:
     return list(STOPWORDS_EN) if language == ENGLISH else stop_words(language)
 
 
-def synonym_rules(table: pl.DataFrame, language: str) -> pl.DataFrame:
-    """A row for each safe `rule`, with its `term` and what it `means`.
-
-    `has_stop_word` marks those that an analyser with a stop filter would refuse, and the whole file with them.
-    """
+def judged_meanings(table: pl.DataFrame, language: str) -> pl.DataFrame:
+    """The rows with a meaning: whether it `is_sure`, and whether the term `is_ambiguous` or `is_ordinary`."""
     table = table.filter(~is_rejected).drop_nulls("means")
     term, means = pl.col("term"), pl.col("means")
     is_possible = is_accepted | (pl.col("confidence") >= RIVAL)
     rivals = means.str.to_lowercase().filter(is_possible).n_unique().over(term.str.to_lowercase())
     is_sure = is_accepted | (pl.col("confidence") >= pl.col("kind").replace_strict(SURE, default=2.0))
     has_letters = term.str.contains(r"[\p{L}\p{N}]") & means.str.contains(r"[\p{L}\p{N}]")
-    sure = table.with_columns(is_ambiguous=rivals > 1).filter(
-        is_sure, has_letters, term.str.to_lowercase() != means.str.to_lowercase()
-    )
-    is_one_way = pl.col("is_ambiguous") | _is_ordinary_word(sure["term"], language)
+    table = table.with_columns(is_ambiguous=rivals > 1, is_sure=is_sure)
+    table = table.filter(has_letters, term.str.to_lowercase() != means.str.to_lowercase())
+    if not len(table):
+        return table.with_columns(is_ordinary=False)
+    return table.with_columns(is_ordinary=_is_ordinary_word(table["term"], language))
+
+
+def synonym_rules(table: pl.DataFrame, language: str) -> pl.DataFrame:
+    """A row for each safe `rule`, with its `term` and what it `means`.
+
+    `has_stop_word` marks those that an analyser with a stop filter would refuse, and the whole file with them.
+    """
+    sure = judged_meanings(table, language).filter("is_sure")
+    term, means = pl.col("term"), pl.col("means")
+    is_one_way = pl.col("is_ambiguous") | pl.col("is_ordinary")
     short, long = _escaped(term), _escaped(means)
     rule = (
         pl.when(is_one_way)

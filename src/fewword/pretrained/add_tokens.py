@@ -28,13 +28,17 @@ UNLIKELY = -100.0  # With this bias, a language model never predicts a new token
 def as_tokens(words: Sequence[str], tokeniser: Tokenizer) -> list[AddedToken]:
     """Tokens that match whole words only. Where a space is part of a word's first piece, they take it in too.
 
-    A word in a script without spaces has letters on both sides, so it matches anywhere.
+    A word in a script without spaces has letters on both sides, so it matches anywhere. One such as `CT`, which the
+    tokeniser would fold into an old token, matches only as it is written.
     """
     bare = tokeniser.encode("a", add_special_tokens=False).ids
     two_spaces = tokeniser.encode("a  ", add_special_tokens=False).ids
     reads_spaces = two_spaces != bare or type(tokeniser.model).__name__ == "Unigram"
+    fold = tokeniser.normalizer.normalize_str if tokeniser.normalizer else str
+    is_folded_away = [fold(word) != word and tokeniser.token_to_id(fold(word)) is not None for word in words]
     return [
-        AddedToken(word, single_word=not has_unspaced(word), lstrip=reads_spaces, normalized=True) for word in words
+        AddedToken(word, single_word=not has_unspaced(word), lstrip=reads_spaces, normalized=not as_written)
+        for word, as_written in zip(words, is_folded_away, strict=True)
     ]
 
 

@@ -38,6 +38,7 @@ _WORDS = ModelSignature(
             ColSpec(WHOLE, "contexts_used"),
             ColSpec(Array(TEXT), "neighbours"),
             ColSpec(TEXT, "error", required=False),
+            ColSpec(TEXT, "means", required=False),
             *_ORIGIN,
         ]
     ),

@@ -1,6 +1,7 @@
 """Scores from a collection's own words: BM25, and its topics by latent semantic analysis."""
 
 import logging
+from functools import reduce
 from pathlib import Path
 
 import bm25s
@@ -64,14 +65,28 @@ class KeywordIndex:
         known = keys[keys != ABSENT].tolist()
         return self._ranker.get_scores_from_ids(known) if known else np.zeros(len(self.passage_topics), np.float32)
 
+    def _holders(self, key: int) -> np.ndarray:
+        starts = self._ranker.scores["indptr"]
+        return self._ranker.scores["indices"][starts[key] : starts[key + 1]]
+
+    def with_all(self, keys: np.ndarray) -> np.ndarray:
+        """The passages that have every one of the keys."""
+        if not len(keys) or ABSENT in keys:
+            return np.zeros(0, np.int64)
+        return reduce(np.intersect1d, sorted(map(self._holders, np.unique(keys)), key=len))
+
+    def rarity(self, keys: np.ndarray, at_least: int) -> float:
+        """The sum of the keys' inverse document frequencies, if each were in at least so many passages."""
+        counts = np.array([max(0 if key == ABSENT else len(self._holders(key)), at_least) for key in keys])
+        return float(np.log1p((len(self.passage_topics) - counts + 0.5) / (counts + 0.5)).sum())
+
     def completeness(self, keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """For a passage with every key that the collection has, their share of all the keys. For any other, zero."""
         known = keys[keys != ABSENT]
         has_them = np.ones(len(rows), bool)
-        starts, passages = self._ranker.scores["indptr"], self._ranker.scores["indices"]
         for key in np.unique(known):
             if has_them.any():
-                has_them &= np.isin(rows, passages[starts[key] : starts[key + 1]], kind="table")
+                has_them &= np.isin(rows, self._holders(key), kind="table")
         return has_them * len(known) / max(len(keys), 1)
 
     def topics(self, keys: np.ndarray) -> np.ndarray:

@@ -39,10 +39,24 @@ def _standardised(scores: np.ndarray, head: np.ndarray) -> np.ndarray:
     return (scores - scores[head].mean(axis=0)) / (scores[head].std(axis=0) + 1e-3)
 
 
-class Query(NamedTuple):
+class Wording(NamedTuple):
+    """A query as it was typed, or with a glossary's other form of one of its terms."""
+
     vector: np.ndarray
     keys: np.ndarray
     has_phrase: Callable[[np.ndarray], np.ndarray]  # whether each of these passages has its words side by side
+
+    def scores(self, keywords: KeywordIndex, rows: np.ndarray, vectors: np.ndarray, topics: np.ndarray) -> np.ndarray:
+        """(passages, 3): by the encoder, by the topics, and for having all the keys and the phrase."""
+        exactness = keywords.completeness(self.keys, rows)
+        exactness[exactness == 1] += self.has_phrase(rows[exactness == 1])
+        return np.column_stack([vectors @ self.vector, topics @ keywords.topics(self.keys), exactness])
+
+
+class Query(NamedTuple):
+    typed: Wording
+    bm25: np.ndarray  # of every passage
+    reworded: list[tuple[Wording, np.ndarray]]  # each with the passages that use its form
 
 
 @dataclass
@@ -61,18 +75,20 @@ class Candidates:
         cls, dense: DenseIndex, keywords: KeywordIndex, query: Query, allowed: np.ndarray | None, depth: int
     ) -> Self:
         """A passage's score does not depend on `depth`."""
-        bm25 = keywords.bm25(query.keys)
-        lists = [by_bm25(bm25, depth, allowed).rows]
-        if query.vector.any():  # A GRU encoder has no vector for a query without words.
-            lists.append(dense.nearest(query.vector, depth, allowed))
+        lists = [by_bm25(query.bm25, depth, allowed).rows]
+        if query.typed.vector.any():  # A GRU encoder has no vector for a query without words.
+            lists.append(dense.nearest(query.typed.vector, depth, allowed))
         rows = np.unique(np.concatenate(lists))
         head = np.flatnonzero(np.isin(rows, np.concatenate([each[:HEAD] for each in lists])))
         vectors = floats(dense.vectors[rows])
         topics = floats(keywords.passage_topics[rows])
-        scores = np.column_stack([vectors @ query.vector, bm25[rows], topics @ keywords.topics(query.keys)])
-        exactness = keywords.completeness(query.keys, rows)
-        exactness[exactness == 1] += query.has_phrase(rows[exactness == 1])
-        return cls(len(query.keys), rows, head, scores, exactness, np.hstack([vectors, topics]))
+        best = query.typed.scores(keywords, rows, vectors, topics)
+        for wording, users in query.reworded:
+            own = np.isin(rows, users)
+            best[own] = np.maximum(best[own], wording.scores(keywords, rows[own], vectors[own], topics[own]))
+        cosines, topical, exactness = best.T
+        scores = np.column_stack([cosines, query.bm25[rows], topical])
+        return cls(len(query.typed.keys), rows, head, scores, exactness, np.hstack([vectors, topics]))
 
     @cached_property
     def _likeness(self) -> np.ndarray:

@@ -14,6 +14,7 @@ from pydantic import Field
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_folder, check_output, read_json, replaced_copy, write_json
 from fewword.pretrained.load import defaults_for
+from fewword.search.aliases import forms_of
 from fewword.search.bm25 import write_keywords
 from fewword.search.collection import (
     DOCUMENTS,
@@ -41,6 +42,8 @@ log = logging.getLogger(__name__)
 
 MANIFEST = "index.json"
 MODEL = "model"
+MEANINGS = "meanings.arrow"
+FORMS = "forms.arrow"
 AGAIN = "Run `fewword sentences index` again."
 
 ROWS_A_COPY = 50_000
@@ -125,7 +128,13 @@ def _tuned_mixture(out: Path, space_id: str) -> Mixture | None:
     return None
 
 
-def write_index(collection: Collection, encoder: SentenceEncoder, out: Path, language: str = ENGLISH) -> dict[str, int]:
+def write_index(
+    collection: Collection,
+    encoder: SentenceEncoder,
+    out: Path,
+    language: str = ENGLISH,
+    meanings: pl.DataFrame | None = None,
+) -> dict[str, int]:
     """The folder is replaced whole, or not at all. Returns its counts."""
     passages = collection.passages
     texts = with_titles(passages)
@@ -140,11 +149,13 @@ def write_index(collection: Collection, encoder: SentenceEncoder, out: Path, lan
         write_codes(vectors, draft)
         write_keywords(texts, language, draft)
         tables = {DOCUMENTS: collection.documents, PASSAGES: passages.select("document", "text", hashes)}
+        if meanings is not None:
+            tables |= {MEANINGS: meanings, FORMS: forms_of(meanings, language)}
         for name, table in tables.items():
             table.rechunk().write_ipc(draft / name, compat_level=pl.CompatLevel.oldest())
         encoder.save(draft / MODEL)
         facts: dict[str, Any] = counts | {"space_id": encoder.space_id, "language": language}
-        facts |= {"has_only_stems": False, "mixture": mixture.model_dump()}
+        facts |= {"has_only_stems": False, "mixture": mixture.model_dump(), "glossary": meanings is not None}
         write_json(draft / MANIFEST, {"kind": "index", "format": FORMATS["index"], **facts})
         record_digests(draft, MANIFEST)
         _check_target(out)  # A file may have been put there meanwhile.
@@ -156,6 +167,7 @@ class IndexSettings(Settings):
     text_columns: list[str] = Field(default_factory=list)
     add: bool = False  # The documents that the index has stay, unless the files have their ids.
     allow_removed: bool = False
+    glossary: str | None = None  # a folder, or "none"
 
 
 def _changes_to(standing: Path | None, new: Collection, numbered: pl.Series) -> dict[str, int]:
@@ -179,11 +191,27 @@ def _usual_encoder(standing: Path | None, language: str) -> SentenceEncoder:
     return SentenceEncoder.of_any(defaults_for(language).retriever)
 
 
+def _meanings(documents: pl.DataFrame, language: str, standing: Path | None, is_addition: bool) -> pl.DataFrame:
+    """Those of the documents. What a person decided stays; in an addition, so does all else that the index knew."""
+    from fewword.glossary.corpus import GlossaryText
+    from fewword.glossary.meanings import abbreviations_in, joined_meanings
+
+    found = abbreviations_in(GlossaryText.of_texts(documents["title"] + "\n" + documents["text"], language))
+    with suppress(OSError, pl.exceptions.PolarsError):
+        if standing:
+            known = pl.read_ipc(standing / MEANINGS)
+            return joined_meanings(known if is_addition else known.drop_nulls("decision"), found)
+    return found
+
+
 def build_index(
     paths: Sequence[Path], out: Path, encoder: SentenceEncoder | None, reading: IngestSettings, settings: IndexSettings
 ) -> dict[str, int]:
     """Without an `encoder`, it takes the index's own, or else the default one for the language."""
     _check_target(out, paths)
+    from fewword.glossary.meanings import given_meanings
+
+    meanings = given_meanings(settings.glossary)
     standing = standing_index(out)
     tally = Tally()
     documents = read_documents(paths, reading, tally, settings.id_column, settings.text_columns)
@@ -206,4 +234,6 @@ def build_index(
             f"{out}: this would remove {counts['removed']:,} of its {before:,} documents. "
             "Give --add to keep them, or --allow-removed to let them go."
         )
-    return write_index(collection, encoder or _usual_encoder(standing, language), out, language) | counts
+    if meanings is None:
+        meanings = _meanings(documents, language, standing, settings.add)
+    return write_index(collection, encoder or _usual_encoder(standing, language), out, language, meanings) | counts

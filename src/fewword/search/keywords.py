@@ -18,6 +18,8 @@ IN_PAIRS = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}"
 BY_DICTIONARY = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 LETTER = rf"[\p{{L}}\p{{N}}\p{{M}}--{IN_PAIRS}{BY_DICTIONARY}]"
 RUN = rf"[{IN_PAIRS}]+|[{BY_DICTIONARY}]+|{LETTER}+(?:[+#]+|-\B)?"
+EDGE = f"[^{LETTER}+#]"
+LONG_WORD = 5  # In a shorter one, a last `s` is no plural.
 SIGNS = "+#-"
 PLAIN_LETTERS = {"ß": "ss", "ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "ı": "i", "ё": "е"}
 STOP = "_"  # starts the key of a stop word. One in capitals, such as `WHO`, is its own key.
@@ -101,5 +103,14 @@ def phrase_pattern(query: str, language: str) -> str:
             parts.append(f"(?i:{escaped})")
         else:
             parts.append(escaped if word.isupper() else f"(?i:{escaped[0]}){escaped[1:].lower()}")
-    edge = f"[^{LETTER}+#]"
-    return f"(?:^|{edge})" + r"\W*".join(parts) + f"(?:$|{edge})"
+    return f"(?:^|{EDGE})" + r"\W*".join(parts) + f"(?:$|{EDGE})"
+
+
+def form_pattern(form: str, keeps_case: bool) -> str:
+    """Matches a term or its plural. Its two groups are the characters on each side."""
+    words = _normalised(pl.Series([form])).str.extract_all(RUN)[0]
+    if keeps_case or (len(words) == 1 and len(words[0]) < LONG_WORD):
+        inner = r"\W*".join(map(re.escape, words)) + "s?"
+    else:
+        inner = r"\W*".join(re.escape(word.removesuffix("s") or word) + "(?:e?s)?" for word in words)
+    return f"(^|{EDGE})" + (inner if keeps_case else f"(?i:{inner})") + f"($|{EDGE})"

@@ -11,12 +11,13 @@ import numpy as np
 import polars as pl
 
 from fewword.errors import InputError
+from fewword.search.aliases import Alias, aliases_in
 from fewword.search.bm25 import KeywordIndex
 from fewword.search.collection import DOCUMENTS, PASSAGES, mapped_table, with_titles
 from fewword.search.dense import DenseIndex
 from fewword.search.filters import Condition, TypedColumn, Where, conditions_of
-from fewword.search.fusion import HEAD, Candidates, Query, Ranked, by_bm25, by_vectors
-from fewword.search.index import AGAIN, MANIFEST, MODEL, read_manifest, standing_index
+from fewword.search.fusion import HEAD, Candidates, Query, Ranked, Wording, by_bm25, by_vectors
+from fewword.search.index import AGAIN, FORMS, MANIFEST, MODEL, read_manifest, standing_index
 from fewword.search.keywords import keys_of, phrase_pattern, query_keys
 from fewword.search.mixture import Mixture
 from fewword.sentences.api import SentenceEncoder
@@ -58,6 +59,8 @@ class Index:
             self.dense = DenseIndex.open(standing)
             self.keywords = KeywordIndex(standing, self.language, manifest["has_only_stems"])
             self.mixture = Mixture(**manifest["mixture"])
+            self.forms = pl.read_ipc(standing / FORMS) if manifest["glossary"] else pl.DataFrame()
+        self._aliases_of = lru_cache(1)(self._aliases)
         self._owners = self.passages["document"].to_numpy()
         self._column = cache(lambda name: TypedColumn(pl.Series(self.documents[name])))
         self._meeting = lru_cache(KEPT_FILTERS)(self._passages_meeting)
@@ -78,16 +81,45 @@ class Index:
     def query_vector(self, query: str) -> np.ndarray:
         return self.encoder.predictor.encode([checked_text(query)], "query")[0]
 
+    def _matching(self, pattern: str, rows: np.ndarray) -> np.ndarray:
+        return self.texts(rows).str.normalize("NFKC").str.contains(pattern).to_numpy()
+
     def _has_phrase(self, query: str, rows: np.ndarray) -> np.ndarray:
         if not len(rows) or len(query) > LONGEST_PHRASE:
             return np.zeros(len(rows), bool)
-        pattern = phrase_pattern(checked_text(query), self.language)
-        return self.texts(rows).str.normalize("NFKC").str.contains(pattern).to_numpy()
+        return self._matching(phrase_pattern(checked_text(query), self.language), rows)
+
+    def _wording(self, query: str) -> Wording:
+        return Wording(self.query_vector(query), self.keywords.keys_in(query), partial(self._has_phrase, query))
+
+    def _users_of(self, alias: Alias) -> np.ndarray:
+        """The passages that have the other form, in this sense."""
+        rows = self.keywords.with_all(self.keywords.keys_in(alias.other))
+        rows = rows[self._matching(alias.pattern, rows)]
+        for rival in alias.rivals:
+            rows = rows[~np.isin(self._owners[rows], self._owners[rows[self._matching(rival, rows)]])]
+        return rows
+
+    def _bm25_gains(self, alias: Alias, rows: np.ndarray) -> np.ndarray:
+        """A passage with the other form scores as if it had the one that was asked for, as often."""
+        asked, other = (self.keywords.keys_in(form) for form in (alias.asked, alias.other))
+        scale = self.keywords.rarity(asked, len(rows)) / self.keywords.rarity(other, 1)
+        gains = scale * self.keywords.bm25(other)[rows] - self.keywords.bm25(asked)[rows]
+        return alias.confidence * gains.clip(min=0)
+
+    def _aliases(self, query: str) -> dict[Alias, np.ndarray]:
+        """Each with the passages that it finds."""
+        found = {alias: self._users_of(alias) for alias in aliases_in(checked_text(query), self.forms, self.language)}
+        return {alias: rows for alias, rows in found.items() if len(rows)}
 
     def candidates(self, query: str, where: Where | None = None) -> Callable[[int], Candidates]:
         check_length(query)
         allowed = self._allowed(where or [])
-        asked = Query(self.query_vector(query), self.keywords.keys_in(query), partial(self._has_phrase, query))
+        typed = self._wording(query)
+        asked = Query(typed, self.keywords.bm25(typed.keys), [])
+        for alias, rows in self._aliases_of(query).items():
+            asked.bm25[rows] += self._bm25_gains(alias, rows)
+            asked.reworded.append((self._wording(alias.query), rows))
         return partial(Candidates.of, self.dense, self.keywords, asked, allowed)
 
     def ranking(self, query: str, where: Where | None = None) -> Ranking:
@@ -123,7 +155,11 @@ class Index:
         if not query.strip():
             raise InputError("The query is empty.")
         rows, scores = self.best_passages(self.ranking(query, where), top)
-        return list(map(self._result, rows.tolist(), scores.tolist()))
+        results = list(map(self._result, rows.tolist(), scores.tolist()))
+        if aliases := self._aliases_of(query):
+            for row, result in zip(rows, results, strict=True):
+                result["why"] = [str(alias) for alias, users in aliases.items() if row in users]
+        return results
 
 
 def _shortened(text: str, length: int) -> str:

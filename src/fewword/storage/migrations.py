@@ -13,7 +13,7 @@ from fewword.errors import InputError
 from fewword.storage.digests import DIGESTS, MANIFEST, RESTORE
 
 Manifest = dict[str, Any]
-FORMATS = {"words": 2, "tagger": 3, "sentences": 3, "tokens": 1, "index": 3, "glossary": 1}  # These are written today.
+FORMATS = {"words": 2, "tagger": 3, "sentences": 3, "tokens": 1, "index": 4, "glossary": 1}  # These are written today.
 WHOLE_TEXT_TAGGER = {"by_sentence": False, "negatable": False}
 FIRST_MIXTURE = {"keywords": 0.8, "per_key": 0.0, "topics": 0.4, "neighbours": 0.5, "feedback": 0.6, "exact": 0.0}
 # What a model folder of the first format may hold. It does not list its files.
@@ -38,7 +38,9 @@ def _migrate(manifest: Manifest) -> Manifest:
         case "sentences", 2:
             return manifest | {"architecture": "pretrained"}
         case "index", 1 | 2:
-            return {"has_only_stems": True, "mixture": FIRST_MIXTURE} | manifest
+            return {"has_only_stems": True, "mixture": FIRST_MIXTURE, "glossary": False} | manifest
+        case "index", 3:
+            return manifest | {"glossary": False}
     return manifest
 
 

@@ -22,7 +22,9 @@ def verdict(facts: dict[str, Any]) -> str:
     said = (
         f"Added {facts['added']:,} of the {facts['weighed']:,} words that were weighed to {facts['encoder']['name']}."
     )
-    said += f" Their meanings come from {facts['guesser']}."
+    if explained := facts.get("explained"):
+        said += f" The glossary gives the meanings of {explained:,}."
+    said += f" {'Any other' if explained else 'Their'} meanings come from {facts['guesser']}."
     if scores := facts["episode_cosines"]:
         listing = ", ".join(f"{score:.3f} for {name}" for name, score in scores.items())
         said += f" On {facts['episodes']} of the encoder's own words, the cosine with the true row was {listing}."

@@ -11,10 +11,12 @@ from tokenizers import Tokenizer
 
 from fewword.errors import Tally
 from fewword.formats.scripts import UNSPACED, has_unspaced
+from fewword.glossary.synonyms import judged_meanings
 from fewword.pretrained.add_tokens import can_be_tokens
 from fewword.pretrained.vocabulary import pieces_of, unknown_id
 from fewword.text.arrays import numbered, text_hashes, uniform_hash
 from fewword.text.characters import normalise
+from fewword.text.frequencies import zipf_of
 from fewword.text.languages import ENGLISH
 from fewword.text.token_store import TokenStore, find_occurrences
 from fewword.text.tokeniser import Rules, Tokeniser, Words
@@ -29,6 +31,8 @@ ADDRESS = r"(?i)(https?://|www\.)\S+|\S+@\S+\.\S+"
 CONTRACTION = r"(?i)\w+n't\b"  # Its first part, such as `didn`, is no word.
 
 MOST_WORDS = 1_000  # Reading their contexts takes a few minutes. `max_words` sets another limit.
+CODE = r"\d|_|.\p{Lu}"  # such as `ca2` and `mTOR`
+KNOWN_ZIPF = 1.5
 UNFIT = "words that the tokeniser cannot hold as a new token"
 
 
@@ -55,6 +59,7 @@ class WordCorpus:
 
     def __init__(self, sentences: pl.Series, seed: int = 0, language: str = ENGLISH) -> None:
         self.sentences = normalise(sentences).unique(maintain_order=True)
+        self.language = language
         self._seed = seed
         runs = _with_spaces(self.sentences, language).str.replace_all(f"{ADDRESS}|{CONTRACTION}", " ")
         self._store = TokenStore.of_words(Words.of_lists(runs.str.extract_all(r"\w+")))
@@ -125,13 +130,28 @@ def _with_tokens(spellings: pl.DataFrame, tokeniser: Tokenizer) -> pl.DataFrame:
     return usable.group_by("word", maintain_order=True).agg(tokens="spelling")
 
 
-def candidates_in(corpus: WordCorpus, tokeniser: Tokenizer, settings: TokenSettings, tally: Tally) -> pl.DataFrame:
-    """`word`, `count` and `tokens` for the most frequent words that fall into pieces however they are written."""
+def _may_be_guessed(words: pl.DataFrame, corpus: WordCorpus, tally: Tally) -> pl.DataFrame:
+    """An encoder has met the language's own words. A code differs from its siblings in just its spelling."""
+    is_code = pl.col("spelling").str.contains(CODE)
+    codes = corpus.spellings.group_by("word").agg(is_code=pl.col("count").filter(is_code).sum() > pl.sum("count") / 2)
+    uncoded = words.join(codes.filter("is_code"), "word", "anti", maintain_order="left")
+    new = uncoded.filter(zipf_of(uncoded["word"], corpus.language) < KNOWN_ZIPF) if len(uncoded) else uncoded
+    tally.dropped["codes, and short forms with no sure meaning"] = len(words) - len(uncoded)
+    tally.dropped["words of the language at large"] = len(uncoded) - len(new)
+    return new
+
+
+def candidates_in(
+    corpus: WordCorpus, tokeniser: Tokenizer, settings: TokenSettings, tally: Tally, without: pl.Series
+) -> pl.DataFrame:
+    """`word`, `count` and `tokens` for the most frequent new words that fall into pieces however they are written."""
     spellings = corpus.spellings.sort("count", "spelling", descending=[True, False])
+    spellings = spellings.filter(~pl.col("word").is_in(without.implode()))
     spellings = spellings.with_columns(split=in_pieces(spellings["spelling"].to_list(), tokeniser))
     words = spellings.group_by("word").agg(pl.col("count").sum(), pl.col("split").all()).filter("split").drop("split")
     words = words.filter(pl.Series(in_pieces(words["word"].to_list(), tokeniser), dtype=pl.Boolean))
     words = real_words(words.sort("count", "word", descending=[True, False]), settings.min_count, tally)
+    words = _may_be_guessed(words, corpus, tally)
     limits = settings.model_copy(update={"max_words": settings.max_words or MOST_WORDS})
     words = words.filter(allowed_words(words["word"].to_list(), limits, tally))
     tokens = _with_tokens(spellings.join(words, "word", how="semi", maintain_order="left"), tokeniser)
@@ -156,3 +176,19 @@ def listed_candidates(
         tally.dropped[UNFIT] = len(unfit)
         log.warning("No token for %s: the tokeniser has an old piece of that spelling, or splits it.", ", ".join(unfit))
     return tokens.with_columns(count=pl.Series(corpus.mentions(tokens["word"].to_list()), dtype=pl.Int64))
+
+
+def explained_candidates(meanings: pl.DataFrame, corpus: WordCorpus, tokeniser: Tokenizer) -> pl.DataFrame:
+    """The glossary's sure meanings, a row for each `word`, the most frequent first. Its `tokens` may be null."""
+    judged = judged_meanings(meanings, corpus.language).filter("is_sure")
+    judged = judged.with_columns(word=pl.col("term").str.to_lowercase()).unique(
+        "word", keep="first", maintain_order=True
+    )
+    terms = judged.select("word", spelling="term")
+    plurals = terms.with_columns(pl.col("spelling") + "s").join(corpus.spellings, "spelling", "semi")
+    written = corpus.spellings.join(terms, "word", "semi").select("word", "spelling").sort("spelling")
+    others = pl.concat([written, plurals.filter(pl.col("spelling").str.contains(r"\p{Lu}s$")).sort("spelling")])
+    others = others.filter(pl.Series(in_pieces(others["spelling"].to_list(), tokeniser), dtype=pl.Boolean))
+    table = judged.join(_with_tokens(pl.concat([terms, others]), tokeniser), "word", "left")
+    table = table.with_columns(count=pl.Series(corpus.mentions(table["word"].to_list()), dtype=pl.Int64))
+    return table.sort("count", "word", descending=[True, False])

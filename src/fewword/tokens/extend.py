@@ -15,6 +15,8 @@ from torch import Tensor
 
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_folder, folder_digest
+from fewword.glossary.corpus import GlossaryText
+from fewword.glossary.meanings import GlossaryOption, abbreviations_in, given_meanings, meanings_in
 from fewword.pretrained.add_tokens import write_with_tokens
 from fewword.pretrained.encoder import PretrainedEncoder, open_encoder
 from fewword.pretrained.load import card_prompts, defaults_for, origin_of, pretrained_folder
@@ -22,17 +24,24 @@ from fewword.pretrained.substitutes import ContextReader, can_guess_words
 from fewword.pretrained.vocabulary import pieces_of
 from fewword.storage.digests import MANIFEST
 from fewword.storage.model_folder import write_manifest
-from fewword.text.corpus import Corpus, corpus_paths, sentences_in
+from fewword.text.corpus import Corpus, corpus_paths, read_word_list, text_files
 from fewword.text.languages import language_name
 from fewword.text.sentence_splitting import IngestSettings
 from fewword.tokens import selection
 from fewword.tokens.api import KIND, TABLE, ExtendedEncoder, verdict
-from fewword.tokens.candidates import WordCorpus, WordUses, candidates_in, listed_candidates
-from fewword.tokens.fit import fit_rows
+from fewword.tokens.candidates import (
+    MOST_WORDS,
+    WordCorpus,
+    WordUses,
+    candidates_in,
+    explained_candidates,
+    listed_candidates,
+)
+from fewword.tokens.fit import SNIPPETS, fit_to_guesses, fit_to_meanings
 from fewword.tokens.initializers import Initializer, choose_initializer
 from fewword.tokens.selection import LISTED_ANYWAY, fits_of
 from fewword.training.loop import Budget
-from fewword.words.extend import read_word_list
+from fewword.words.data.new_words import allowed_words
 from fewword.words.settings import TokenSettings
 
 log = logging.getLogger(__name__)
@@ -46,6 +55,7 @@ SCHEMA: dict[str, Any] = {
     "count": pl.Int64,
     "added": pl.Boolean,
     "reason": pl.String,
+    "means": pl.String,
     "neighbours": pl.List(pl.String),
     "tokens": pl.List(pl.String),
     "contexts_used": pl.Int64,
@@ -90,7 +100,6 @@ class ContextScorer:
             word=pl.Series([use.word for use in uses]),
             contexts_used=pl.Series([len(use.contexts) for use in uses]),
             neighbours=pl.Series(guesses.like),
-            stands_in=self.corpus.counts([like[0] for like in guesses.like]) == 0,
             row=pl.Series(guesses.rows.numpy()),
         )
 
@@ -122,7 +131,7 @@ def _rows_of(added: pl.DataFrame, corpus: WordCorpus, encoder: PretrainedEncoder
     kept = added.select(pl.when(pl.col("row").is_null()).then(1.0).otherwise(selection.share_of_pieces()))
     uses = corpus.uses(words, FIRST_CONTEXTS)
     budget = Budget(settings.steps, settings.minutes)
-    return fit_rows(uses, torch.stack(starts), kept.to_series().to_numpy(), encoder, budget).cpu()
+    return fit_to_guesses(uses, torch.stack(starts), kept.to_series().to_numpy(), encoder, budget)
 
 
 def _weighed(candidates: pl.DataFrame, reading: ContextScorer, listed: bool) -> pl.DataFrame:
@@ -139,8 +148,37 @@ def _weighed(candidates: pl.DataFrame, reading: ContextScorer, listed: bool) -> 
     return table.with_columns(pl.col(name).fill_null(value) for name, value in unread.items())
 
 
+def _explained(
+    meanings: pl.DataFrame,
+    corpus: WordCorpus,
+    encoder: PretrainedEncoder,
+    settings: TokenSettings,
+    listed: Sequence[str] | None,
+    tally: Tally,
+) -> pl.DataFrame:
+    """The glossary's words, with the decision on each. A listed one that it cannot add is left to the contexts."""
+    table = selection.decided_by_glossary(explained_candidates(meanings, corpus, encoder.tokeniser))
+    if listed is None:
+        frequent = table.filter((pl.col("count") >= settings.min_count) | pl.col("decision").is_not_null())
+        tally.dropped[f"terms seen fewer than {settings.min_count} times"] = len(table) - len(frequent)
+        table = frequent
+    else:
+        table = table.filter("added", pl.col("word").is_in([" ".join(word.lower().split()) for word in listed]))
+    limits = settings.model_copy(update={"max_words": settings.max_words or MOST_WORDS})
+    return table.filter(allowed_words(table["word"].to_list(), limits, tally))
+
+
+def _guessed(
+    candidates: pl.DataFrame, corpus: WordCorpus, encoder: PretrainedEncoder, reader: ContextReader | None, listed: bool
+) -> tuple[pl.DataFrame, dict[str, Any]]:
+    with reader.in_bulk() if reader else nullcontext(), torch.no_grad():
+        initializer, facts = choose_initializer(corpus, encoder, reader)
+        return _weighed(candidates, ContextScorer(corpus, encoder, initializer), listed), facts
+
+
 def find_tokens(
     corpus: WordCorpus,
+    meanings: pl.DataFrame,
     encoder: PretrainedEncoder,
     reader: ContextReader | None,
     settings: TokenSettings,
@@ -148,24 +186,44 @@ def find_tokens(
 ) -> NewTokens:
     """The words of the corpus that a token helps, or else all the `listed` words and phrases."""
     tally = Tally()
+    explained = _explained(meanings, corpus, encoder, settings, listed, tally)
     if listed is None:
-        candidates = candidates_in(corpus, encoder.tokeniser, settings, tally)
+        candidates = candidates_in(corpus, encoder.tokeniser, settings, tally, explained["word"])
+        room = (settings.max_words or 2 * MOST_WORDS) - len(explained)
+        tally.dropped["words beyond the limit"] += max(len(candidates) - room, 0)
+        candidates = candidates.head(room)
     else:
-        candidates = listed_candidates(listed, corpus, encoder.tokeniser, settings, tally)
-    with reader.in_bulk() if reader else nullcontext(), torch.no_grad():
-        initializer, facts = choose_initializer(corpus, encoder, reader)
-        table = _weighed(candidates, ContextScorer(corpus, encoder, initializer), listed is not None)
-    added = table.filter("added")
-    rows = _rows_of(added, corpus, encoder, settings) if len(added) else torch.zeros(0, encoder.table.shape[1])
-    owners = np.repeat(np.arange(len(added)), added["tokens"].list.len())
-    tally.kept["new words"] = len(added)
-    for reason, count in table.filter(~pl.col("added"))["reason"].value_counts().iter_rows():
-        tally.dropped[f"words because {reason.replace('its ', 'their ').replace(' it ', ' them ')}"] = count
-    log.info("New tokens: %s.", str(tally) or "the corpus has no word that the encoder reads in pieces")
-    spellings = [spelling for own in added["tokens"].to_list() for spelling in own]
-    return NewTokens(
-        table.select(list(SCHEMA)).cast(pl.Schema(SCHEMA)), spellings, rows[owners], facts | {"tally": tally.as_dict()}
+        others = [word for word in listed if " ".join(word.lower().split()) not in explained["word"]]
+        candidates = listed_candidates(others, corpus, encoder.tokeniser, settings, tally)
+    guessed, facts = _guessed(candidates, corpus, encoder, reader, listed is not None)
+    rows = [torch.zeros(0, encoder.table.shape[1])]
+    if len(added := explained.filter("added")):
+        uses = corpus.uses(added["word"].to_list(), SNIPPETS + 2)
+        rows.append(fit_to_meanings(uses, added["means"].to_list(), encoder, Budget(settings.steps, settings.minutes)))
+    if len(added := guessed.filter("added")):
+        rows.append(_rows_of(added, corpus, encoder, settings))
+    table = pl.concat([pl.DataFrame(schema=SCHEMA), explained, guessed.drop("row")], how="diagonal_relaxed")
+    table = (
+        table.select(list(SCHEMA)).cast(pl.Schema(SCHEMA)).with_columns(pl.col("neighbours", "tokens").fill_null([]))
     )
+    tokens = table.filter("added")["tokens"]
+    tally.kept["new words"] = len(tokens)
+    for reason, count in table.filter(~pl.col("added"))["reason"].value_counts().iter_rows():
+        tally.dropped[f"words ({reason})"] = count
+    log.info("New tokens: %s.", str(tally) or "the corpus has no word that the encoder reads in pieces")
+    owners = np.repeat(np.arange(len(tokens)), tokens.list.len())
+    spellings = [spelling for own in tokens.to_list() for spelling in own]
+    facts |= {"tally": tally.as_dict(), "explained": int(explained["added"].sum())}
+    return NewTokens(table, spellings, torch.cat(rows)[owners], facts)
+
+
+def _own_meanings(text: GlossaryText, reader: ContextReader | None) -> pl.DataFrame:
+    """Variants need the default masked language model."""
+    try:
+        return meanings_in(text) if reader else abbreviations_in(text)
+    except InputError as error:
+        log.warning("%s Until then, slang and misspellings get no meaning.", error)
+        return abbreviations_in(text)
 
 
 def _reader_for(encoder: PretrainedEncoder, encoder_name: str, name: str | None, default: str) -> ContextReader | None:
@@ -196,14 +254,21 @@ def _warn_of_doubts(table: pl.DataFrame) -> None:
 
 
 def extend_into(
-    folder: Path, sentences: pl.Series, language: str, settings: TokenSettings, listed: Sequence[str] | None
+    folder: Path,
+    text: GlossaryText,
+    settings: TokenSettings,
+    listed: Sequence[str] | None = None,
+    given: pl.DataFrame | None = None,
 ) -> None:
-    """Fill an empty folder with the encoder and its new tokens."""
+    """Fill an empty folder with the encoder and its new tokens. `given` has the meanings of the user's glossary."""
+    language = text.language
     defaults = defaults_for(language)
     name = settings.encoder or defaults.encoder
     encoder = open_encoder(pretrained_folder(name))
     reader = _reader_for(encoder, name, settings.reader, defaults.reader)
-    new = find_tokens(WordCorpus(sentences, settings.seed, language), encoder, reader, settings, listed)
+    corpus = WordCorpus(text.sentences["text"], settings.seed, language)
+    meanings = _own_meanings(text, reader) if given is None else given
+    new = find_tokens(corpus, meanings, encoder, reader, settings, listed)
     origins = {"encoder": origin_of(name, encoder.folder), "reader": reader.origin if reader else None}
     new.facts |= origins | {"added": int(new.table["added"].sum()), "weighed": len(new.table), "curve": []}
     new.facts |= {"language": language, "card_prompts": card_prompts(encoder.folder)}
@@ -214,7 +279,12 @@ def extend_into(
 
 
 def extend_encoder(
-    corpus: Corpus, out: Path, words: Path | None, reading: IngestSettings, settings: TokenSettings
+    corpus: Corpus,
+    out: Path,
+    words: Path | None,
+    reading: IngestSettings,
+    settings: TokenSettings,
+    glossary: GlossaryOption = None,
 ) -> pl.DataFrame:
     """Write the folder `out`, and return its table of words."""
     paths = corpus_paths(corpus)
@@ -222,9 +292,10 @@ def extend_encoder(
     ExtendedEncoder.check_target(
         out, [*paths, words, pretrained_folder(settings.encoder) if settings.encoder else None]
     )
-    sentences, language = sentences_in(paths, reading, without=[words])
+    given = given_meanings(glossary)
+    text = GlossaryText.read(text_files(paths, [words]), reading)
     with atomic_folder(out) as draft:
-        extend_into(draft, sentences, language, settings, listed)
+        extend_into(draft, text, settings, listed, given)
         ExtendedEncoder.check_target(out)  # A file may have been put there meanwhile.
     log.info("Wrote %s. Its %s gives the reason for each word.", out, TABLE)
     return pl.read_parquet(out / TABLE)

@@ -1,7 +1,8 @@
 """Which words get a token, and why.
 
-A token can do harm. A word's pieces already match between a query and a document, and a row that is guessed from
-contexts blurs the word with its siblings. So a word stays in pieces unless they tell the encoder nothing.
+A word with a sure meaning in the glossary gets one. For any other, a token can do harm: its pieces already match
+between a query and a document, and a row that is guessed from contexts blurs it with its siblings. So it stays in
+pieces unless they tell the encoder nothing.
 """
 
 import string
@@ -16,45 +17,47 @@ from fewword.pretrained.encoder import PretrainedEncoder
 from fewword.tokens.candidates import WordUses
 from fewword.tokens.initializers import Initializer
 
-UNKNOWN_PIECES = 2.8  # This and the next are thresholds on `KNOWLEDGE`.
-CLEARLY_UNKNOWN = 2.0
-SOME_MEANING = 2.0  # This and the next are thresholds on `token_fit`.
-CLEAR_MEANING = 8.0
-CLEAR_CONTEXTS = 4
-FEW_DOUBTFUL = 10  # Doubtful words are all added if they number at most this, plus the next for each clear one.
-DOUBTFUL_A_CLEAR = 1.5
+# How well the encoder knows a word from its pieces. The benchmark `tokens-threshold` chose the limit.
+KNOWLEDGE = pl.col("pieces_fit") + pl.col("topic_fit") / 2
+THRESHOLD = 3.0
+SEEMS_UNKNOWN = KNOWLEDGE < THRESHOLD
+MAY_BE_UNKNOWN = KNOWLEDGE < THRESHOLD + 0.7  # A first reading of a few contexts is less sure.
 
-CLEAR = "its pieces say nothing, and its contexts agree on a word that the corpus lacks"
-LIKELY = "its pieces say nothing, and its contexts agree on a meaning"
+EXPLAINED = "the glossary is sure of its meaning"
+AMBIGUOUS = "it has two meanings"
+ORDINARY = "it is also an ordinary word"
+OLD_TOKEN = "the tokeniser has it already"
+GUESSED = "its pieces say nothing, and its contexts suggest a meaning"
 LISTED = "listed"
 LISTED_ANYWAY = "listed, though it may not help"
-KNOWN = "the encoder already understands its pieces"
-VAGUE = "its contexts do not agree on a meaning"
-BLURS = "a token would blur it with like words of the corpus"
-
-KNOWLEDGE = pl.col("pieces_fit") + pl.col("topic_fit") / 2  # This is how well the encoder knows a word in pieces.
-SEEMS_UNKNOWN = KNOWLEDGE < UNKNOWN_PIECES
-MAY_BE_UNKNOWN = KNOWLEDGE < UNKNOWN_PIECES + 0.7  # A first reading of a few contexts is less sure.
+KNOWN = "its pieces already fit its contexts"
+VAGUE = "it has too few contexts to guess from"
+FEWEST_CONTEXTS = 2
 
 MADE_UP_NAMES = 200
 TOPIC_CONTEXTS = 8
 TOPIC_PIECES = 48
 
 
-def decided(table: pl.DataFrame, listed: bool) -> pl.DataFrame:
-    """Adds the columns `added` and `reason`. `stands_in` marks a word whose best substitute the corpus never uses."""
-    has_meaning = SEEMS_UNKNOWN & (pl.col("token_fit") > SOME_MEANING)
-    is_sure = (pl.col("token_fit") > CLEAR_MEANING) & (pl.col("contexts_used") >= CLEAR_CONTEXTS)
-    is_clear = (KNOWLEDGE < CLEARLY_UNKNOWN) & is_sure & pl.col("stands_in")
-    has_room = (has_meaning & ~is_clear).sum() <= FEW_DOUBTFUL + DOUBTFUL_A_CLEAR * is_clear.sum()
+def decided_by_glossary(table: pl.DataFrame) -> pl.DataFrame:
+    """Adds the columns `added` and `reason`."""
     reason = (
-        pl.when(is_clear).then(pl.lit(CLEAR))
-        .when(has_meaning & has_room).then(pl.lit(LIKELY))
-        .when(has_meaning).then(pl.lit(BLURS))
-        .when(SEEMS_UNKNOWN).then(pl.lit(VAGUE))
+        pl.when("is_ambiguous").then(pl.lit(AMBIGUOUS))
+        .when("is_ordinary").then(pl.lit(ORDINARY))
+        .when(pl.col("tokens").is_null()).then(pl.lit(OLD_TOKEN))
+        .otherwise(pl.lit(EXPLAINED))
+    )  # fmt: skip
+    return table.with_columns(reason=reason, added=reason == EXPLAINED)
+
+
+def decided(table: pl.DataFrame, listed: bool) -> pl.DataFrame:
+    """The same, for words that the glossary does not explain."""
+    reason = (
+        pl.when(pl.col("contexts_used") < FEWEST_CONTEXTS).then(pl.lit(VAGUE))
+        .when(SEEMS_UNKNOWN).then(pl.lit(GUESSED))
         .otherwise(pl.lit(KNOWN))
     )  # fmt: skip
-    table = table.with_columns(reason=reason).with_columns(added=pl.col("reason").is_in([CLEAR, LIKELY]))
+    table = table.with_columns(reason=reason, added=reason == GUESSED)
     if not listed:
         return table
     doubt = pl.format(f"{LISTED_ANYWAY}: {{}}", "reason")

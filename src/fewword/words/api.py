@@ -12,6 +12,7 @@ import polars as pl
 from fewword.errors import InputError, Tally
 from fewword.formats.input_files import open_source
 from fewword.formats.jsonl import read_records
+from fewword.glossary.meanings import GlossaryOption, meanings_stated
 from fewword.storage.model_folder import Model
 from fewword.text.characters import SLOT
 from fewword.text.corpus import Corpus
@@ -24,6 +25,7 @@ from fewword.words.folder import read_model, save_model
 from fewword.words.predictor import WordsPredictor
 from fewword.words.settings import ExtendSettings
 
+DEFINITIONS_NEED = ["jinja2", "rapidfuzz", "stopwordsiso", "wordfreq"]
 NO_MENTION = f"no usable context: no sentence holds the word or {SLOT}"
 
 
@@ -37,9 +39,11 @@ class Inference:
     contexts_used: int = 0
     neighbours: list[str] = field(default_factory=list)
     error: str | None = None
+    means: str | None = None  # the long form, if the sentences define the word
 
     def as_json(self) -> dict[str, Any]:
-        return {**vars(self), "vector": None if self.vector is None else self.vector.tolist()}
+        fields = {name: value for name, value in vars(self).items() if name != "means" or value}
+        return fields | {"vector": None if self.vector is None else self.vector.tolist()}
 
 
 def checked_query(word: Any, contexts: Any, where: str) -> tuple[str, list[str]]:
@@ -84,7 +88,7 @@ class WordModel(Model[WordsPredictor]):
 
     @property
     def requirements(self) -> list[str]:
-        return super().requirements + (["transformers"] if self.predictor.reads_with_encoder else [])
+        return super().requirements + DEFINITIONS_NEED + (["transformers"] if self.predictor.reads_with_encoder else [])
 
     @property
     def vectors(self) -> Vectors:
@@ -119,13 +123,17 @@ class WordModel(Model[WordsPredictor]):
             for (word, _), mentions in zip(checked, found.mentions, strict=True)
         ]
         if found.episodes:
-            predicted = self.predictor.infer(found.episodes, spelling, placed)
+            usable = [checked[number][1] for number in found.numbers]
+            meanings = meanings_stated(list(found.episodes.words), usable, self.vectors.rules.language)
+            predicted = self.predictor.infer(found.episodes, spelling, placed, meanings)
             contexts_used = self.predictor.contexts_used(found.episodes).tolist()
             for at, number in enumerate(found.numbers):
                 neighbours = [self.vectors.words[row] for row in predicted.neighbours[at]]
                 confidence = float(predicted.confidence[at])
                 word = found.episodes.words[at]
-                results[number] = Inference(word, predicted.vectors[at], confidence, contexts_used[at], neighbours)
+                results[number] = Inference(
+                    word, predicted.vectors[at], confidence, contexts_used[at], neighbours, means=meanings[at]
+                )
         return results
 
     def extend(
@@ -135,6 +143,7 @@ class WordModel(Model[WordsPredictor]):
         *,
         vectors: str | PathLike[str] | None = None,
         words: Sequence[str] | Path | None = None,
+        glossary: GlossaryOption = None,
         new_only: bool = False,
         min_count: int = ExtendSettings().min_count,
         exclude: str | None = None,
@@ -155,8 +164,7 @@ class WordModel(Model[WordsPredictor]):
         settings = ExtendSettings.parse(filters | {"seed": seed}, "extend")
         source = Path(vectors) if vectors else None
         reading = IngestSettings.of(text_column, encoding, sheet, language)
-        with read_inputs(
-            corpus, Path(out), source, words, reading, self.vectors, self.predictor.reads_with_encoder
-        ) as inputs:
-            extension = find_extension(self.predictor, inputs.store, inputs.known, settings, inputs.name, inputs.listed)
+        as_written = self.predictor.reads_with_encoder
+        with read_inputs(corpus, Path(out), source, words, reading, self.vectors, as_written, glossary) as inputs:
+            extension = find_extension(self.predictor, inputs, settings)
         return write_extension(extension, inputs.known, inputs.file, Path(out), new_only)

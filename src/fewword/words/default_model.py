@@ -16,7 +16,7 @@ from fewword.words.data.contexts import Episodes
 from fewword.words.model.a_la_carte import WEIGHTED, Additive
 from fewword.words.model.encoder_evidence import MOST_READ, mean_states
 from fewword.words.model.placement import Placed
-from fewword.words.predictor import WordsPredictor
+from fewword.words.predictor import Meanings, WordsPredictor
 from fewword.words.settings import TrainSettings
 
 SUBSTITUTES = "substitutes"
@@ -54,10 +54,15 @@ class DefaultPredictor(WordsPredictor):
         return self._guess(episodes)[0] if method is None else super().predict(episodes, spelling, method)
 
     def estimate(
-        self, episodes: Episodes, spelling: bool = True, placed: bool = True, rough: bool = False
+        self,
+        episodes: Episodes,
+        spelling: bool = True,
+        placed: bool = True,
+        rough: bool = False,
+        meanings: Meanings = (),
     ) -> tuple[Placed, np.ndarray]:
         predicted, confidences = self._guess(episodes)
-        return Placed.freely(self.place(predicted)), confidences
+        return Placed.freely(self.place(self.with_meanings(predicted, meanings))), confidences
 
 
 def default_predictor(language: str) -> WordsPredictor:

@@ -13,8 +13,8 @@ from tqdm import tqdm
 
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_write, check_output
-from fewword.formats.input_files import open_source
-from fewword.text.corpus import Corpus, corpus_paths, read_corpus
+from fewword.glossary.meanings import Definitions, GlossaryOption, given_meanings, sure_meanings
+from fewword.text.corpus import Corpus, corpus_paths, read_corpus, read_word_list
 from fewword.text.sentence_splitting import IngestSettings
 from fewword.text.token_store import TokenStore
 from fewword.text.tokeniser import Tokeniser
@@ -53,14 +53,6 @@ def table_path(out: Path) -> Path:
     return out.with_name(re.sub(r"(\.(txt|vec|bin))?(\.(gz|bz2|xz))?$", "", out.name) + ".words.parquet")
 
 
-def read_word_list(path: Path, encoding: str | None) -> list[str]:
-    with open_source(path, encoding) as source:
-        words = [line.strip() for line in source.text(Tally()) if line.strip()]
-    if not words:
-        raise InputError(f"{path}: empty; expected a word or phrase on each line.")
-    return words
-
-
 def check_same_space(model: Vectors, given: Vectors, name: Path) -> None:
     """A file may hold more words than the model knows, as an earlier output does, or fewer; but the same vectors."""
     shared = [word for word in model.words if word in given]
@@ -80,17 +72,24 @@ class ExtendInputs:
     known: Vectors  # the vectors to extend
     file: VectorFile | None  # where they were read from
     listed: list[str] | None  # the only words and phrases to add, if the user named any
+    given: pl.DataFrame | None  # the meanings in the user's glossary
+    definitions: Definitions  # Without a glossary, those of the corpus stand in for it.
+
+    def meanings_of(self, words: Sequence[str], language: str) -> dict[str, str]:
+        found = self.definitions.meanings(words, language) if self.given is None else self.given
+        return sure_meanings(found, language)
 
 
 @contextmanager
 def read_inputs(
     corpus: Corpus,
-    out: Path,
+    out: Path | None,
     source: Path | None,
     words: Sequence[str] | Path | None,
     reading: IngestSettings,
     base: Vectors | None = None,
     as_written: bool = False,
+    glossary: GlossaryOption = None,
 ) -> Iterator[ExtendInputs]:
     """Check the outputs, then read the inputs. `source` is the vector file, and `base` is a model's own vectors."""
     paths = corpus_paths(corpus)
@@ -100,17 +99,21 @@ def read_inputs(
         words = read_word_list(list_file, reading.encoding)
     elif isinstance(words, str):
         words = [words]
-    check_output(out, [*paths, source, list_file])
-    check_output(table_path(out), [*paths, source, list_file])
+    given = given_meanings(glossary)
+    for written in [out, table_path(out)] if out else []:
+        check_output(written, [*paths, source, list_file])
     known, file = read_vector_file(source) if source else (base, None)
-    check_name(out, file)
+    if out:
+        check_name(out, file)
     assert known is not None
     if source and base:
         check_same_space(base, known, source)
     listed = list(words or [])
     tokeniser = base.tokeniser.with_listed(listed) if base else Tokeniser.new(known.words, listed)
-    with read_corpus(paths, reading, tokeniser, [source, list_file], as_written) as (store, name):
-        yield ExtendInputs(store, name, known, file, None if words is None else listed)
+    definitions = Definitions()
+    watch = definitions.noted_in if given is None else iter
+    with read_corpus(paths, reading, tokeniser, [source, list_file], as_written, watch) as (store, name):
+        yield ExtendInputs(store, name, known, file, None if words is None else listed, given, definitions)
 
 
 def _report_errors(table: pl.DataFrame, tally: Tally) -> None:
@@ -120,17 +123,11 @@ def _report_errors(table: pl.DataFrame, tally: Tally) -> None:
         log.warning("No vector for %s%s: %s.", ", ".join(group["word"].head(5)), others, error)
 
 
-def find_extension(
-    model: WordsPredictor,
-    store: TokenStore,
-    known: Vectors,
-    settings: ExtendSettings,
-    name: str,
-    listed: list[str] | None,
-) -> Extension:
+def find_extension(model: WordsPredictor, inputs: ExtendInputs, settings: ExtendSettings) -> Extension:
+    store, known, listed = inputs.store, inputs.known, inputs.listed
     tally = Tally()
     known.rules = model.vectors.rules
-    text = read_through(store, model.vectors, name)
+    text = read_through(store, model.vectors, inputs.name)
     if listed is None:
         new = unknown_episodes(text, known, model.window, settings, tally)
     else:
@@ -138,6 +135,8 @@ def find_extension(
             store, listed_words(listed, known, settings, tally), model.vectors, model.window, settings
         )
 
+    sure = inputs.meanings_of(new.words, known.rules.language)
+    meanings = [sure.get(word.lower()) for word in new.words]
     total = len(new.words)
     contexts_used = np.zeros(total, np.int64)
     confidence = np.full(total, np.nan)
@@ -151,7 +150,8 @@ def find_extension(
             if not episodes:
                 continue
             with model.in_bulk():
-                (vectors, near), confidence[numbers] = model.estimate(episodes, rough=rough)
+                own_meanings = [meanings[number] for number in numbers]
+                (vectors, near), confidence[numbers] = model.estimate(episodes, rough=rough, meanings=own_meanings)
             contexts_used[numbers] = episodes.counts
             left_out = (confidence[numbers] < settings.min_confidence) | new.unsearchable[numbers]
             left_out_vectors.append(vectors[left_out])
@@ -176,6 +176,7 @@ def find_extension(
             "confidence": pl.Series(confidence, nan_to_null=True),
             "neighbours": pl.Series([[]] * total, dtype=pl.List(pl.String)),
             "error": pl.Series([*failures, None]).gather(errors),
+            "means": pl.Series(meanings, dtype=pl.String),
         }
     )
     _report_errors(table, tally)

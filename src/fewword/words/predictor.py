@@ -1,16 +1,18 @@
 """A fitted words model in memory: episodes in; vectors, confidences and neighbours out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 import torch
 
 from fewword.devices import half_precision
 from fewword.storage.model_folder import require_finite
+from fewword.vectors.lexicon import own_row
 from fewword.vectors.neighbours import nearest, ranks
 from fewword.vectors.word_vectors import Vectors, unit
 from fewword.words.data.contexts import Episodes
@@ -29,6 +31,7 @@ TUNED = "tuned à la carte"
 ADDITIVE = "additive, weighted"
 
 Method = Callable[[Episodes], np.ndarray]  # anything that gives each word of some episodes a vector
+Meanings = Sequence[str | None]  # for each word of some episodes, what a glossary says that it means
 
 
 @dataclass
@@ -163,22 +166,49 @@ class WordsPredictor:
         network = self.network_in_use
         return self.without_mean(add_spelling(network, alone, episodes)) if network else alone
 
+    def with_meanings(self, predicted: np.ndarray, meanings: Meanings) -> np.ndarray:
+        """A word's sure meaning counts as much as all else that is known of it, if its words have vectors."""
+        stated = [number for number, means in enumerate(meanings) if means]
+        if not stated:
+            return predicted
+        words = pl.Series(self.vectors.tokeniser.lists([meanings[number] or "" for number in stated]))
+        owners = np.repeat(stated, words.list.len())
+        rows = np.array([own_row(word, self.vectors) for word in words.explode().drop_nulls()], np.int64)
+        weights = self.additive.row_weights[rows] * (rows >= 0)
+        sums = np.zeros_like(predicted)
+        np.add.at(sums, owners, weights[:, None] * (self.vectors.directions[rows] - self.vectors.mean_direction))
+        known_share = np.bincount(owners, rows >= 0, len(predicted)) / np.bincount(owners, None, len(predicted)).clip(1)
+        lengths = np.linalg.norm(predicted, axis=1) * known_share
+        return (predicted + lengths[:, None] * unit(sums)).astype(np.float32)
+
     def estimate(
-        self, episodes: Episodes, spelling: bool = True, placed: bool = True, rough: bool = False
+        self,
+        episodes: Episodes,
+        spelling: bool = True,
+        placed: bool = True,
+        rough: bool = False,
+        meanings: Meanings = (),
     ) -> tuple[Placed, np.ndarray]:
         """Each word's vector, and its confidence. `rough` allows bfloat16, which is good to two digits."""
         assert self.calibration is not None
         alone, signals, crowd = self.signals(episodes, own_rows_of(episodes.words, self.vectors), rough)
         predicted = self.with_spelling(alone, episodes) if spelling else alone
         predicted = self.with_evidence(predicted, episodes, distinct=not placed)
+        if any(meanings):
+            predicted = self.with_meanings(predicted, meanings)
+            stated = np.flatnonzero([bool(means) for means in meanings])
+            own_rows = own_rows_of([episodes.words[number] for number in stated], self.vectors)
+            crowd[stated] = nearest(predicted[stated], self.vectors, own_rows, confidence.CROWD)[0]
         confidences = self.calibration.confidence(signals, spelling)
         require_finite(predicted, confidences)
         found = self._written(predicted, episodes, crowd) if placed else Placed.freely(self.place(predicted, 0.0))
         require_finite(found.vectors)
         return found, confidences
 
-    def infer(self, episodes: Episodes, spelling: bool = True, placed: bool = True) -> Predictions:
-        (vectors, _), confidences = self.estimate(episodes, spelling, placed)
+    def infer(
+        self, episodes: Episodes, spelling: bool = True, placed: bool = True, meanings: Meanings = ()
+    ) -> Predictions:
+        (vectors, _), confidences = self.estimate(episodes, spelling, placed, meanings=meanings)
         neighbours, _ = nearest(vectors, self.vectors, own_rows_of(episodes.words, self.vectors))
         return Predictions(vectors, confidences, neighbours)
 

@@ -95,5 +95,5 @@ class ExtendSettings(WordFilters):
 class TokenSettings(WordFilters):
     encoder: str | None = Field(default=None, min_length=1)
     reader: str | None = Field(default=None, min_length=1)
-    steps: int = Field(default=16, ge=1)
+    steps: int = Field(default=12, ge=1)
     minutes: float | None = Field(default=None, gt=0)

@@ -83,11 +83,14 @@ def train_and_extend(
     training: TrainSettings,
     settings: ExtendSettings,
     new_only: bool,
+    glossary: str | None = None,
 ) -> pl.DataFrame:
     """`WordModel.extend`, with a model that is first fitted to the same corpus and is not kept."""
-    with read_inputs(corpus, out, source, words, reading, as_written=bool(training.encoder)) as inputs:
+    with read_inputs(
+        corpus, out, source, words, reading, as_written=bool(training.encoder), glossary=glossary
+    ) as inputs:
         model = fit_to_store(inputs.store, inputs.name, inputs.known, training)
-        extension = find_extension(model.predictor, inputs.store, inputs.known, settings, inputs.name, inputs.listed)
+        extension = find_extension(model.predictor, inputs, settings)
     return write_extension(extension, inputs.known, inputs.file, out, new_only)
 
 

@@ -93,10 +93,12 @@ class Episodes:
         keep = np.arange(len(self.windows)) - self.offsets[self.owners] < counts[self.owners]
         return self.choose(keep, offsets_of(counts))
 
-    def singly(self) -> Self:
-        """Each context as an episode of its own."""
-        words = [self.words[owner] for owner in self.owners]
-        return type(self)(words, self.windows, np.arange(len(words) + 1), self.sentences)
+    def singly(self, contexts: np.ndarray | None = None) -> Self:
+        """Each context, or each of these, as an episode of its own."""
+        contexts = np.arange(len(self.windows)) if contexts is None else contexts
+        alone = self.choose(contexts, np.arange(len(contexts) + 1))
+        alone.words = [self.words[owner] for owner in self.owners[contexts]]
+        return alone
 
     def pieces(self, contexts: int) -> Iterator[Self]:
         """Runs of whole words with about this many contexts, without their sentences."""

@@ -50,13 +50,17 @@ class Additive:
             return torch.from_numpy(self.vectors.directions - self.vectors.mean_direction)
         return torch.tensor(self.vectors.matrix)
 
-    def token_weights(self, windows: np.ndarray) -> np.ndarray:
+    @property
+    def row_weights(self) -> np.ndarray:
         rarity = self.weighting.rarity
         by_row = np.ones(len(self.counts)) if rarity is None else rarity / (rarity + self.counts / self.counts.sum())
         if self.skipped is not None:
             by_row[self.skipped] = 1e-6  # not zero, so that a context of these alone still has a mean
+        return by_row.astype(np.float32)
+
+    def token_weights(self, windows: np.ndarray) -> np.ndarray:
         by_place = np.abs(places(windows.shape[1] // 2)) ** -float(self.weighting.distance)
-        return by_row.astype(np.float32)[windows.clip(0)] * by_place.astype(np.float32) * (windows >= 0)
+        return self.row_weights[windows.clip(0)] * by_place.astype(np.float32) * (windows >= 0)
 
     def _means(self, episodes: Episodes) -> np.ndarray:
         context, place = np.nonzero(episodes.windows >= 0)

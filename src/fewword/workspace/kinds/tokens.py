@@ -10,6 +10,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from fewword.errors import InputError
 from fewword.formats.atomic_output import atomic_write, folder_digest, write_json
+from fewword.glossary.corpus import GlossaryText
 from fewword.loading import load
 from fewword.pretrained.load import pretrained_folder
 from fewword.registry.tracking import DIGEST
@@ -48,7 +49,7 @@ def train(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics
     names = {role: getattr(section, role) for role in ("encoder", "reader")}
     settings = section.model_copy(update={role: workspace.pretrained(name) for role, name in names.items() if name})
     (out / "model").mkdir()
-    extend_into(out / "model", *sentences_of(workspace, params, "train"), settings, None)
+    extend_into(out / "model", GlossaryText.of_texts(*sentences_of(workspace, params, "train")), settings)
 
 
 def evaluate(workspace: Workspace, params: Params, out: Path) -> None:
@@ -57,7 +58,9 @@ def evaluate(workspace: Workspace, params: Params, out: Path) -> None:
     added = model.words.filter("added")
     search = SentenceSearch(*sentences_of(workspace, params, "test"), added["word"].to_list())
     rows = score_tokens(folder, original_encoder(workspace, params), search)
-    shown = added.head(SHOWN_WORDS).select("word", "count", pl.col("neighbours").list.join(", "), "reason")
+    shown = added.head(SHOWN_WORDS).select(
+        "word", "count", pl.coalesce("means", pl.col("neighbours").list.join(", ")).alias("neighbours"), "reason"
+    )
     results = {"split": "test", "sample": workspace.is_sample("tokens"), "verdict": model.verdict}
     write_json(out / "results.json", results | {"search": rows, "added": len(added), "words": shown.to_dicts()})
     mrr = {row["method"].replace(" ", "_"): round(row["mrr"], 4) for row in rows}

@@ -39,7 +39,7 @@ from fewword.words.evaluate import (
     evaluate_model,
     findability_of,
 )
-from fewword.words.extend import Extension, find_extension, table_path, write_extension
+from fewword.words.extend import Extension, find_extension, read_inputs, table_path, write_extension
 from fewword.words.fit.adaptation import adapt_model, training_data_for
 from fewword.words.fit.fit_model import fit_model
 from fewword.words.folder import open_model
@@ -130,11 +130,9 @@ def evaluate(workspace: Workspace, params: Params, out: Path) -> None:
 def _new_words(
     model: WordModel, texts: list[Path], reading: IngestSettings, known: Vectors, settings: ExtendSettings
 ) -> Extension:
-    with read_corpus(texts, reading, model.vectors.tokeniser, as_written=model.predictor.reads_with_encoder) as (
-        store,
-        name,
-    ):
-        return find_extension(model.predictor, store, known, settings, name, None)
+    as_written = model.predictor.reads_with_encoder
+    with read_inputs(texts, None, None, None, reading, model.vectors, as_written) as inputs:
+        return find_extension(model.predictor, replace(inputs, known=known), settings)
 
 
 def extend(workspace: Workspace, params: Params, out: Path) -> None:

@@ -1,0 +1,125 @@
+"""What a glossary says that words mean, for the models and the index that use it. This much is quick to find."""
+
+import logging
+from collections.abc import Collection, Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+
+import polars as pl
+
+from fewword.formats.paragraphs import Paragraph
+from fewword.glossary.abbreviations import short_forms
+from fewword.glossary.api import Glossary
+from fewword.glossary.corpus import GlossaryText
+from fewword.glossary.definitions import defined, may_define
+from fewword.glossary.senses import abbreviation_senses, joined_senses
+from fewword.glossary.synonyms import judged_meanings
+
+log = logging.getLogger(__name__)
+
+MEANINGS = pl.Schema(
+    {"term": pl.String, "kind": pl.String, "means": pl.String, "confidence": pl.Float64, "decision": pl.String}
+)
+NO_GLOSSARY = "none"
+DEFINITIONS_READ = 5  # for each short form, where a text is only searched for definitions
+
+GlossaryOption = str | PathLike[str] | None  # a glossary's folder, or NO_GLOSSARY; None makes one from the text
+
+
+def _as_meanings(*tables: pl.DataFrame) -> pl.DataFrame:
+    rows = pl.concat([MEANINGS.to_frame(), *tables], how="diagonal_relaxed").select(MEANINGS.names())
+    return rows.cast(MEANINGS).drop_nulls("means").with_columns(pl.col("confidence").round(3))
+
+
+def given_meanings(glossary: GlossaryOption) -> pl.DataFrame | None:
+    """None if they are to be found in the text."""
+    if glossary is None:
+        return None
+    if glossary == NO_GLOSSARY:
+        return MEANINGS.to_frame()
+    return _as_meanings(Glossary.open(Path(glossary)).table)
+
+
+def joined_meanings(known: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
+    """A term on which a person has decided gains no meaning. Of one meaning's two rows, the surer stays."""
+    new = found.join(known.drop_nulls("decision"), "term", "anti", maintain_order="left")
+    rows = pl.concat([known, new]).sort("confidence", descending=True, nulls_last=True, maintain_order=True)
+    sense = pl.col("means").str.to_lowercase().str.replace_all(r"s\b|[\s-]", "")
+    return rows.filter(pl.struct("term", sense).is_first_distinct())
+
+
+def _of_senses(senses: pl.DataFrame) -> pl.DataFrame:
+    return senses.with_columns(term="short", kind=pl.lit("abbreviation"))
+
+
+def abbreviations_in(text: GlossaryText) -> pl.DataFrame:
+    """Defined or not. No pretrained model is needed."""
+    if not len(text):
+        return MEANINGS.to_frame()
+    return _as_meanings(_of_senses(abbreviation_senses(text, short_forms(text), None)))
+
+
+def meanings_in(text: GlossaryText) -> pl.DataFrame:
+    """The abbreviations, and the variants, which a pretrained model must judge."""
+    from fewword.glossary.models import Models
+    from fewword.glossary.variants import variants
+
+    shorts = abbreviations_in(text)
+    models = Models(text.language)
+    with models.reader.in_bulk():
+        found = variants(text, models).with_columns(term="word", kind=pl.lit("variant"))
+    explained = shorts.filter(pl.col("confidence") >= 0.5)["term"].str.to_lowercase().implode()
+    return _as_meanings(shorts, found.filter(~pl.col("term").is_in(explained)))
+
+
+def _defined_in(sentences: Iterable[str], language: str) -> pl.DataFrame:
+    paragraphs = (("", Paragraph(text, opens_document=True, is_sentence=True)) for text in sentences)
+    return defined(GlossaryText.of_paragraphs(paragraphs, language))
+
+
+def sure_meanings(meanings: pl.DataFrame, language: str) -> dict[str, str]:
+    """By each term in lower case, what can safely stand in its place: it has one meaning, and is no ordinary word."""
+    judged = judged_meanings(meanings, language)
+    safe = judged.filter("is_sure", ~pl.col("is_ambiguous"), ~pl.col("is_ordinary"))
+    return dict(safe.select(pl.col("term").str.to_lowercase(), "means").rows())
+
+
+def meanings_stated(words: list[str], sentences: list[list[str]], language: str) -> list[str | None]:
+    """For each word, what its own sentences define it as, if they surely do."""
+    uses = pl.DataFrame({"word": words, "text": sentences}, {"word": pl.String, "text": pl.List(pl.String)})
+    uses = uses.with_row_index("query").explode("text").drop_nulls()
+    likely = may_define(uses["text"])
+    is_own = likely["short"].str.to_lowercase() == uses["word"].gather(likely["sentence"]).str.to_lowercase()
+    uses = uses[likely["sentence"].filter(is_own).unique(maintain_order=True)]
+    if not len(uses):
+        return [None] * len(words)
+    found = _defined_in(uses["text"], language)
+    found = found.with_columns(uses.select("query", "word")[found["sentence"]])
+    own = found.filter(pl.col("short").str.to_lowercase() == pl.col("word").str.to_lowercase())
+    best = own.filter(pl.col("confidence") >= 0.5).sort("confidence", "means")
+    by_query = dict(best.select("query", "means").rows())
+    return [by_query.get(number) for number in range(len(words))]
+
+
+class Definitions:
+    """Keeps a few of the sentences that may define each short form, from a text too long to be held in memory."""
+
+    def __init__(self) -> None:
+        self._kept = pl.DataFrame(schema={"short": pl.String, "text": pl.String})
+
+    def noted_in(self, tables: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        """The same batches of sentences."""
+        for table in tables:
+            likely = may_define(table["text"])
+            found = likely.select("short", text=table["text"].gather(likely["sentence"]))
+            together = pl.concat([self._kept, found]).unique(maintain_order=True)
+            self._kept = together.filter(pl.int_range(pl.len()).over("short") < DEFINITIONS_READ)
+            yield table
+
+    def meanings(self, words: Collection[str], language: str) -> pl.DataFrame:
+        """Of those short forms that are among the words, in any case."""
+        wanted = pl.Series(list(words), dtype=pl.String).str.to_lowercase().implode()
+        sentences = self._kept.filter(pl.col("short").str.to_lowercase().is_in(wanted))["text"]
+        if not len(sentences):
+            return MEANINGS.to_frame()
+        return _as_meanings(_of_senses(joined_senses(_defined_in(sentences.unique(maintain_order=True), language))))
