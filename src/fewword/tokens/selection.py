@@ -19,7 +19,7 @@ from fewword.tokens.initializers import Initializer
 
 # How well the encoder knows a word from its pieces. The benchmark `tokens-threshold` chose the limit.
 KNOWLEDGE = pl.col("pieces_fit") + pl.col("topic_fit") / 2
-THRESHOLD = 3.0
+THRESHOLD = 2.0
 SEEMS_UNKNOWN = KNOWLEDGE < THRESHOLD
 MAY_BE_UNKNOWN = KNOWLEDGE < THRESHOLD + 0.7  # A first reading of a few contexts is less sure.
 
@@ -66,7 +66,7 @@ def decided(table: pl.DataFrame, listed: bool) -> pl.DataFrame:
 
 def share_of_pieces() -> pl.Expr:
     """How much of a token's meaning comes from its pieces. Even meaningless ones keep it apart from its siblings."""
-    return pl.when(SEEMS_UNKNOWN).then(0.3).otherwise(0.6)
+    return pl.when(SEEMS_UNKNOWN).then(0.35).otherwise(0.6)
 
 
 def made_up_names(count: int, seed: int = 0) -> list[str]:
