@@ -138,7 +138,7 @@ train-tokens: # from data/domain/, or else data/text/
   min_count: 2
   exclude: null # a regular expression
   max_words: null # to weigh, the most frequent first; 1,000
-  steps: 16 # of training the new rows
+  steps: 12 # of training the new rows
   minutes: null
   seed: 0
 

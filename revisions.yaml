@@ -7,7 +7,7 @@ contexts: 1
 train-words: 2
 adapt-words: 2
 evaluate-words: 2
-extend: 2
+extend: 3
 report-words: 2
 train-tagger: 4
 evaluate-tagger: 3
@@ -15,6 +15,6 @@ report-tagger: 1
 train-sentences: 2
 evaluate-sentences: 3
 report-sentences: 2
-train-tokens: 2
+train-tokens: 3
 evaluate-tokens: 1
 report-tokens: 1

@@ -10,10 +10,13 @@ RESULTS = Path(__file__).parent / "results"
 
 # For each page: the stages whose tables it holds, with the heading of each.
 PAGES = {
-    "words": {"tables": "Every method on every benchmark"},
+    "words": {"tables": "Every method on every benchmark", "ranking": "Ranking the words that differ between groups"},
     "extending": {
         "written": "Findable vectors",
         "encoder": "With a pretrained encoder",
+        "tokens-threshold": "New tokens: which words gain",
+        "tokens-long_forms": "New tokens and search: long forms in Ab3P",
+        "tokens-tweets": "New tokens: the W-NUT tweets",
         "tokens-rare_words": "New tokens: Contextual Rare Words",
         "tokens-code_names": "New tokens: the code-name test",
         "tokens-no_harm": "New tokens: collections as they are",
@@ -34,6 +37,7 @@ PAGES = {
     },
     "search": {
         "search-quality": "Eight collections",
+        "search-glossary": "With the glossary",
         "search-encoders": "Other encoders",
         "search-speed": "Speed",
         "search-scale": "Scale",

@@ -108,6 +108,39 @@ stages:
       - evaluate-words
     outs:
       - outputs/benchmarks/encoder
+  tokens-threshold:
+    wdir: ..
+    cmd: python -m benchmarks.tokens threshold
+    deps:
+      - benchmarks/tokens/threshold.py
+      - benchmarks/tokens/common.py
+      - data/benchmarks
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/tokens-threshold
+  tokens-long_forms:
+    wdir: ..
+    cmd: python -m benchmarks.tokens long_forms
+    deps:
+      - benchmarks/tokens/long_forms.py
+      - benchmarks/tokens/common.py
+      - data/benchmarks
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/tokens-long_forms
+  tokens-tweets:
+    wdir: ..
+    cmd: python -m benchmarks.tokens tweets
+    deps:
+      - benchmarks/tokens/tweets.py
+      - benchmarks/tokens/common.py
+      - data/benchmarks
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/tokens-tweets
   tokens-rare_words:
     wdir: ..
     cmd: python -m benchmarks.tokens rare_words
@@ -364,6 +397,7 @@ stages:
     deps:
       - benchmarks/collect.py
       - outputs/benchmarks/tables
+      - outputs/benchmarks/ranking
     outs:
       - benchmarks/results/words.md:
           cache: false
@@ -374,6 +408,9 @@ stages:
       - benchmarks/collect.py
       - outputs/benchmarks/written
       - outputs/benchmarks/encoder
+      - outputs/benchmarks/tokens-threshold
+      - outputs/benchmarks/tokens-long_forms
+      - outputs/benchmarks/tokens-tweets
       - outputs/benchmarks/tokens-rare_words
       - outputs/benchmarks/tokens-code_names
       - outputs/benchmarks/tokens-no_harm

@@ -1,5 +1,6 @@
-"""Stores each collection's default index."""
+"""Stores each collection's default index, and the seconds that it took."""
 
+import time
 from pathlib import Path
 
 from benchmarks.search.sets import judged_sets
@@ -10,4 +11,6 @@ from fewword.workspace.layout import Workspace
 
 def run(workspace: Workspace, out: Path) -> None:
     for each in judged_sets(workspace):
+        started = time.perf_counter()
         build_index([each.corpus], out / each.folder.name, None, IngestSettings(), IndexSettings())
+        (out / f"{each.folder.name}.seconds").write_text(str(time.perf_counter() - started))

@@ -29,13 +29,12 @@ def _before_and_after(texts: list[str], old: TextEncoder, new: TextEncoder) -> t
 def _row(each: JudgedSet) -> dict[str, str]:
     old = TextEncoder(pretrained_folder(defaults_for(each.language).encoder))
     with tempfile.TemporaryDirectory() as scratch:
-        model, added, minutes = extended(each.documents, Path(scratch, "ours"))
+        model, added, _ = extended(each.documents, Path(scratch, "ours"))
         new = TextEncoder(model)
         queries, documents = (_before_and_after(texts, old, new) for texts in (each.queries, each.documents))
     before, after = (each.ndcg(asked @ found.T) for asked, found in zip(queries, documents, strict=True))
-    row = {"set": each.name, "minutes": f"{minutes:.1f}", "words added": str(len(added))}
+    row = {"set": each.name, "words added": str(len(added))}
     row |= {"nDCG@10 before": f"{before.mean():.3f}", "after": f"{after.mean():.3f}"}
-    print(row, flush=True)
     return row | {"difference": str(paired_difference(after, before))}
 
 
