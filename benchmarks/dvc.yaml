@@ -68,6 +68,15 @@ stages:
       - outputs/train-words/model
     outs:
       - outputs/benchmarks/groups
+  ranking:
+    wdir: ..
+    cmd: python -m benchmarks.words ranking
+    deps:
+      - benchmarks/words/ranking.py
+      - src/fewword/compare
+      - data/domain/reddit
+    outs:
+      - outputs/benchmarks/ranking
   tables:
     wdir: ..
     cmd: python -m benchmarks.words tables
@@ -274,6 +283,15 @@ stages:
       - outputs/benchmarks/search-indexes
     outs:
       - outputs/benchmarks/search-quality
+  search-glossary:
+    wdir: ..
+    cmd: python -m benchmarks.search glossary
+    deps:
+      - benchmarks/search/glossary.py
+      - src/fewword/search
+      - outputs/benchmarks/search-indexes
+    outs:
+      - outputs/benchmarks/search-glossary
   search-encoders:
     wdir: ..
     cmd: python -m benchmarks.search encoders
@@ -466,6 +484,7 @@ stages:
     deps:
       - benchmarks/collect.py
       - outputs/benchmarks/search-quality
+      - outputs/benchmarks/search-glossary
       - outputs/benchmarks/search-encoders
       - outputs/benchmarks/search-speed
       - outputs/benchmarks/search-scale
