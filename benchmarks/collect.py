@@ -38,6 +38,8 @@ PAGES = {
     "search": {
         "search-quality": "Eight collections",
         "search-glossary": "With the glossary",
+        "search-typos": "With typos",
+        "search-adding": "Adding documents",
         "search-encoders": "Other encoders",
         "search-speed": "Speed",
         "search-scale": "Scale",

@@ -292,6 +292,24 @@ stages:
       - outputs/benchmarks/search-indexes
     outs:
       - outputs/benchmarks/search-glossary
+  search-typos:
+    wdir: ..
+    cmd: python -m benchmarks.search typos
+    deps:
+      - benchmarks/search/typos.py
+      - src/fewword/search
+      - outputs/benchmarks/search-indexes
+    outs:
+      - outputs/benchmarks/search-typos
+  search-adding:
+    wdir: ..
+    cmd: python -m benchmarks.search adding
+    deps:
+      - benchmarks/search/adding.py
+      - src/fewword/search
+      - data/domain
+    outs:
+      - outputs/benchmarks/search-adding
   search-encoders:
     wdir: ..
     cmd: python -m benchmarks.search encoders
@@ -485,6 +503,8 @@ stages:
       - benchmarks/collect.py
       - outputs/benchmarks/search-quality
       - outputs/benchmarks/search-glossary
+      - outputs/benchmarks/search-typos
+      - outputs/benchmarks/search-adding
       - outputs/benchmarks/search-encoders
       - outputs/benchmarks/search-speed
       - outputs/benchmarks/search-scale

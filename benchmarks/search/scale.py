@@ -52,7 +52,7 @@ def _served(folder: Path, queries: list[str]) -> dict[str, str]:
     command = [sys.executable, "-m", "fewword", "serve", str(folder), "--port", "0"]
     with child_process(command, stdout=subprocess.PIPE, text=True) as process, httpx.Client(trust_env=False) as client:
         assert process.stdout is not None
-        url = process.stdout.readline().split()[-1]
+        url = process.stdout.readline().split()[-1] + "search"
         answers = [client.post(url, json={"query": query}).raise_for_status() for query in queries]
         memory = psutil.Process(process.pid).children()[0].memory_info()
     median, slow = np.percentile([answer.elapsed.total_seconds() * 1e3 for answer in answers], [50, 95])

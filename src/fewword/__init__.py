@@ -13,16 +13,27 @@ if TYPE_CHECKING:
     from fewword.estimators import SentenceVectorizer
     from fewword.glossary.api import Glossary
     from fewword.loading import load
+    from fewword.search.api import SearchIndex
     from fewword.sentences.api import SentenceEncoder
     from fewword.tagger.api import Tagger
     from fewword.words.api import WordModel
 
-__all__ = ["Glossary", "InputError", "SentenceEncoder", "SentenceVectorizer", "Tagger", "WordModel", "load"]
+__all__ = [
+    "Glossary",
+    "InputError",
+    "SearchIndex",
+    "SentenceEncoder",
+    "SentenceVectorizer",
+    "Tagger",
+    "WordModel",
+    "load",
+]
 _LAZY = {
     "load": "fewword.loading",
     "WordModel": "fewword.words.api",
     "Glossary": "fewword.glossary.api",
     "Tagger": "fewword.tagger.api",
+    "SearchIndex": "fewword.search.api",
     "SentenceEncoder": "fewword.sentences.api",
     "SentenceVectorizer": "fewword.estimators",
 }  # importing torch takes seconds

@@ -71,14 +71,18 @@ KINDS = {
     ),
 }
 KIND_OF_STAGE = {stage: name for name, kind in KINDS.items() for stage in kind.stages}
-PUBLIC_CLASSES = {name: kind.public_class for name, kind in KINDS.items()} | {"glossary": "glossary.api:Glossary"}
+PUBLIC_CLASSES = {name: kind.public_class for name, kind in KINDS.items()} | {
+    "glossary": "glossary.api:Glossary",
+    "index": "search.api:SearchIndex",
+}
 
 
 def open_any(folder: Path) -> Any:
     """The model in a folder, as an instance of its public class."""
-    from fewword.storage.model_folder import kind_of, registered_version  # `--help` must not wait for numpy.
+    from fewword.search.folder import standing_index  # `--help` must not wait for numpy.
+    from fewword.storage.model_folder import kind_of, registered_version
 
-    kind = kind_of(folder)
+    kind = "index" if standing_index(folder) else kind_of(folder)
     if kind not in list(PUBLIC_CLASSES):
         raise InputError(f"{folder}: this fewword knows no model of the kind {kind!r}. Upgrade fewword.")
     model = resolve_name(f"{__package__}.{PUBLIC_CLASSES[kind]}").open(folder)

@@ -11,6 +11,7 @@ from fewword.environment import bypass_for_loopback
 from fewword.errors import InputError
 from fewword.formats.atomic_output import read_json, replaced_copy
 from fewword.kinds import open_any
+from fewword.search.folder import standing_index
 from fewword.storage.digests import MANIFEST
 from fewword.storage.model_folder import registered_version
 
@@ -53,6 +54,8 @@ def model_folder(model: str | os.PathLike[str]) -> Path:
         folder = next((found.parent for found in folder.glob("data/*/model.json")), folder)
         if "@" in name and (version := registered_version(folder)):
             log.info("%s is version %s, in space %s.", name, version, read_json(folder / MANIFEST).get("space_id"))
+    if standing_index(folder):
+        return folder
     if not folder.is_dir() and replaced_copy(folder).is_dir():
         raise InputError(f"{model}: its saving was cut off. The model that it held before is {replaced_copy(folder)}.")
     if not folder.is_dir():
@@ -69,7 +72,7 @@ def encoder_place(model: str) -> str:
 def load(model: str | os.PathLike[str]) -> Any:
     """Open a model folder or an MLflow URI such as `models:/words@champion`. No code in the model is run.
 
-    Returns a `WordModel`, a `Tagger`, a `SentenceEncoder` or a `Glossary`, whichever the model is.
+    Returns a `WordModel`, a `Tagger`, a `SentenceEncoder`, a `Glossary` or a `SearchIndex`, whichever it is.
     A URI is looked up in MLflow's tracking store if one is set, and otherwise in the workspace around this folder.
     """
     return open_any(model_folder(model))

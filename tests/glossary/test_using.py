@@ -4,7 +4,7 @@ import pytest
 from starlette.testclient import TestClient
 
 import fewword
-from fewword.serving.server import glossary_app
+from fewword.serving.server import app_of, live_of
 
 TEXT = "Café: the MTBF of two Wind-Turbines, says who? The WHO."
 
@@ -39,7 +39,7 @@ def test_what_is_not_a_list_of_texts_is_refused(glossary, texts):
 
 
 def test_a_server_gives_the_same_answers(folder, glossary):
-    client = TestClient(glossary_app(folder))
+    client = TestClient(app_of(live_of(folder)))
     assert client.get("/lookup", params={"term": "mtbf"}).json() == {"entries": glossary.lookup("MTBF")}
     assert client.post("/mark", json={"text": TEXT}).json() == {"terms": glossary.mark(TEXT)}
     (answer,) = client.post("/invocations", json={"inputs": [TEXT]}).json()["predictions"]

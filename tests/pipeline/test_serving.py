@@ -23,7 +23,7 @@ from fewword.registry.loader import Pyfunc
 from fewword.registry.predict import MOST_CHARACTERS, MOST_ROWS
 from fewword.registry.versions import Versions
 from fewword.serving.live_model import LiveModel
-from fewword.serving.server import model_app
+from fewword.serving.server import app_of
 from tests.pipeline.conftest import Place
 
 TEXTS = ["It may rain", "maybe so"]
@@ -58,7 +58,7 @@ def place(registry, tmp_path, enter):
 @pytest.fixture(scope="module")
 def clients(unpacked):
     return {
-        kind: TestClient(model_app(LiveModel(str(unpacked / "models" / kind))))
+        kind: TestClient(app_of(LiveModel(str(unpacked / "models" / kind))))
         for kind in ("words", "tagger", "sentences")
     }
 

@@ -31,7 +31,7 @@ def test_each_form_finds_the_other_and_says_why(search):
 
 
 def test_an_ordinary_word_counts_only_in_capitals(search):
-    assert set(why(search("World Health Organization"))) == {"d", "f"}
+    assert set(why(search("World Health Organization"))) == {"f"}
     assert not why(search("who left"))
 
 

@@ -12,7 +12,7 @@ from starlette.testclient import TestClient
 from fewword.errors import InputError
 from fewword.formats.cell_types import as_text, typed
 from fewword.search.filters import TypedColumn, conditions_of
-from fewword.serving.server import index_app
+from fewword.serving.server import app_of, live_of
 
 TABLE = pl.DataFrame(
     {
@@ -54,7 +54,7 @@ def ids(results):
 def test_each_format_and_each_way_of_asking_give_the_same_rows(make_index, search, tmp_path, suffix):
     WRITERS[suffix](tmp_path / f"a.{suffix}")
     assert make_index(tmp_path / f"a.{suffix}").code == 0
-    client = TestClient(index_app(tmp_path / "index"))
+    client = TestClient(app_of(live_of(tmp_path / "index")))
     for where, wanted in MATCHES.items():
         got = client.get("/search", params={"query": "pump", "where": list(where)}).json()
         assert ids(got["results"]) == wanted, where

@@ -13,7 +13,7 @@ from starlette.testclient import TestClient
 from fewword.metrics import search_scores
 from fewword.search import dense
 from fewword.search.query import Index
-from fewword.serving.server import index_app
+from fewword.serving.server import app_of, live_of
 from fewword.vectors.word_vectors import unit
 
 FILLER = "The committee met again on Tuesday and agreed to postpone its decision about the budget. "
@@ -63,13 +63,12 @@ def index(built):
         ("P-301", "pump"),
         ("leaks", "tap"),
         ("ÉLODIE\ud800", "007"),
-        ("it", None),
     ],
 )
 def test_it_finds_by_meaning_and_by_word(index, query, wanted):
     found = [row["id"] for row in index.search(query)]
     assert sorted(found) == sorted(row[0] for row in DOCUMENTS)
-    assert wanted in (found[0], None)
+    assert found[0] == wanted
 
 
 def test_a_long_document_is_split_and_shows_its_matching_passage(cli, built, index):
@@ -136,7 +135,7 @@ def test_evaluate_stands_beside_bm25_and_the_encoder(cli, built, tmp_path, qrels
 
 
 def test_the_server_answers_searches(built):
-    client = TestClient(index_app(built))
+    client = TestClient(app_of(live_of(built)))
     posted = client.post("/search", json={"query": "leaking pump", "top": 1, "where": {"site": "home"}}).json()
     assert [row["id"] for row in posted["results"]] == ["tap"]
     assert client.get("/search", params={"query": "leaking pump", "top": 1, "where": "site=home"}).json() == posted
@@ -149,7 +148,7 @@ def test_the_server_answers_searches(built):
 def test_a_rerun_embeds_what_changed_and_a_server_follows(make_index, language, tmp_path):
     rows = [(f"d{topic}", "", language.sentences(topic, 1)[0], "a") for topic in range(8)]
     assert json.loads(make_index(write_table(tmp_path / "a.csv", rows[:6])).out)[0]["embedded"] == 6
-    client = TestClient(index_app(tmp_path / "index"))
+    client = TestClient(app_of(live_of(tmp_path / "index")))
     assert json.loads(make_index(write_table(tmp_path / "a.csv", rows[:0:-1])).out)[0]["embedded"] == 2
     index = Index(tmp_path / "index")
     assert index.dense.vectors == pytest.approx(index.encoder.encode([row[2] for row in rows[:0:-1]]), abs=1e-3)
@@ -160,10 +159,10 @@ def test_a_kill_leaves_the_old_index_whole(make_index, small_encoder, tmp_path):
     make_index(write_table(tmp_path / "a.csv", DOCUMENTS[:3]))
     command = ["sentences", "index", write_table(tmp_path / "a.csv"), "--model", small_encoder, "--out", "index"]
     assert subprocess.run([sys.executable, "-c", KILLED, *command], cwd=tmp_path).returncode == -9
-    assert len(Index(tmp_path / "index").search("pump kitten tax")) == 3
+    assert len(Index(tmp_path / "index").search("pump")) == 3
     assert list(tmp_path.glob(".index.*.partial"))
     (tmp_path / "index").rename(tmp_path / ".index.replaced")  # So it stands between the two moves.
-    assert len(Index(tmp_path / "index").search("pump kitten tax")) == 3
+    assert len(Index(tmp_path / "index").search("pump")) == 3
     assert json.loads(make_index(tmp_path / "a.csv").out)[0]["documents"] == 6
     assert not list(tmp_path.glob(".index*"))
 
@@ -238,7 +237,7 @@ def test_ndcg_is_graded_and_a_query_does_not_find_itself(cli, built, saved):
 
 def test_a_query_past_the_limit_is_refused(cli, built):
     query = "the pump leaks at night. " * 20_000
-    answer = TestClient(index_app(built)).post("/search", json={"query": query})
+    answer = TestClient(app_of(live_of(built))).post("/search", json={"query": query})
     assert answer.status_code == 400
     assert "the limit is 10,000" in answer.text
     cli("sentences", "search", query, "--in", built).refused("the limit is 10,000")

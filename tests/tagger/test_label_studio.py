@@ -12,7 +12,7 @@ import pytest
 from starlette.testclient import TestClient
 
 from fewword.serving.live_model import LiveModel
-from fewword.serving.server import model_app
+from fewword.serving.server import app_of
 from fewword.tagger.data.corrections import read_corrections
 from fewword.text.tokeniser import Tokeniser
 from fewword.workspace.processes import child_process
@@ -29,7 +29,7 @@ STUDIO = "label-studio>=1.20,<2"
 
 @pytest.fixture(scope="module")
 def client(tagger_folder):
-    return TestClient(model_app(LiveModel(str(tagger_folder))))
+    return TestClient(app_of(LiveModel(str(tagger_folder))))
 
 
 def spans_of(prediction):

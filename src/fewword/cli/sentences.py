@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -12,7 +12,7 @@ from fewword.errors import InputError
 from fewword.formats.atomic_output import check_output
 
 if TYPE_CHECKING:
-    from fewword.search.query import Index
+    from fewword.search.api import SearchIndex
     from fewword.sentences.api import SentenceEncoder
     from fewword.sentences.encode_file import TextFile
 
@@ -40,14 +40,15 @@ def _with_encoder(path: Path, reading: options.Reading, model: str | None) -> "t
     return file, _open(model) if model else _open(None, file.take_language(reading.language))
 
 
-def _open_index(folder: Path, model: str | None, language: str | None) -> "Index":
-    from fewword.search.query import Index
+def _open_index(place: str, model: str | None, language: str | None) -> "SearchIndex":
+    from fewword.loading import is_uri, model_folder
+    from fewword.search.api import SearchIndex
     from fewword.text.languages import warn_if_another
 
-    opened = Index(folder)
-    warn_if_another(language, opened.language)
-    if model and _open(model).space_id != opened.encoder.space_id:
-        raise InputError(f"{folder}: built with another model than {model}. Leave out --model, or index again.")
+    opened = SearchIndex.open(model_folder(place) if is_uri(place) else Path(place))
+    warn_if_another(language, opened.engine.language)
+    if model and _open(model).space_id != opened.space_id:
+        raise InputError(f"{place}: built with another model than {model}. Leave out --model, or index again.")
     return opened
 
 
@@ -122,7 +123,7 @@ def generate(
 def index(
     reading: options.Reading,
     text_columns: list[str],
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Tables, text files or folders.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Documents, tables, text files or folders.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The index to write or bring up to date.")],
     model: AnyEncoder = None,
     id_column: Annotated[str | None, typer.Option(metavar="NAME", help="By default id, _id or the row.")] = None,
@@ -132,19 +133,19 @@ def index(
     as_json: options.AsJson = False,
 ) -> None:
     """Store passages, their vectors and their keywords, for search. A rerun embeds only what has changed."""
-    from fewword.search.index import IndexSettings, build_index
+    from fewword.search.api import index as make_index
 
-    settings = IndexSettings(
-        id_column=id_column, text_columns=text_columns, add=add, allow_removed=allow_removed, glossary=glossary
-    )
-    print_table([build_index(files, out, _open(model) if model else None, reading, settings)], as_json)
+    given: dict[str, Any] = {"id_column": id_column, "glossary": glossary, "add": add, "allow_removed": allow_removed}
+    given |= dict(reading) | {"text_column": text_columns}
+    made = make_index(files, out, model=_open(model) if model else None, **given)
+    print_table([made.counts or {}], as_json)
 
 
 @app.command()
 @options.reads_files
 def search(
     reading: options.Reading,
-    within: Annotated[Path, typer.Option("--in", metavar="DIR|FILE", help="An index, or a file that encode takes.")],
+    within: Annotated[str, typer.Option("--in", metavar="INDEX|FILE", help="A folder or a URI; or a file to encode.")],
     query: Annotated[str | None, typer.Argument(metavar="QUERY")] = None,
     queries: Queries = None,
     model: AnyEncoder = None,
@@ -157,24 +158,26 @@ def search(
     """The best documents of an index, or the nearest rows of a file. --queries prints a TREC run."""
     if (query is None) == (queries is None):
         raise typer.BadParameter("give either a QUERY or --queries.")
-    from fewword.search.index import standing_index
+    from fewword.loading import is_uri
+    from fewword.search.folder import standing_index
 
-    if query is not None and not (where or within.is_dir() or standing_index(within)):
+    if query is not None and not (where or is_uri(within) or Path(within).is_dir() or standing_index(Path(within))):
         from fewword.sentences.encode_file import nearest_rows
 
-        texts, encoder = _with_encoder(within, reading, model)
+        texts, encoder = _with_encoder(Path(within), reading, model)
         return print_table(nearest_rows(encoder.predictor, query, texts, top), as_json)
     from fewword.search import trec
-    from fewword.search.query import for_a_terminal
+    from fewword.search.terminal import for_a_terminal
 
     opened = _open_index(within, model, reading.language)
     if queries:
         asked = trec.read_queries(queries, reading)
-        return print(*trec.run_lines(opened, asked, top, where or []), sep="\n")
-    rows = opened.search(query or "", top, where or [])
-    if not rows:
-        log.warning("No document matches.")
-    return print_table(rows if as_json else for_a_terminal(rows, query or "", opened.language), as_json)
+        return print(*trec.run_lines(opened.engine, asked, top, where or []), sep="\n")
+    rows = opened.search(query or "", where=where, top=top)
+    for note in rows.notes:
+        log.warning("%s", note)
+    words = opened.engine.reading(query or "").words
+    return print_table(rows if as_json else for_a_terminal(rows, words, opened.engine.language), as_json)
 
 
 @app.command()
@@ -183,7 +186,7 @@ def evaluate(
     reading: options.Reading,
     table: Annotated[Path | None, typer.Argument(metavar="TABLE", help="Texts with a label each.")] = None,
     model: AnyEncoder = None,
-    within: Annotated[Path | None, typer.Option("--in", metavar="DIR", help="An index to judge instead.")] = None,
+    within: Annotated[str | None, typer.Option("--in", metavar="INDEX", help="An index to judge instead.")] = None,
     queries: Queries = None,
     qrels: Annotated[Path | None, typer.Option(metavar="FILE", help="Judgements, as BEIR or TREC has them.")] = None,
     tune: Annotated[bool, typer.Option("--tune", help="Fit the index's mixture to these queries.")] = False,
@@ -197,7 +200,9 @@ def evaluate(
         from fewword.search import tuning
         from fewword.search.evaluate import evaluate_search, judged_queries
 
-        opened = _open_index(within, model, reading.language)
+        if tune and not Path(within).exists():
+            raise InputError(f"{within}: --tune changes an index, so it needs its folder.")
+        opened = _open_index(within, model, reading.language).engine
         judged = judged_queries(opened, queries, qrels, reading)
         if tune:
             tuning.tune(opened, judged)

@@ -9,6 +9,7 @@ from typing import Self
 
 from fewword.errors import InputError, Tally
 from fewword.formats.csv_files import DELIMITED, names_the_text
+from fewword.formats.documents.reading import is_document
 from fewword.formats.input_files import EXCEL, HEAD_BYTES, Source
 from fewword.formats.tables import is_parquet
 
@@ -42,7 +43,7 @@ def _is_prose(rows: list[list[str]], blank_lines: int) -> bool:
 
 def is_conll(source: Source) -> bool:
     """CoNLL has blocks of equally wide rows of single words, and a last column that repeats as tags do."""
-    if is_parquet(source) or source.suffix in EXCEL:
+    if is_parquet(source) or source.suffix in EXCEL or is_document(source):
         return False
     if source.suffix in SUFFIXES:
         return True

@@ -55,6 +55,8 @@ CODECS: dict[str, tuple[re.Pattern[bytes], Callable[..., Any]]] = {
     ".xz": (re.compile(rb"\xfd7zXZ\x00"), lzma.open),
 }
 EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
+WORD = (".docx", ".docm", ".dotx")
+SLIDES = (".pptx", ".pptm")
 LFS_POINTER = b"version https://git-lfs"
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, OSError, UnicodeDecodeError)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
@@ -150,16 +152,32 @@ class Source:
 
     @property
     def is_archive(self) -> bool:
-        is_zip = self.head.startswith(b"PK\x03\x04") and self.suffix not in EXCEL
+        is_zip = self.head.startswith(b"PK\x03\x04") and self.suffix not in EXCEL + WORD + SLIDES
         return is_zip or self.head[257:262] == b"ustar"
+
+    @cached_property
+    def _head_text(self) -> str:
+        return self.head.decode(self.encoding, "replace").removeprefix("\ufeff")
+
+    @property
+    def is_binary(self) -> bool:
+        text = self._head_text
+        return "\x00" in text or len(_CONTROL.findall(text)) > len(text) / 100 + 2 or text.startswith("%PDF-")
 
     @cached_property
     def preview(self) -> str:
         """The start of the file as text, for telling its format. Refuses a binary file."""
-        text = self.head.decode(self.encoding, "replace").removeprefix("\ufeff")
-        if "\x00" in text or len(_CONTROL.findall(text)) > len(text) / 100 + 2 or text.startswith("%PDF-"):
+        if self.is_binary:
             raise InputError(f"{self.name}: this is a binary file, not text. Leave it out, or name its --encoding.")
-        return text.replace("\r\n", "\n").replace("\r", "\n")
+        return self._head_text.replace("\r\n", "\n").replace("\r", "\n")
+
+    def is_within(self, limit: int) -> bool:
+        """Whether it has at most so many bytes. No more than that is read to find out."""
+        if self.on_disk:
+            return Path(self.name).stat().st_size <= limit
+        start = self.stream.read(limit + 1)
+        self.stream = io.BytesIO(start)
+        return len(start) <= limit
 
     @cached_property
     def content(self) -> bytes:
@@ -281,7 +299,7 @@ def list_files(paths: Iterable[Path]) -> list[Path]:
 def _zip_members(path: Path, source: Source) -> Iterator[tuple[str, IO[bytes]]]:
     with _reporting_damage(source.name), source.seekable() as file, zipfile.ZipFile(file) as archive:
         if "[Content_Types].xml" in archive.namelist():
-            raise InputError(f"{path}: an Office file. Export it as plain text.")
+            raise InputError(f"{path}: an Office file. Give its name the ending .docx, .pptx or .xlsx.")
         source.expansion.add(sum(member.file_size for member in archive.infolist()))
         try:
             yield from ((member.filename, archive.open(member)) for member in archive.infolist() if not member.is_dir())

@@ -14,6 +14,9 @@ from fewword.errors import InputError
 LONGEST_LINE = 64_000_000  # bytes
 MOST_EXPANSION = 200  # Text packs to between a third and a twentieth of its size.
 ALWAYS_UNPACKED = 256_000_000  # bytes
+LARGEST_DOCUMENT = 500_000_000  # bytes
+LONGEST_MARKUP = 64_000_000  # bytes of HTML or Markdown, or of the XML in an Office file
+MOST_PAGES = 10_000
 MOST_LAYERS = 4  # of compression
 MOST_CELLS = 200_000_000  # The Excel reader makes room for every cell from A1 to a sheet's last value.
 

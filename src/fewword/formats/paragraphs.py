@@ -10,6 +10,7 @@ from typing import IO, NamedTuple
 from fewword.errors import Tally
 from fewword.formats.conll import is_conll, read_conll
 from fewword.formats.csv_files import tabbed_header
+from fewword.formats.documents.reading import documents_in, is_document
 from fewword.formats.input_files import Source
 from fewword.formats.scripts import HAN, HIRAGANA, KATAKANA
 from fewword.formats.tables import LINE, find_text_column, is_table, numbered_frames
@@ -35,7 +36,7 @@ class Paragraph(NamedTuple):
     text: str
     opens_document: bool = False
     is_sentence: bool = False  # If so, the sentence splitter leaves it whole.
-    line: int = 0  # Where it starts in its file.
+    line: int = 0  # Where it starts in its file. In a document it is the page, or 0 if there are none.
 
 
 Lines = Iterable[tuple[int, str]]  # each with its number
@@ -195,7 +196,15 @@ def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> 
             tally.dropped["rows with no text"] += 1
 
 
+def _document_paragraphs(source: Source, tally: Tally) -> Iterator[Paragraph]:
+    for document in documents_in(source, tally):
+        for number, block in enumerate(document.blocks, 1):
+            yield Paragraph(block.text, opens_document=number == 1, line=block.page or 0)
+
+
 def read_paragraphs(source: Source, tally: Tally, text_column: str | None = None) -> Iterator[Paragraph]:
+    if is_document(source):
+        return _document_paragraphs(source, tally)
     if is_conll(source):
         sentences = read_conll(source, tally)
         return (Paragraph(" ".join(each.tokens), True, is_sentence=True, line=each.line) for each in sentences)

@@ -21,6 +21,7 @@ from fewword.formats.csv_files import (
     names_the_text,
     tabbed_header,
 )
+from fewword.formats.documents.reading import is_document
 from fewword.formats.headers import header_row, is_header
 from fewword.formats.input_files import EXCEL, Source, open_source
 from fewword.formats.jsonl import looks_like_jsonl, read_records
@@ -41,6 +42,8 @@ def is_parquet(source: Source) -> bool:
 
 def is_table(source: Source, text_column: str | None = None) -> bool:
     """A file without a table's suffix is one if its first row names the text, or has the column given."""
+    if is_document(source):
+        return False
     if is_parquet(source) or source.suffix in EXCEL + DELIMITED or looks_like_jsonl(source):
         return True
     header = tabbed_header(source)

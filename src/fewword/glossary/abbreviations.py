@@ -10,6 +10,7 @@ from fewword.glossary.letters import LONGEST_FORM, folded, letter_fit, letters_o
 from fewword.text.arrays import ranges
 from fewword.text.frequencies import zipf_of
 from fewword.text.languages import stop_words
+from fewword.text.terms import rarity_of
 
 ACRONYM = r"^[\p{L}\p{N}&.-]*(\p{Lu}.*\p{Lu}|\p{Lu}.*\d|[\p{Ll}\d].*\p{Lu})[\p{L}\p{N}+.-]*$"
 CLIPPED = r"^\p{Lu}\p{Ll}{1,3}$"  # such as `Hb` and `Epo`
@@ -141,12 +142,11 @@ def _fitting(text: GlossaryText, questions: pl.DataFrame, phrases: pl.DataFrame)
 
 def _likeness(text: GlossaryText, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     """The TF-IDF cosine of each pair of paragraphs."""
-    from sklearn.feature_extraction.text import TfidfTransformer
-
     lemmas = text.words["lemma"].rank("dense").to_numpy()[text.ids[text.is_content]]
     shape = (int(text.paragraph.max()) + 1, len(text.words) + 1)
     counts = sparse.csr_matrix((np.ones(len(lemmas), np.float32), (text.paragraph[text.is_content], lemmas)), shape)
-    vectors = TfidfTransformer(sublinear_tf=True).fit_transform(counts)
+    counts.data = (1 + np.log(counts.data)) * rarity_of(counts)[counts.indices]  # scikit-learn is slow to import.
+    vectors = sparse.diags(1 / np.sqrt(counts.power(2).sum(axis=1).A1).clip(1e-9)) @ counts
     batches = np.array_split(np.arange(len(ours)), 1 + len(ours) // 50_000)
     return np.concatenate([vectors[ours[rows]].multiply(vectors[theirs[rows]]).sum(axis=1).A1 for rows in batches])
 

@@ -13,7 +13,7 @@ import polars as pl
 
 from fewword.errors import Tally
 from fewword.formats.conll import BRACKETS
-from fewword.formats.input_files import sources
+from fewword.formats.documents.reading import text_sources
 from fewword.formats.paragraphs import Paragraph, read_paragraphs
 from fewword.text.arrays import numbered, offsets_of, splitmix64
 from fewword.text.characters import as_series, normalise
@@ -119,7 +119,7 @@ class GlossaryText:
         tally = Tally()
         paragraphs = (
             (source.name, paragraph)
-            for source in sources(paths, settings.encoding, settings.sheet)
+            for source in text_sources(paths, settings.encoding, settings.sheet, tally)
             for paragraph in read_paragraphs(source, tally, settings.text_column)
         )
         text = cls.of_paragraphs(paragraphs, settings.language)

@@ -35,7 +35,11 @@ def _shown(text: GlossaryText, places: pl.DataFrame) -> pl.DataFrame:
     goes_on = pl.col("first") + 2 * REACH < pl.col("text").str.len_chars()
     part = pl.when(pl.col("first") > 0).then("… " + part.str.replace(r"^\S{0,20}\s", "")).otherwise(part)
     part = pl.when(goes_on).then(part.str.replace(r"\s\S{0,20}$", "") + " …").otherwise(part)
-    source = pl.concat_str("file", "line " + pl.col("line").cast(pl.String), separator=", ", ignore_nulls=True)
+    unit = (
+        pl.when(pl.col("file").str.contains(r"(?i)\.(pdf|ppt[xm])$")).then(pl.lit("page ")).otherwise(pl.lit("line "))
+    )
+    place = unit + pl.col("line").replace(0, None).cast(pl.String)
+    source = pl.concat_str("file", place, separator=", ", ignore_nulls=True)
     return places.with_columns(parts.select(example=part.str.replace_all(r"\s+", " "), source=source))
 
 

@@ -117,9 +117,10 @@ def letter_fit(shorts: pl.Series, phrases: pl.Series, stop_words: list[str]) -> 
 
 def shared_initials(shorts: pl.Series, phrases: pl.Series, stop_words: list[str]) -> np.ndarray:
     """The Dice overlap of a short form's letters with a phrase's initials, in any order: `OTAN` has that of `NATO`."""
-    initials = _marked(phrases, stop_words).str.extract_all(f"[{WORD}{PART}].").list.eval(pl.element().str.slice(1))
+    distinct = phrases.unique()
+    initials = _marked(distinct, stop_words).str.replace_all(f"[{WORD}{PART}](.)|.", "$1")
+    theirs = phrases.replace_strict(distinct, initials.str.split("").list.sort().list.join(""), return_dtype=pl.String)
     ours = letters_of(shorts).str.split("").list.sort().list.join("")
-    theirs = initials.list.sort().list.join("")
     shared = process.cpdist(ours.to_list(), theirs.to_list(), scorer=LCSseq.similarity)
     return 2 * shared / (lengths_of(ours) + lengths_of(theirs)).clip(min=1)
 

@@ -162,13 +162,18 @@ def _slot_fit(text: GlossaryText, models: Models, best: pl.DataFrame) -> np.ndar
     return np.min(fits, axis=0).clip(-3, 1)
 
 
-def ranked_terms(text: GlossaryText, models: Models) -> pl.DataFrame:
+def scored_phrases(text: GlossaryText) -> pl.DataFrame:
     """Every content word and repeated phrase, best first: its `key`, first `position`, `length` and `score`."""
     is_prose = _in_running_text(text)
     spellings = _by_spelling(text, is_prose)
     lengths = range(1, LONGEST_NAME + 1)
     terms = pl.concat(_scored(text, _phrases(text, each, spellings, is_prose), each, spellings) for each in lengths)
-    terms = terms.sort("score", "position", "length", descending=[True, False, False])
+    return terms.sort("score", "position", "length", descending=[True, False, False])
+
+
+def ranked_terms(text: GlossaryText, models: Models) -> pl.DataFrame:
+    """The same, once the pretrained models have judged the best."""
+    terms = scored_phrases(text)
     best = terms.filter(pl.col("count") > 1).head(CANDIDATES)
     if len(best) <= CORE_TERMS:
         return terms

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from fewword.errors import InputError
 from fewword.formats.csv_files import TEXT_NAMES
@@ -15,10 +15,13 @@ from fewword.settings import Settings
 
 MOST_ROWS = 20_000  # This and the next are the limits on one HTTP request.
 MOST_CHARACTERS = 5_000_000
+MOST_QUERIES = 1_000
+MOST_RESULTS = 1_000  # of one query
 NO_NAMES = "the table has several columns without names. Call the one with the text `text`."
 _ID = re.compile(r"(?i:(.*[ _-])?(id|uuid|key|index))|.*[a-z]I[dD]")
 
 Row = Any  # This is a text, a list of values without names, or a record.
+Value = str | bool | int | float | None
 Answers = list[dict[str, Any]]
 
 
@@ -115,8 +118,34 @@ class RequestParams(Settings):
     threshold: float = 0.5  # Only a tagger reads it.
 
 
+class SearchOptions(Settings):
+    top: int = Field(default=10, ge=1, le=MOST_RESULTS)
+    where: str | list[str] | dict[str, Value | list[Value]] | None = None
+
+
+def search_answers(index: Any, queries: list[Any], params: Mapping[str, Any]) -> Answers:
+    """For each query its `results`, and any `notes`. Each takes its own turn, so others need not wait for them all."""
+    from fewword.search.query import check_length
+
+    options = SearchOptions.parse(dict(params), "the request")
+    if not all(isinstance(query, str) for query in queries):
+        raise InputError("each query must be a text.")
+    if len(queries) > MOST_QUERIES:
+        raise InputError(f"the request has {len(queries):,} queries; the limit is {MOST_QUERIES:,}.")
+    for query in queries:
+        check_length(query)
+    found = (index.search(query, where=options.where, top=options.top) for query in queries)
+    return [{"results": list(rows)} | ({"notes": rows.notes} if rows.notes else {}) for rows in found]
+
+
 def answer(model: Any, rows: list[Row], params: Mapping[str, Any]) -> Answers:
     """A row out for each row in: what the model's command writes, its version and its space id."""
+    origin = {"model_version": model.version} if model.version else {}
+    if model.kind == "index":
+        return [each | origin for each in search_answers(model, texts_of(rows), params)]
+    if model.kind == "glossary":
+        Settings.parse(dict(params), "the request")
+        return [{"terms": marks} | origin for marks in model.mark_many(texts_of(rows))]
     threshold = RequestParams.parse(dict(params), "params").threshold
     match KINDS[model.kind].predicts:
         case "infer":
@@ -131,4 +160,10 @@ def answer(model: Any, rows: list[Row], params: Mapping[str, Any]) -> Answers:
 
 def example_for(kind: str) -> list[Row]:
     sentence = "She tuned the cello before the concert."
-    return [{"word": "cello", "contexts": [sentence]} if KINDS[kind].predicts == "infer" else sentence]
+    return [{"word": "cello", "contexts": [sentence]} if kind == "words" else sentence]
+
+
+def tried_out(model: Any) -> Any:
+    """The model, after one answer: that proves it, and spares the first request the work that is done only once."""
+    answer(model, example_for(model.kind), {})
+    return model

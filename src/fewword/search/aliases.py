@@ -29,6 +29,9 @@ def forms_of(meanings: pl.DataFrame, language: str) -> pl.DataFrame:
     from fewword.glossary.synonyms import RIVAL, judged_meanings
 
     rows = judged_meanings(meanings, language).filter(pl.col("is_sure") | (pl.col("confidence") >= RIVAL))
+    letters = pl.col("term").str.count_matches(r"[\p{L}\p{N}]")
+    is_shorter = letters.is_between(2, pl.col("means").str.len_chars() - 1)  # One letter stands for too many things.
+    rows = rows.filter(is_shorter | (pl.col("kind") != "abbreviation") | pl.col("decision").is_not_null())
     rows = rows.select("term", "means", "kind", "confidence", "is_ambiguous", "is_ordinary")
     shortened = rows.with_columns(asked="means", other="term")
     spelt_out = rows.filter(~pl.col("is_ambiguous")).with_columns(asked="term", other="means")

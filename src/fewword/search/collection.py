@@ -1,6 +1,7 @@
 """An index's documents and passages, and what changes from one build to the next."""
 
 import logging
+import os
 import re
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,12 +13,13 @@ import pyarrow as pa
 
 from fewword.formats.cell_types import as_text, stacked
 from fewword.storage.model_folder import reporting_damage
-from fewword.text.documents import LONGEST_PASSAGE, NUMBERED
+from fewword.text.documents import FILE, LONGEST_PASSAGE, NUMBERED, SECTIONS
 
 log = logging.getLogger(__name__)
 
 DOCUMENTS = "documents.arrow"
 PASSAGES = "passages.arrow"
+PLACES = ("page", "heading")  # of a passage in its document. An index of tables has neither column.
 PART = 1_200  # A long text is split into passages of about this many characters.
 REACH = 300
 # The places to cut at, from the best to the worst: after a paragraph, after a sentence, after a word.
@@ -44,6 +46,10 @@ def _parts(text: str) -> list[str]:
 def passages_of(documents: pl.DataFrame) -> pl.DataFrame:
     """`document` (its row), `title` and `text`, in the documents' order. No word is left out."""
     rows = documents.select("title", "text").with_row_index("document")
+    if SECTIONS in documents:
+        section = pl.col(SECTIONS).struct
+        rows = rows.with_columns(documents[SECTIONS]).explode(SECTIONS)
+        rows = rows.select("document", "title", pl.coalesce(section.field("text"), "text"), section.field(*PLACES))
     is_long = pl.col("text").str.len_chars() > LONGEST_PASSAGE
     long = rows.filter(is_long)
     split = long.with_columns(pl.Series("text", map(_parts, long["text"]), pl.List(pl.String))).explode("text")
@@ -64,7 +70,7 @@ class Collection:
 
     @classmethod
     def of(cls, documents: pl.DataFrame) -> "Collection":
-        return cls(documents.drop("text", NUMBERED, strict=False), passages_of(documents))
+        return cls(documents.drop("text", NUMBERED, SECTIONS, strict=False), passages_of(documents))
 
     @classmethod
     def stored_in(cls, folder: Path) -> "Collection":
@@ -73,15 +79,27 @@ class Collection:
             for table in tables:
                 table.validate(full=True)  # A damaged index is read too, to count what a rebuild changes.
             documents, passages = map(pl.DataFrame, tables)
-            return cls(documents, passages.select("document", documents["title"].gather(passages["document"]), "text"))
+            return cls(
+                documents, passages.drop("hash").insert_column(1, documents["title"].gather(passages["document"]))
+            )
+
+    def files(self) -> pl.Series:
+        """The absolute path of each document's file. A table's row has none, even if it has such a column."""
+        if self.documents.schema.get(FILE) != pl.String:
+            return pl.repeat(None, len(self.documents), dtype=pl.String, eager=True)
+        is_own = pl.col("id").str.strip_prefix(pl.col(FILE)).str.contains(r"^(:\d+)?$")
+        is_own &= pl.col("id").str.starts_with(pl.col(FILE))
+        names = self.documents.select(pl.when(is_own).then(FILE)).to_series()
+        return names.replace({name: os.path.normpath(Path.cwd() / name) for name in names.drop_nulls().unique()})
 
     def plus(self, new: "Collection") -> "Collection":
-        """These documents and then the new ones, each of which replaces the one with its id."""
+        """These documents and then the new ones, each of which replaces the one with its id or from its file."""
         stays = ~self.documents["id"].is_in(new.documents["id"].implode())
+        stays &= ~self.files().is_in(new.files().drop_nulls().implode()).fill_null(False)
         new_rows = (stays.cum_sum().cast(pl.Int64) - 1).gather(self.passages["document"])
         staying = self.passages.with_columns(document=new_rows).filter(stays.gather(self.passages["document"]))
         arriving = new.passages.with_columns(pl.col("document").cast(pl.Int64) + stays.sum())
-        passages = pl.concat([staying, arriving]).cast({"document": pl.UInt32})
+        passages = pl.concat([staying, arriving], how="diagonal").cast({"document": pl.UInt32})
         return Collection(stacked([self.documents.filter(stays), new.documents]), passages)
 
     def fingerprints(self) -> pl.DataFrame:

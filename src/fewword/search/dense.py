@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from fewword.search.reuse import Previous
+
 VECTORS = "vectors.npy"
 CODES = "vectors.faiss"
 EXACT_ROWS = 30_000  # Up to this many passages, search is exhaustive and exact.
@@ -31,16 +33,23 @@ def _padded(vectors: np.ndarray) -> np.ndarray:
     return np.pad(vectors.astype(np.float32), ((0, 0), (0, vectors.shape[1] % 2)))
 
 
-def write_codes(vectors: np.ndarray, folder: Path) -> None:
+def write_codes(vectors: np.ndarray, folder: Path, fitted: Previous | None = None) -> None:
     """Product quantisation, four bits for each two dimensions. A full scan needs no graph, and keeps recall high."""
     if len(vectors) <= EXACT_ROWS or not HAS_FAISS:
         return
     import faiss
 
-    sample = _padded(vectors[:: len(vectors) // ROWS_A_STEP])
-    codes = faiss.IndexPQFastScan(sample.shape[1], sample.shape[1] // 2, 4, faiss.METRIC_INNER_PRODUCT)
-    codes.train(sample)
-    for start in range(0, len(vectors), 16 * ROWS_A_STEP):
+    if fitted and (fitted.folder / CODES).exists():
+        codes = faiss.deserialize_index(np.fromfile(fitted.folder / CODES, np.uint8))
+        # The codes stay for as long as the passages are in their old order.
+        in_order = int(np.logical_and.accumulate(np.diff(fitted.rows, prepend=-1) > 0).sum())
+        if len(gone := np.setdiff1d(np.arange(codes.ntotal), fitted.rows[:in_order], assume_unique=True)):
+            codes.remove_ids(gone)
+    else:
+        sample = _padded(vectors[:: len(vectors) // ROWS_A_STEP])
+        codes = faiss.IndexPQFastScan(sample.shape[1], sample.shape[1] // 2, 4, faiss.METRIC_INNER_PRODUCT)
+        codes.train(sample)
+    for start in range(codes.ntotal, len(vectors), 16 * ROWS_A_STEP):
         codes.add(_padded(vectors[start : start + 16 * ROWS_A_STEP]))
     faiss.serialize_index(codes).tofile(folder / CODES)
 

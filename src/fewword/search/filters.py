@@ -18,6 +18,9 @@ Where = str | Sequence[str] | Mapping[str, Any]
 
 COMPARISONS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 FORM = "expected a COLUMN, then one of = != < <= > >=, then a value"
+MOST_CHOICES = 300
+FEW_NUMBERS = 12
+LONGEST_CHOICE = 80  # characters
 _CONDITION = re.compile(r"(.+?)(!=|<=|>=|=|<|>)(.*)", re.S)
 _STRAY_SIGN = re.compile(r"^[!~-]|[!~^*|&+<>=]$|^not\s", re.I)
 _ZERO_PADDED = r"^0\d+$"
@@ -77,6 +80,18 @@ class TypedColumn:
             self._owners = items["owner"].to_numpy()
             self._texts = items["item"].str.strip_chars().fill_null("")
             self._values = inferred(self._texts)
+
+    def choices(self) -> dict[str, Any] | None:
+        """What a page can offer: its `values` with their counts, or the `range` of many numbers or dates."""
+        cells = pl.DataFrame({"text": self._texts, "value": self._values}).drop_nulls()
+        counts = cells.group_by("value").agg(pl.col("text").min(), count=pl.len()).sort("value")
+        is_ordered = self._values.dtype.is_numeric() or self._values.dtype == pl.Datetime
+        if is_ordered and len(counts) > FEW_NUMBERS:
+            return {"range": "number" if self._values.dtype.is_numeric() else "date"}
+        is_prose = (counts["text"].str.len_chars() > LONGEST_CHOICE).sum() > len(counts) / 2
+        if not 1 < len(counts) <= MOST_CHOICES or is_prose:
+            return None
+        return {"values": counts["text", "count"].rows()}
 
     def _rows_of(self, cells: Iterable[pl.Series]) -> np.ndarray:
         rows = np.zeros(self._rows, bool)

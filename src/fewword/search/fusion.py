@@ -29,8 +29,8 @@ def by_bm25(scores: np.ndarray, depth: int, allowed: np.ndarray | None = None) -
     return Ranked(rows, scores[rows])
 
 
-def by_vectors(dense: DenseIndex, vector: np.ndarray, depth: int) -> Ranked:
-    rows = dense.nearest(vector, depth)
+def by_vectors(dense: DenseIndex, vector: np.ndarray, depth: int, allowed: np.ndarray | None = None) -> Ranked:
+    rows = dense.nearest(vector, depth, allowed)
     return Ranked(rows, dense.cosines(vector, rows))
 
 

@@ -1,8 +1,9 @@
-"""Builds an index folder, and checks one: embeds the new passages, and keeps digests of its files."""
+"""Builds an index folder: embeds the new passages, and keeps digests of its files."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import xxhash
 from pydantic import Field
 
 from fewword.errors import InputError, Tally
-from fewword.formats.atomic_output import atomic_folder, check_output, read_json, replaced_copy, write_json
+from fewword.formats.atomic_output import atomic_folder, write_json
 from fewword.pretrained.load import defaults_for
 from fewword.search.aliases import forms_of
 from fewword.search.bm25 import write_keywords
@@ -21,18 +22,27 @@ from fewword.search.collection import (
     PASSAGES,
     Collection,
     changes,
-    mapped_table,
     numbered_after,
     with_titles,
 )
 from fewword.search.dense import VECTORS, write_codes
+from fewword.search.folder import (
+    FORMS,
+    MANIFEST,
+    MEANINGS,
+    MODEL,
+    check_target,
+    read_manifest,
+    standing_index,
+    stored_manifest,
+)
 from fewword.search.mixture import Mixture, mixture_for
+from fewword.search.reuse import Previous, previous_index
 from fewword.sentences.api import SentenceEncoder
 from fewword.sentences.pretrained import embed_passages
 from fewword.settings import Settings
-from fewword.storage.digests import DIGESTS, check_digests, record_digests
-from fewword.storage.migrations import FORMATS, current_manifest, damaged_in_old_index
-from fewword.storage.model_folder import own_files, reporting_damage
+from fewword.storage.digests import record_digests
+from fewword.storage.migrations import FORMATS
 from fewword.text.documents import NUMBERED, language_of, read_documents
 from fewword.text.languages import ENGLISH
 from fewword.text.sentence_splitting import IngestSettings
@@ -40,78 +50,18 @@ from fewword.text.sentence_splitting import IngestSettings
 log = logging.getLogger(__name__)
 
 
-MANIFEST = "index.json"
-MODEL = "model"
-MEANINGS = "meanings.arrow"
-FORMS = "forms.arrow"
-AGAIN = "Run `fewword sentences index` again."
-
 ROWS_A_COPY = 50_000
+Embed = Callable[[pl.Series], Iterator[tuple[np.ndarray, np.ndarray]]]  # It gives row numbers and their vectors.
 
 
-def standing_index(folder: Path) -> Path | None:
-    """Where the index is, if there is one. A kill just as it was being replaced leaves it beside its place."""
-    return next((each for each in (folder, replaced_copy(folder)) if (each / MANIFEST).is_file()), None)
-
-
-def _stored_manifest(folder: Path) -> dict[str, Any]:
-    manifest = read_json(folder / MANIFEST)
-    if not isinstance(manifest, dict) or manifest.get("kind") != "index":
-        raise InputError(f"{folder / MANIFEST}: not the manifest of a fewword index.")
-    return current_manifest(manifest, folder / MANIFEST)
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    """The manifest, once the index is known to be whole."""
-    manifest = _stored_manifest(folder)
-    with reporting_damage(folder):
-        if DIGESTS in manifest:
-            check_digests(folder, manifest, MANIFEST, AGAIN)
-        elif damaged := damaged_in_old_index(folder, manifest):
-            raise InputError(f"{folder / damaged}: damaged, missing or cut off. {AGAIN}")
-    return manifest
-
-
-def _check_target(out: Path, inputs: Sequence[Path] = ()) -> None:
-    """Refuse a folder that holds anything but an index."""
-    own: set[str] = set()
-    with suppress(InputError):
-        _stored_manifest(out)
-        own = own_files(out, MANIFEST)
-    check_output(out, inputs, replaceable=own)
-
-
-def _old_vectors(out: Path, space_id: str) -> tuple[pl.Series, np.ndarray] | None:
-    """The hashes and vectors of the index that is being replaced, if they are of this space."""
-    if not (old := standing_index(out)):
-        return None
-    try:
-        manifest = read_manifest(old)
-    except InputError as error:
-        log.warning("Everything is embedded again. %s", error)
-        return None
-    if manifest["space_id"] != space_id:
-        log.warning("%s was built with another model, so everything is embedded again.", out)
-        return None
-    if DIGESTS not in manifest:
-        log.warning("%s has no digests to vouch for its vectors, so everything is embedded again.", out)
-        return None
-    return pl.Series(mapped_table(old / PASSAGES)["hash"]), np.load(old / VECTORS, mmap_mode="r")
-
-
-def _fill(vectors: np.ndarray, texts: pl.Series, hashes: pl.Series, encoder: SentenceEncoder, out: Path) -> int:
+def _fill(vectors: np.ndarray, texts: pl.Series, embed: Embed, previous: Previous | None) -> int:
     """Returns the number of passages that had to be embedded."""
-    is_new = np.ones(len(texts), bool)
-    if old := _old_vectors(out, encoder.space_id):
-        old_hashes, old_vectors = old
-        places = old_hashes.to_frame("hash").with_row_index("row").unique("hash")
-        old_rows = hashes.to_frame("hash").join(places, on="hash", how="left", maintain_order="left")["row"]
-        is_new = old_rows.is_null().to_numpy()
-        kept = np.flatnonzero(~is_new)
-        for rows in np.split(kept, range(ROWS_A_COPY, len(kept), ROWS_A_COPY)):
-            vectors[rows] = old_vectors[old_rows.gather(rows).to_numpy()]
-    new = np.flatnonzero(is_new)
-    for places_among_new, some in embed_passages(encoder.predictor.encode, texts.gather(new)):
+    new = previous.new if previous else np.arange(len(texts))
+    if previous:
+        old_vectors = np.load(previous.folder / VECTORS, mmap_mode="r")
+        for rows in np.split(previous.kept, range(ROWS_A_COPY, len(previous.kept), ROWS_A_COPY)):
+            vectors[rows] = old_vectors[previous.rows[rows]]
+    for places_among_new, some in embed(texts.gather(new)):
         vectors[new[places_among_new]] = some
     return len(new)
 
@@ -119,7 +69,7 @@ def _fill(vectors: np.ndarray, texts: pl.Series, hashes: pl.Series, encoder: Sen
 def _tuned_mixture(out: Path, space_id: str) -> Mixture | None:
     """That of the index that is being replaced. It suits no other encoder."""
     with suppress(InputError, KeyError, ValueError):
-        manifest = _stored_manifest(standing_index(out) or out)
+        manifest = stored_manifest(standing_index(out) or out)
         mixture = Mixture(**manifest["mixture"])
         if mixture.is_tuned and manifest["space_id"] == space_id:
             return mixture
@@ -128,37 +78,51 @@ def _tuned_mixture(out: Path, space_id: str) -> Mixture | None:
     return None
 
 
+def _forms(meanings: pl.DataFrame, language: str, fitted: Previous | None) -> pl.DataFrame:
+    if fitted and fitted.manifest["glossary"] and pl.read_ipc(fitted.folder / MEANINGS).equals(meanings):
+        return pl.read_ipc(fitted.folder / FORMS)
+    return forms_of(meanings, language)
+
+
 def write_index(
     collection: Collection,
     encoder: SentenceEncoder,
     out: Path,
     language: str = ENGLISH,
     meanings: pl.DataFrame | None = None,
+    earlier: Path | None = None,
+    embed: Embed | None = None,
 ) -> dict[str, int]:
-    """The folder is replaced whole, or not at all. Returns its counts."""
+    """The folder is replaced whole, or not at all. Returns its counts.
+
+    It takes what it can from the index at `earlier`, which by default is the one that it replaces.
+    """
     passages = collection.passages
     texts = with_titles(passages)
     hashes = pl.Series("hash", [xxhash.xxh3_64_intdigest(text.encode()) for text in texts], pl.UInt64)
     counts = {"documents": len(collection.documents), "passages": len(passages)}
-    mixture = _tuned_mixture(out, encoder.space_id) or mixture_for(texts)
+    mixture = _tuned_mixture(earlier or out, encoder.space_id) or mixture_for(texts)
+    previous = previous_index(earlier or out, encoder.space_id, hashes)
+    fitted = previous if previous and previous.fits(language) else None
     with atomic_folder(out) as draft:
         shape = (len(passages), encoder.dimensions)
         vectors = np.lib.format.open_memmap(draft / VECTORS, "w+", np.float16, shape)
-        embedded = _fill(vectors, texts, hashes, encoder, out)
+        embedded = _fill(vectors, texts, embed or partial(embed_passages, encoder.predictor.encode), previous)
         vectors.flush()
-        write_codes(vectors, draft)
-        write_keywords(texts, language, draft)
-        tables = {DOCUMENTS: collection.documents, PASSAGES: passages.select("document", "text", hashes)}
+        write_codes(vectors, draft, fitted)
+        write_keywords(texts, language, draft, fitted)
+        tables = {DOCUMENTS: collection.documents, PASSAGES: passages.drop("title").with_columns(hashes)}
         if meanings is not None:
-            tables |= {MEANINGS: meanings, FORMS: forms_of(meanings, language)}
+            tables |= {MEANINGS: meanings, FORMS: _forms(meanings, language, fitted)}
         for name, table in tables.items():
             table.rechunk().write_ipc(draft / name, compat_level=pl.CompatLevel.oldest())
         encoder.save(draft / MODEL)
         facts: dict[str, Any] = counts | {"space_id": encoder.space_id, "language": language}
-        facts |= {"has_only_stems": False, "mixture": mixture.model_dump(), "glossary": meanings is not None}
+        facts |= {"has_only_stems": False, "has_counts": True, "unfitted": fitted.unfitted if fitted else 0}
+        facts |= {"mixture": mixture.model_dump(), "glossary": meanings is not None}
         write_json(draft / MANIFEST, {"kind": "index", "format": FORMATS["index"], **facts})
         record_digests(draft, MANIFEST)
-        _check_target(out)  # A file may have been put there meanwhile.
+        check_target(out)  # A file may have been put there meanwhile.
     return counts | {"embedded": embedded}
 
 
@@ -177,13 +141,13 @@ def _changes_to(standing: Path | None, new: Collection, numbered: pl.Series) -> 
     try:
         return changes(Collection.stored_in(standing), new, numbered)
     except (InputError, OSError, pl.exceptions.PolarsError):
-        gain = len(numbered) - _stored_manifest(standing)["documents"]
+        gain = len(numbered) - stored_manifest(standing)["documents"]
         return {"added": max(gain, 0), "changed": 0, "removed": max(-gain, 0)}
 
 
 def _usual_encoder(standing: Path | None, language: str) -> SentenceEncoder:
     """An index keeps its own, unless that is damaged or the language has changed."""
-    if standing and _stored_manifest(standing).get("language") == language:
+    if standing and stored_manifest(standing).get("language") == language:
         try:
             return SentenceEncoder.open(standing / MODEL)
         except InputError as error:
@@ -208,19 +172,22 @@ def build_index(
     paths: Sequence[Path], out: Path, encoder: SentenceEncoder | None, reading: IngestSettings, settings: IndexSettings
 ) -> dict[str, int]:
     """Without an `encoder`, it takes the index's own, or else the default one for the language."""
-    _check_target(out, paths)
+    check_target(out, paths)
     from fewword.glossary.meanings import given_meanings
 
     meanings = given_meanings(settings.glossary)
     standing = standing_index(out)
     tally = Tally()
-    documents = read_documents(paths, reading, tally, settings.id_column, settings.text_columns)
+    own_language = read_manifest(standing)["language"] if standing and settings.add else ENGLISH
+    old = Collection.stored_in(standing) if standing and settings.add else None
+    holds_files = old is not None and old.files().count() > 0
+    documents = read_documents(
+        paths, reading, tally, settings.id_column, settings.text_columns, whole_files=holds_files
+    )
     log.info("Read the documents: %s.", tally)
-    if standing and settings.add:
-        own_language = read_manifest(standing)["language"]
+    if standing and old:
         language = reading.language or own_language
         encoder = encoder or SentenceEncoder.open(standing / MODEL)
-        old = Collection.stored_in(standing)
         collection = old.plus(Collection.of(numbered_after(old, documents)))
         numbered = pl.repeat(False, len(collection.documents), eager=True)
     else:
@@ -228,7 +195,7 @@ def build_index(
         collection = Collection.of(documents)
         numbered = documents[NUMBERED]
     counts = _changes_to(standing, collection, numbered)
-    before = _stored_manifest(standing)["documents"] if standing else 0
+    before = stored_manifest(standing)["documents"] if standing else 0
     if counts["removed"] > before / 2 and not settings.allow_removed:
         raise InputError(
             f"{out}: this would remove {counts['removed']:,} of its {before:,} documents. "

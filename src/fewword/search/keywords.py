@@ -5,12 +5,13 @@ that very spelling. Chinese, Japanese and Korean are cut into pairs of character
 """
 
 import re
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
 
 from fewword.text.arrays import ranges
-from fewword.text.characters import INVISIBLE, lengths_of
+from fewword.text.characters import INVISIBLE, all_matches, lengths_of
 from fewword.text.languages import stems_in, stop_words
 from fewword.text.tokeniser import Rules, Tokeniser
 
@@ -67,9 +68,11 @@ def _normalised(texts: pl.Series) -> pl.Series:
 
 def keys_of(texts: pl.Series, language: str) -> pl.DataFrame:
     """A row for each use of a `key`, with the number of its `text`."""
-    uses = pl.DataFrame({"run": _normalised(texts).str.extract_all(RUN)}).with_row_index("text")
+    uses = pl.DataFrame({"run": all_matches(_normalised(texts), RUN)}).with_row_index("text")
     uses = uses.explode("run").drop_nulls()
     runs = uses["run"].unique()
+    if (runs.str.len_bytes() == runs.str.len_chars()).all():  # With ASCII alone, a query is read in half the time.
+        return uses.join(_keys_of_words(runs, language), "run", maintain_order="left").drop("run")
     in_pairs = runs.str.contains(f"^[{IN_PAIRS}]")
     by_dictionary = runs.str.contains(f"^[{BY_DICTIONARY}]")
     keys = [
@@ -80,6 +83,20 @@ def keys_of(texts: pl.Series, language: str) -> pl.DataFrame:
     return uses.join(pl.concat(keys), "run", maintain_order="left").drop("run")
 
 
+def spellings_of(texts: pl.Series, language: str) -> pl.DataFrame:
+    """Each `word` of letters alone, in lower case, with its `key`."""
+    runs = _normalised(texts).str.extract_all(f"{LETTER}+").explode().drop_nulls().unique()
+    words = Rules(language=language).lower_all(runs.filter(~runs.str.contains(r"\d"))).unique()
+    return _keys_of_words(words, language).unique("run", keep="first").rename({"run": "word"})
+
+
+def certain_keys(phrase: str, language: str) -> list[str]:
+    """Those that any passage with the phrase has. The others depend on case, or on the characters around it."""
+    keys = keys_of(pl.Series([phrase]), language)["key"]
+    is_unsure = keys.str.contains(rf"^[{STOP}=]|\p{{Lu}}|[{BY_DICTIONARY}]|^[{IN_PAIRS}--\p{{Han}}]$")
+    return keys.filter(~is_unsure).to_list()
+
+
 def _as_meant(query: str) -> str:
     """Capitals mean nothing in a query that has only capitals, or in a first word such as `A`."""
     if query.isupper() and len(query.split()) > 2:
@@ -87,6 +104,7 @@ def _as_meant(query: str) -> str:
     return re.sub(r"^\s*\w\s|\bI\b(?!\s*$)", lambda word: word[0].lower(), query)
 
 
+@lru_cache(64)
 def query_keys(query: str, language: str) -> list[str]:
     """Stop words count only if the query has nothing else."""
     keys = keys_of(pl.Series([_as_meant(query)]), language)["key"].to_list()
@@ -97,7 +115,7 @@ def phrase_pattern(query: str, language: str) -> str:
     """Matches the query's words side by side, in any case; but `who` is not `WHO`."""
     stops = set(stop_words(language))
     parts = []
-    for word in _normalised(pl.Series([_as_meant(query)])).str.extract_all(RUN)[0]:
+    for word in all_matches(_normalised(pl.Series([_as_meant(query)])), RUN)[0]:
         escaped = re.escape(word)
         if word.lower() not in stops or (len(word) == 1 and word.islower()):
             parts.append(f"(?i:{escaped})")
@@ -108,9 +126,18 @@ def phrase_pattern(query: str, language: str) -> str:
 
 def form_pattern(form: str, keeps_case: bool) -> str:
     """Matches a term or its plural. Its two groups are the characters on each side."""
-    words = _normalised(pl.Series([form])).str.extract_all(RUN)[0]
+    words = all_matches(_normalised(pl.Series([form])), RUN)[0]
     if keeps_case or (len(words) == 1 and len(words[0]) < LONG_WORD):
         inner = r"\W*".join(map(re.escape, words)) + "s?"
     else:
         inner = r"\W*".join(re.escape(word.removesuffix("s") or word) + "(?:e?s)?" for word in words)
     return f"(^|{EDGE})" + (inner if keeps_case else f"(?i:{inner})") + f"($|{EDGE})"
+
+
+def exact_pattern(phrase: str) -> str:
+    """Matches the phrase as it was typed, but in any case, with any white space and with any kind of apostrophe."""
+    typed = _normalised(pl.Series([phrase.strip()]))
+    escaped = typed.str.escape_regex().str.replace_all(r"\s+", r"\s+").str.replace_all("['’]", "['’]")[0]
+    before = f"(?:^|[^{LETTER}])" if typed.str.contains(f"^{LETTER}")[0] else ""
+    after = f"(?:$|[^{LETTER}])" if typed.str.contains(f"{LETTER}$")[0] else ""
+    return f"{before}(?i:{escaped}){after}"

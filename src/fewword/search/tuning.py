@@ -10,7 +10,7 @@ import numpy as np
 from fewword.errors import InputError
 from fewword.metrics import NDCG, paired_difference
 from fewword.search.evaluate import Judged, by_query
-from fewword.search.index import MANIFEST
+from fewword.search.folder import MANIFEST
 from fewword.search.mixture import Mixture, mixture_with
 from fewword.search.query import Index
 from fewword.storage.digests import change_manifest

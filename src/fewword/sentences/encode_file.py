@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_write, check_output
+from fewword.formats.documents.reading import is_document, text_lines
 from fewword.formats.input_files import open_source
 from fewword.formats.tables import LINE, is_parquet, is_table, numbered_frames, parquet_batches, text_column_first
 from fewword.sentences.pretrained import TEXTS_A_BATCH, PretrainedPredictor
@@ -72,11 +73,11 @@ def _tables(path: Path, reading: IngestSettings, tally: Tally) -> Iterator[pa.Ta
             raise InputError(f"{path}: this holds vectors but no text. Encode to .parquet, or search the text itself.")
         if is_parquet(source):
             yield from (pa.Table.from_batches([batch]) for batch in parquet_batches(source, TEXTS_A_BATCH))
-        elif is_table(source) or reading.text_column:
+        elif is_table(source) or (reading.text_column and not is_document(source)):
             for frame in numbered_frames(source, tally, gaps=True):
                 yield from (part.drop(LINE).to_arrow() for part in frame.iter_slices(TEXTS_A_BATCH))
         else:
-            lines = enumerate((line.removesuffix("\n") for line in source.text(tally)), 1)
+            lines = enumerate(text_lines(source, tally), 1)
             while batch := list(islice(lines, TEXTS_A_BATCH)):
                 yield pl.DataFrame(batch, ["id", "text"], orient="row").to_arrow()
 

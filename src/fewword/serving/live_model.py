@@ -10,11 +10,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import torch
-
 from fewword.errors import InputError
 from fewword.loading import is_uri, load, resolve_uri
-from fewword.registry.predict import Answers, Row, answer, example_for
+from fewword.registry.predict import Answers, Row, answer, tried_out
 
 if TYPE_CHECKING:
     from fewword.registry.downloads import Resolved
@@ -31,13 +29,6 @@ PATIENCE = {
 }
 
 
-def _tried_out(folder: str | Path) -> Any:
-    """The model, after one answer: that proves it, and spares the first request the work that is done only once."""
-    model = load(folder)
-    answer(model, example_for(model.kind), {})
-    return model
-
-
 class LiveModel:
     def __init__(self, name: str) -> None:
         """`name` is a folder or a URI. A fault in this first load is raised; those in later ones are logged."""
@@ -52,7 +43,7 @@ class LiveModel:
             os.environ.update(PATIENCE | dict(os.environ))
             self.refresh()
         else:
-            self.model = _tried_out(name)
+            self.model = tried_out(load(name))
 
     @property
     def can_move(self) -> bool:
@@ -60,6 +51,8 @@ class LiveModel:
 
     def answer(self, rows: list[Row], params: Mapping[str, Any]) -> Answers:
         """Requests take turns: one keeps the cores busy, and an encoder's tokeniser cannot be shared by threads."""
+        import torch
+
         with self.turn, torch.inference_mode():
             return answer(self.model, rows, params)
 
@@ -75,7 +68,7 @@ class LiveModel:
         self._last_try = (wanted, time.monotonic())
         files = tempfile.TemporaryDirectory(prefix="fewword-", ignore_cleanup_errors=True)
         try:
-            model = _tried_out(download(wanted, Path(files.name)))
+            model = tried_out(load(download(wanted, Path(files.name))))
             if self.model is not None and model.kind != self.model.kind:
                 raise InputError(f"a {model.kind} model, which cannot stand in for a {self.model.kind} model.")
         except Exception as error:

@@ -13,28 +13,30 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from fewword.errors import InputError
-from fewword.registry.predict import Answers, Row, check_size
-from fewword.search.index import standing_index
+from fewword.glossary.api import holds_glossary
+from fewword.registry.predict import Answers, Row, answer, check_size
+from fewword.search.folder import standing_index
 from fewword.serving.guard import run
 from fewword.serving.label_studio import Backend
+from fewword.serving.live_folder import LiveFolder
 from fewword.serving.live_model import LiveModel
 from fewword.serving.requests import PARSERS, Parsed, json_reply, read_body, refusal
-from fewword.storage.digests import MANIFEST
-from fewword.storage.model_folder import kind_of
+
+WITH_PAGES = ("index", "glossary")
 
 
 async def _ping(_: Request) -> Response:
     return Response("\n", media_type="application/json")
 
 
-def _mlflow_routes(answer: Callable[[list[Row], Any], Answers]) -> list[Route]:
+def _mlflow_routes(answers_to: Callable[[list[Row], Any], Answers]) -> list[Route]:
     def predict(parse: Callable[[bytes], Parsed], body: bytes) -> Response:
         try:
             rows, params = parse(body)
             check_size(rows)
         except RecursionError:
             raise InputError("the request is nested too deeply.") from None
-        return json_reply({"predictions": answer(rows, params)})
+        return json_reply({"predictions": answers_to(rows, params)})
 
     async def invocations(request: Request) -> Response:
         content_type, _, options = request.headers.get("content-type", "").lower().partition(";")
@@ -54,23 +56,24 @@ def model_routes(live: LiveModel) -> list[Route]:
     return [*_mlflow_routes(live.answer), *others]
 
 
-def index_app(folder: Path) -> Starlette:
-    from fewword.serving.search import LiveIndex
+def _library_routes(live: LiveModel | LiveFolder) -> list[Route]:
+    """Those of an index or a glossary, which have pages of their own."""
+    from fewword.serving.glossary import glossary_routes
+    from fewword.serving.search import search_routes
+    from fewword.serving.search_page import page_routes
 
-    live = LiveIndex(folder)
-    return Starlette(routes=[*_mlflow_routes(live.answer), Route("/health", _ping), *live.routes()])
+    def current() -> Any:
+        return live.model
+
+    own = [*search_routes(current), *page_routes(current)] if live.model.kind == "index" else glossary_routes(current)
+    return [*_mlflow_routes(lambda rows, params: answer(live.model, rows, params)), Route("/health", _ping), *own]
 
 
-def glossary_app(folder: Path) -> Starlette:
-    from fewword.serving.glossary import LiveGlossary
-
-    live = LiveGlossary(folder)
-    return Starlette(routes=[*_mlflow_routes(live.answer), Route("/health", _ping), *live.routes()])
-
-
-def model_app(live: LiveModel) -> Starlette:
-    if live.can_move:
+def app_of(live: LiveModel | LiveFolder) -> Starlette:
+    if isinstance(live, LiveModel) and live.can_move:
         threading.Thread(target=live.follow, daemon=True).start()
+    if isinstance(live, LiveFolder) or live.model.kind in WITH_PAGES:
+        return Starlette(routes=_library_routes(live))
     return Starlette(routes=model_routes(live))
 
 
@@ -82,20 +85,17 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def _app_of(model: str) -> tuple[Starlette, str]:
-    """Also the route that its users ask first."""
+def live_of(model: str | Path) -> LiveModel | LiveFolder:
     folder = Path(model)
-    if standing_index(folder):
-        return index_app(folder), "search"
-    if (folder / MANIFEST).is_file() and kind_of(folder) == "glossary":
-        return glossary_app(folder), ""
-    return model_app(LiveModel(model)), "invocations"
+    return LiveFolder(folder) if standing_index(folder) or holds_glossary(folder) else LiveModel(str(model))
 
 
 def serve(model: str, host: str, port: int, proxies: Sequence[str] = ()) -> None:
     """Answer requests to a model, an index or a glossary until the process is stopped."""
     with listen(host, port) as listener:
-        app, route = _app_of(model)
+        live = live_of(model)
+        app = app_of(live)
+        route = "" if live.model.kind in WITH_PAGES else "invocations"
         address = f"[{host}]" if ":" in host else host
         print(f"Serving {model} at http://{address}:{listener.getsockname()[1]}/{route}", flush=True)
         run(app, listener, proxies)

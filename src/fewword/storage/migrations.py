@@ -13,9 +13,10 @@ from fewword.errors import InputError
 from fewword.storage.digests import DIGESTS, MANIFEST, RESTORE
 
 Manifest = dict[str, Any]
-FORMATS = {"words": 2, "tagger": 3, "sentences": 3, "tokens": 1, "index": 4, "glossary": 1}  # These are written today.
+FORMATS = {"words": 2, "tagger": 3, "sentences": 3, "tokens": 1, "index": 5, "glossary": 1}  # These are written today.
 WHOLE_TEXT_TAGGER = {"by_sentence": False, "negatable": False}
 FIRST_MIXTURE = {"keywords": 0.8, "per_key": 0.0, "topics": 0.4, "neighbours": 0.5, "feedback": 0.6, "exact": 0.0}
+PLAIN_INDEX = {"glossary": False, "has_counts": False}
 # What a model folder of the first format may hold. It does not list its files.
 FIRST_FILES = {MANIFEST, "weights.safetensors", "words.json", "vectors.npy", "vocabulary.json", "own-words.json"}
 FIRST_FILES |= {f"words/{MANIFEST}", "vectors/words.json", "vectors/vectors.npy"}
@@ -38,9 +39,11 @@ def _migrate(manifest: Manifest) -> Manifest:
         case "sentences", 2:
             return manifest | {"architecture": "pretrained"}
         case "index", 1 | 2:
-            return {"has_only_stems": True, "mixture": FIRST_MIXTURE, "glossary": False} | manifest
+            return {"has_only_stems": True, "mixture": FIRST_MIXTURE} | PLAIN_INDEX | manifest
         case "index", 3:
-            return manifest | {"glossary": False}
+            return manifest | PLAIN_INDEX
+        case "index", 4:
+            return manifest | {"has_counts": False}
     return manifest
 
 

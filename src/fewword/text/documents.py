@@ -12,8 +12,9 @@ from fewword.errors import InputError, Tally
 from fewword.formats import paragraphs as prose
 from fewword.formats.cell_types import as_ids, stacked, typed
 from fewword.formats.csv_files import names_the_text, tabbed_header
+from fewword.formats.documents.reading import documents_in, is_document, text_sources
 from fewword.formats.headers import is_header_of_documents
-from fewword.formats.input_files import Source, list_files, sources
+from fewword.formats.input_files import Source, list_files
 from fewword.formats.paragraphs import read_paragraphs
 from fewword.formats.scripts import UNSPACED
 from fewword.formats.tables import (
@@ -35,6 +36,9 @@ OWN_COLUMNS = ("id", "title", "text")
 PROSE = rf"\p{{L}}\s+\p{{L}}|[{UNSPACED}]{{4}}"
 PLACE = "\0place"  # a column that names a row's file and line, for messages
 NUMBERED = "\0numbered"  # a column that says whether a row's id is only its number
+SECTIONS = "\0sections"  # a column with the parts of a document's text, each with its page and heading
+SECTION = pl.Struct({"text": pl.String, "page": pl.Int32, "heading": pl.String})
+FILE = "file"  # the column that names a document's file, unless that is a table
 
 LONGEST_PASSAGE = 2_800  # A text of up to this many characters is one passage.
 
@@ -116,6 +120,11 @@ def _texts_in(source: Source, tally: Tally) -> Iterator[str]:
         yield "\n".join(paragraph.text for _, paragraph in own)
 
 
+def _named_after(source: Source, table: pl.DataFrame) -> pl.DataFrame:
+    number = pl.format(":{}", pl.int_range(1, len(table) + 1)) if len(table) > 1 else pl.lit("")
+    return table.with_columns(pl.lit(source.name).alias(FILE), id=pl.lit(source.name) + number)
+
+
 def _from_prose(source: Source, is_alone: bool, tally: Tally) -> pl.DataFrame:
     """Of several files, each is a document. A file by itself has one on each line, or in each wrapped paragraph."""
     schema = {"text": pl.String}
@@ -124,10 +133,18 @@ def _from_prose(source: Source, is_alone: bool, tally: Tally) -> pl.DataFrame:
     elif is_alone:
         table = pl.DataFrame([[line.removesuffix("\n") for line in source.text(tally)]], schema, orient="col")
     else:
-        table = pl.DataFrame([list(_texts_in(source, tally))], schema, orient="col")
-        number = pl.format(":{}", pl.int_range(1, len(table) + 1)) if len(table) > 1 else pl.lit("")
-        table = table.with_columns(id=pl.lit(source.name) + number)
+        table = _named_after(source, pl.DataFrame([list(_texts_in(source, tally))], schema, orient="col"))
     return table.with_columns(pl.lit(source.name).alias(PLACE))
+
+
+def _from_document(source: Source, tally: Tally) -> pl.DataFrame:
+    documents = documents_in(source, tally)
+    if not documents:
+        return pl.DataFrame(schema={PLACE: pl.String})
+    sections = pl.Series(SECTIONS, [document.sections() for document in documents], pl.List(SECTION))
+    table = pl.DataFrame([{"title": each.title, **each.columns} for each in documents], infer_schema_length=None)
+    text = sections.list.eval(pl.element().struct.field("text")).list.join("\n")
+    return _named_after(source, table.with_columns(sections, pl.lit(source.name).alias(PLACE), text=text))
 
 
 def _check_ids(table: pl.DataFrame) -> None:
@@ -145,14 +162,20 @@ def read_documents(
     id_column: str | None = None,
     text_columns: Sequence[str] = (),
     need_ids: bool = True,
+    whole_files: bool = False,
 ) -> pl.DataFrame:
-    """Other columns keep their types. A row with no id gets its number among all the rows, from 1, and is NUMBERED."""
+    """Other columns keep their types. A row with no id gets its number among all the rows, from 1, and is NUMBERED.
+
+    With `whole_files`, even a lone text file is one document.
+    """
     files = list_files(paths)
     text_columns = text_columns or _named_by(settings)
     tables = []
-    for source in sources(paths, settings.encoding, settings.sheet):
-        is_alone = files == list(paths) and len(files) == 1 and source.name == str(files[0])
-        if is_table(source, next(iter(text_columns), None)) or (is_alone and len(tabbed_header(source)) > 1):
+    for source in text_sources(paths, settings.encoding, settings.sheet, tally):
+        is_alone = files == list(paths) and len(files) == 1 and source.name == str(files[0]) and not whole_files
+        if is_document(source):
+            tables.append(_from_document(source, tally))
+        elif is_table(source, next(iter(text_columns), None)) or (is_alone and len(tabbed_header(source)) > 1):
             tables.append(_from_table(source, text_columns, id_column, tally))
         elif id_column:
             raise InputError(f"{source.name}: not a table, so it has no column {id_column!r}.")
@@ -170,7 +193,7 @@ def read_documents(
     tally.dropped["rows with no text"] += len(table) - len(kept)
     tally.kept["texts"] += len(kept)
     if not need_ids:
-        return kept.drop(PLACE, NUMBERED)
+        return kept.drop(PLACE, NUMBERED, SECTIONS, strict=False)
     _check_ids(kept)
     return kept.drop(PLACE)
 
@@ -184,7 +207,7 @@ def titled_sentences(paths: Sequence[Path], settings: IngestSettings) -> tuple[p
     """The `document` and `text` of each sentence of text or of tables, and their language. A title is a sentence."""
     tally = Tally()
     documents = []
-    for source in sources(paths, settings.encoding, settings.sheet):
+    for source in text_sources(paths, settings.encoding, settings.sheet, tally):
         if is_table(source, settings.text_column):
             table = _from_table(source, _named_by(settings), None, tally)
             titles = table["title"].fill_null("") if "title" in table.columns else [""] * len(table)

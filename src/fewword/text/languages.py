@@ -118,6 +118,11 @@ def _likeliest(text: str) -> tuple[str, bool]:
     return best, chances[best] > max(least, to_beat)
 
 
+def languages_of(texts: Sequence[str]) -> set[str]:
+    """The likeliest one of each text."""
+    return {_likeliest(without_surrogates(text))[0] for text in texts}
+
+
 def _length(text: str) -> int:
     return len(LETTER.findall(text)) + 2 * len(SYLLABLE.findall(text))
 

@@ -13,7 +13,7 @@ import sentencex
 
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import BRACKETS
-from fewword.formats.input_files import sources
+from fewword.formats.documents.reading import is_document, text_sources
 from fewword.formats.paragraphs import Paragraph, read_paragraphs
 from fewword.settings import Settings
 from fewword.text.languages import ENGLISH, Language, chosen_language, warn_if_another
@@ -85,14 +85,14 @@ class Batches(NamedTuple):
 
 
 def _paragraphs(paths: Sequence[Path], settings: IngestSettings, tally: Tally) -> Iterator[Paragraph]:
-    for source in sources(paths, settings.encoding, settings.sheet):
+    for source in text_sources(paths, settings.encoding, settings.sheet, tally):
         documents = 0
         for paragraph in read_paragraphs(source, tally, settings.text_column):
             documents += paragraph.opens_document
             yield paragraph
         if documents:
             tally.kept["files"] += 1
-        else:
+        elif not is_document(source):  # Those have been counted, each with its fault.
             tally.dropped["files with no text"] += 1
 
 

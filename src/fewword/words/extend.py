@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -215,14 +216,15 @@ def write_extension(
     Returns the table that is written beside `out`.
     """
     new = extension.vectors
-    words = with_neighbours(extension, known)
-    with atomic_write(out) as draft, atomic_write(table_path(out)) as table:
+    with atomic_write(out) as draft, atomic_write(table_path(out)) as table, ThreadPoolExecutor(1) as helper:
+        searching = helper.submit(with_neighbours, extension, known)  # Writing leaves a core free.
         if new_only:
             write_vectors(draft, new, like=source)
         elif source and source.layout_for(out):
             append_vectors(source.path, draft, new)
         else:
             write_vectors(draft, known, new, like=like)
+        words = searching.result()
         words.write_parquet(table)
     if source and not source.layout:
         log.info("%s is a file of word vectors in word2vec's format, not a model as %s is.", out.name, source.path)

@@ -8,6 +8,7 @@ import polars as pl
 
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
+from fewword.formats.documents.reading import is_document, text_lines
 from fewword.formats.input_files import Source
 from fewword.formats.tables import LINE, is_table, numbered_frames
 from fewword.tagger.data.annotations import text_columns, tokenise_rows
@@ -42,11 +43,11 @@ def read_rows(source: Source, text_column: str | None, tokeniser: Tokeniser, tal
     if is_conll(source):
         sentences = read_conll(source, tally, tagged=False)
         found = ((each.line, " ".join(each.tokens), each.tokens) for each in sentences)
-    elif is_table(source) or text_column:
+    elif is_table(source) or (text_column and not is_document(source)):
         yield from _table_rows(source, text_column, tokeniser, tally)
         return
     else:
-        found = ((line, text.removesuffix("\n"), None) for line, text in enumerate(source.text(tally), 1))
+        found = ((line, text, None) for line, text in enumerate(text_lines(source, tally), 1))
     while batch := list(islice(found, TEXTS_A_BATCH)):
         lines, texts, tokens = zip(*batch, strict=True)
         yield pl.DataFrame({"text": texts, LINE: lines}), Tokenised.of(texts, tokens, tokeniser)

@@ -1,0 +1,52 @@
+"""HTML and Markdown: the text that a reader would see."""
+
+from fewword.errors import Tally
+from fewword.formats.documents.blocks import Block, Document
+from fewword.formats.input_files import Source
+
+UNSEEN = "head, script, style, noscript, template, svg, iframe, nav, select, button, rt, [hidden], [role=navigation]"
+HEADINGS = "h1, h2, h3, h4, h5, h6"
+BLOCKS = (
+    "address, article, aside, blockquote, caption, dd, details, div, dt, figcaption, footer, form, header, hr, li, "
+    "main, p, pre, section, summary, table, tr"
+)
+# These two mark the text while it is still a tree. Both count as white space.
+BREAK = "\x1e"
+HEADING = "\x1d"
+
+
+def html_document(html: str) -> Document:
+    from selectolax.lexbor import LexborHTMLParser
+
+    tree = LexborHTMLParser(html.replace(BREAK, " ").replace(HEADING, " "))
+    title = tree.css_first("head title")
+    name = " ".join(title.text().split()) if title else ""
+    for node in reversed(tree.css(UNSEEN + ', [style*="display:none"], [style*="display: none"]')):
+        node.decompose()
+    for node in tree.css("td > p:only-child, th > p:only-child"):  # Word wraps each cell so. A row stays one block.
+        node.unwrap()
+    for selector, before, after in (
+        (BLOCKS, BREAK, BREAK),
+        (HEADINGS, BREAK + HEADING, BREAK),
+        ("td, th, br", " ", ""),
+    ):
+        for node in tree.css(selector):
+            node.insert_before(before)
+            node.insert_after(after)
+    parts = tree.body.text().split(BREAK) if tree.body else []
+    blocks = [Block(" ".join(part.split()), is_heading=part.startswith(HEADING)) for part in parts if part.strip()]
+    return Document(blocks, name or next((block.text for block in blocks[:1] if block.is_heading), ""))
+
+
+def read_html(source: Source, tally: Tally) -> list[Document]:
+    return [html_document(source.text(tally, long_lines=True).read())]
+
+
+def read_markdown(source: Source, tally: Tally) -> list[Document]:
+    """Front matter is read as a paragraph, not as the heading that its last rule would make it."""
+    from markdown_it import MarkdownIt
+
+    text = source.text(tally, long_lines=True).read()
+    if text.startswith("---\n"):
+        text = text.removeprefix("---\n").replace("\n---\n", "\n\n", 1)
+    return [html_document(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text))]

@@ -1,0 +1,134 @@
+"""Documents as people have them: PDF, Word, PowerPoint, HTML, Markdown and e-mail."""
+
+import json
+import zipfile
+import zlib
+from email.message import EmailMessage
+from pathlib import Path
+
+import pptx
+import pypdfium2
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import fewword
+from fewword.errors import Tally
+from fewword.formats.documents.markup import html_document
+from fewword.text.documents import read_documents
+from fewword.text.sentence_splitting import IngestSettings
+from tests.search.documents import SUBJECTS, write_all
+
+
+@pytest.fixture(scope="module")
+def reports(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+    write_all(folder, browser)
+    return folder
+
+
+def read(*paths):
+    return read_documents(paths, IngestSettings(), Tally())
+
+
+@pytest.mark.parametrize("kind", ["pdf", "docx", "html"])
+def test_each_format_gives_the_words_of_the_plain_text(reports, kind):
+    """The PDFs have two columns, hyphens at line ends, running heads and a table."""
+    words = [[text.split() for text in read(reports / each)["text"]] for each in (kind, "txt")]
+    assert words[0] == words[1]
+
+
+def test_the_pdfs_are_as_hard_as_they_are_meant_to_be(reports):
+    pages = [page.get_textpage().get_text_range() for page in pypdfium2.PdfDocument(reports / "pdf/boiler.pdf")]
+    assert len(pages) > 1
+    assert all("Northfield" in text for text in pages)
+    assert any(sign in "".join(pages) for sign in ("\ufffe", "‐\r\n", "-\r\n"))
+
+
+def test_each_format_gives_the_same_first_hit(reports, tmp_path):
+    queries = [fault if number % 4 else f"ZX{number + 40}7" for number, fault in enumerate(SUBJECTS.values())]
+    for kind in ("txt", "docx", "html", "pdf"):
+        index = fewword.sentences.index(reports / kind, tmp_path / kind, glossary="none")
+        assert [Path(index.search(query)[0]["file"]).stem for query in queries] == list(SUBJECTS)
+    assert [index.search(query)[0]["page"] for query in ('"Report on the kiln"', "ZX577")] == [1, 2]
+
+
+def test_a_hit_names_its_heading_or_slide(saved, make_index, search, tmp_path):
+    notes = saved(
+        "notes.md", "# Plant\n\nAll is **well**.\n\n## Pumps\n\n### Seals\n\nThe [gland](http://x.example) drips.\n"
+    )
+    deck = pptx.Presentation()
+    for title, note in (("Welcome", "Say hello."), ("Budget", "Mention the zeppelin.")):
+        slide = deck.slides.add_slide(deck.slide_layouts[1])
+        slide.shapes.title.text = title
+        slide.notes_slide.notes_text_frame.text = note
+    deck.save(tmp_path / "deck.pptx")
+    assert make_index(notes, tmp_path / "deck.pptx").code == 0
+    places = [[search(query)[0][key] for key in ("text", "page", "heading")] for query in ('"gland"', '"zeppelin"')]
+    assert places == [["Pumps\nSeals\nThe gland drips.", None, "Seals"], ["Budget\nMention the zeppelin.", 2, "Budget"]]
+
+
+def test_mail_is_decoded_and_keeps_its_sender(tmp_path):
+    message = EmailMessage()
+    message["Subject"], message["From"], message["Date"] = "Café", "desk@example.org", "Mon, 4 Mar 2024 10:00:00 +0100"
+    message.set_content("<p>Trop <b>chère</b></p><script>x</script>", "html", "latin-1", "quoted-printable")
+    message.add_attachment(b"x", "image", "png", filename="a.png")
+    (tmp_path / "a.eml").write_bytes(bytes(message))
+    (tmp_path / "b.mbox").write_bytes(2 * (b"From desk Mon Mar  4 10:00:00 2024\n" + bytes(message)))
+    tally = Tally()
+    table = read_documents([tmp_path], IngestSettings(), tally)
+    assert [Path(name).name for name in table["id"]] == ["a.eml", "b.mbox:1", "b.mbox:2"]
+    assert {(*row[:2], str(row[2])) for row in table["text", "from", "date"].rows()} == {
+        ("Café\nTrop chère", "desk@example.org", "2024-03-04 09:00:00")
+    }
+    assert tally.dropped["attachments of e-mails"] == 3
+
+
+def test_a_bad_file_is_named_and_counted_and_the_others_go_on(reports, make_index, cli, tmp_path):
+    folder = tmp_path / "files"
+    folder.mkdir()
+    good = (reports / "pdf/kiln.pdf").read_bytes()
+    lock = b"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O(%s)/U(%s)>>/Root" % (b"o" * 32, b"u" * 32)
+    bomb = b"%PDF-1.4\n1 0 obj<<>>stream\n" + zlib.compress(zlib.compress(bytes(300_000_000), 1))
+    files = {"good.pdf": good, "cut.pdf": good[:900], "locked.pdf": good.replace(b"/Root", lock), "bomb.pdf": bomb}
+    files |= {"cut.docx": b"PK\x03\x04 no more", "old.doc": b"\xd0\xcf\x11\xe0", "logo.png": b"\x89PNG\0\0\0\0"}
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    scan = pypdfium2.PdfDocument.new()
+    scan.new_page(100, 100)
+    scan.save(folder / "scan.pdf")
+    with zipfile.ZipFile(folder / "huge.docx", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("word/document.xml", bytes(65_000_000))
+    ran = make_index(folder)
+    assert json.loads(ran.out)[0]["documents"] == 1
+    faults = [
+        "cut.pdf: broken",
+        "cut.docx: broken",
+        "locked.pdf: locked",
+        "scan.pdf: only a scan",
+        "logo.png: not text",
+    ]
+    faults += ["old.doc: in an old format", "huge.docx: too large", "bomb.pdf: unpacks to", "2 files that are broken"]
+    assert [fault for fault in faults if fault not in ran.err] == []
+    make_index(folder / "scan.pdf").refused("scan.pdf", "no text")
+
+
+def test_other_commands_take_documents(reports, cli, small_encoder, tmp_path):
+    ran = cli("sentences", "search", "kiln", "--in", reports / "docx/kiln.docx", "--model", small_encoder, "--json")
+    assert "Spare ZX577" in [row["text"] for row in json.loads(ran.out)]
+
+
+def test_adding_a_file_replaces_its_documents_however_it_is_named(saved, make_index, search, tmp_path, monkeypatch):
+    first, second = saved("a.md", "The pump leaks."), saved("b.txt", "The lift stops.\nIt is slow.")
+    make_index(first, second)
+    first.unlink()
+    monkeypatch.chdir(tmp_path)
+    saved("b.txt", "The lift is mended.\nIt is fast.")
+    make_index("b.txt", "--add")
+    assert sorted(row["text"] for row in search("the")) == ["The lift is mended.\nIt is fast.", "The pump leaks."]
+
+
+@given(st.lists(st.sampled_from(["<p>", "</p>", "<h2>", "<td>", "<table>", "<b>", "<br>", "<li>", " word ", "&amp;"])))
+def test_html_keeps_its_words_whatever_its_tags(pieces):
+    text = " ".join(block.text for block in html_document("".join(pieces) + "<script>word</script>").blocks)
+    assert (text.count("word"), text.count("&")) == (pieces.count(" word "), pieces.count("&amp;"))
