@@ -24,6 +24,7 @@ PAGES = {
     },
     "glossary": {"glossary-quality": "Quality and calibration", "glossary-speed": "Speed"},
     "tagger": {"tagger-tables": "Every method on the four sets"},
+    "classes": {"tagger-classes": "Accuracy; skewed classes; deleting words; 200 reviewed rows"},
     "tagger-encoder": {
         "tagger-pretrained": "From sentence labels, and with corrections",
         "tagger-tuning": "Frozen or tuned",

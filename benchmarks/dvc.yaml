@@ -230,6 +230,17 @@ stages:
       - data/benchmarks
     outs:
       - outputs/benchmarks/tagger-pretrained
+  tagger-classes:
+    wdir: ..
+    cmd: python -m benchmarks.tagger classes
+    deps:
+      - benchmarks/tagger/classes.py
+      - src/fewword/tagger
+      - data/benchmarks
+    params:
+      - evaluate-words
+    outs:
+      - outputs/benchmarks/tagger-classes
   tagger-tuning:
     wdir: ..
     cmd: python -m benchmarks.tagger tuning
@@ -472,6 +483,15 @@ stages:
       - outputs/benchmarks/tagger-tables
     outs:
       - benchmarks/results/tagger.md:
+          cache: false
+  results-classes:
+    wdir: ..
+    cmd: python -m benchmarks.collect classes
+    deps:
+      - benchmarks/collect.py
+      - outputs/benchmarks/tagger-classes
+    outs:
+      - benchmarks/results/classes.md:
           cache: false
   results-tagger-encoder:
     wdir: ..

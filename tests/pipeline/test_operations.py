@@ -146,7 +146,7 @@ def test_every_benchmark_has_an_address_but_those_that_were_converted():
     benchmarks = [dataset for dataset in catalogue().values() if dataset.folder == "benchmarks"]
     without = {dataset.name for dataset in benchmarks for file in dataset.files if not file.urls}
     for_search = {"scifact", "cranfield", "cacm", "npl", "cosqa", "covid-en", "xquad-de", "jsquad"}
-    assert without == for_search | {"abbreviations", "acter", "lexnorm"}
+    assert without == for_search | {"abbreviations", "acter", "lexnorm", "intents"}
 
 
 def test_a_mac_computes_on_its_processor(monkeypatch):

@@ -17,14 +17,16 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-app = typer.Typer(help="Highlight words, given only sentence labels.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(
+    help="Label texts, and highlight the words that show it.", no_args_is_help=True, rich_markup_mode=None
+)
 
 Positive = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="The label to highlight; may be repeated.")]
 ENCODER_HELP = "A hub name, a folder or none. Without vectors, the default suits the language."
 Encoder = Annotated[str | None, typer.Option(metavar="NAME", help=ENCODER_HELP)]
 TuneEncoder = Annotated[bool, typer.Option("--tune-encoder", help="Also train the encoder's top layers; it is slower.")]
 Corrections = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE", help="Rows with marked words; may be repeated.")
+    list[Path] | None, typer.Option(metavar="FILE", help="Rows with marked words or a class; may be repeated.")
 ]
 Tune = Annotated[int | None, typer.Option(min=1, metavar="N", help="Also tune the threshold on N sentences.")]
 
@@ -37,8 +39,16 @@ FORMAT_OF_SUFFIX = {f".{name}": name for name in get_args(Format)} | {".tsv": "c
 @options.reads_files
 def train(
     reading: options.Reading,
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet, JSON Lines or CoNLL.")],
     out: options.ModelOut,
+    table: Annotated[
+        Path | None, typer.Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet, JSON Lines or CoNLL.")
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A class on each line: NAME, or NAME: description.")
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="More texts, for one class to a row; may be repeated.")
+    ] = None,
     label_column: options.LabelColumns = None,
     positive: Positive = None,
     vectors: options.VectorFile = None,
@@ -53,13 +63,15 @@ def train(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
 ) -> None:
-    """Train on labelled sentences. Ends with the held-out score and the top words for each label."""
+    """Train on labelled rows, or on classes' names. Ends with the held-out score and each label's top words."""
     budget = options.one_budget(steps, minutes)
     from fewword.loading import model_folder
 
     tagger = fewword.tagger.train(
         table,
         out,
+        labels=labels,
+        unlabelled=unlabelled or [],
         label_column=label_column or [],
         positive=positive or [],
         vectors=vectors,
@@ -86,10 +98,11 @@ def train(
 def _write_heat_map(tagged: "TaggedFile", out: Path | None) -> None:
     """This writer is not with the others, because pages are a layer above the tagger."""
     from fewword.report.pages import heat_map
-    from fewword.tagger.exports import colours, heat_row, write_text
+    from fewword.tagger.exports import CONFIDENCE, colours, heat_row, write_text
 
     rows = (heat_row(result, tagged.tagger.language, tagged.threshold) for result in tagged)
-    write_text(heat_map(tagged.path.name, rows, colours(tagged.tagger.labels)), out)
+    labels = [CONFIDENCE] if tagged.tagger.has_classes else tagged.tagger.labels
+    write_text(heat_map(tagged.path.name, rows, colours(labels)), out)
 
 
 @app.command()
@@ -161,6 +174,7 @@ def evaluate(
 ) -> None:
     """Score a tagger against gold labels."""
     from fewword.loading import model_folder
+    from fewword.tagger.classes.training import class_scores
     from fewword.tagger.data.labelled import read_labelled
     from fewword.tagger.evaluate import evaluate
     from fewword.tagger.settings import Columns
@@ -172,7 +186,12 @@ def evaluate(
     )
     warn_if_another(reading.language, tagger.language)
     labelled = read_labelled(file, columns, tagger.tokeniser, need_positive=False)
-    results = evaluate(tagger.predictor, labelled, tune, seed)
+    if tagger.has_classes and tune:
+        raise InputError(f"{model}: it gives one class to a row, and so has no threshold for --tune to set.")
+    if tagger.has_classes:
+        results = {"sentences": class_scores(tagger.classes, labelled), "tokens": [], "tuned": []}
+    else:
+        results = evaluate(tagger.predictor, labelled, tune, seed)
     if as_json:
         print_json(results)
         return

@@ -14,7 +14,9 @@ YES = ("1", "yes", "y", "true", "t")
 NO = ("0", "no", "n", "false", "f", "-1")
 BLANK = ("", "nan", "null", "n/a", "#n/a")
 LABEL_NAMES = ("label", "labels", "class", "category", "target", "y", "tag")
+CLASS_NAMES = ("intent", "topic", "reason", "queue")  # These count only where no column is surer.
 MOST_LABELS = 50
+MOST_CLASSES = 1_000  # with one to a row
 
 
 def label_key(name: str) -> str:
@@ -35,6 +37,11 @@ def listed(names: Sequence[str]) -> str:
 
 def _label_keys(column: pl.Series) -> set[str]:
     return set(map(label_key, column.drop_nulls().unique())) - {""}
+
+
+def _is_in_words(values: set[str]) -> bool:
+    """Dates and amounts repeat too."""
+    return all(any(map(str.isalpha, value)) for value in values)
 
 
 def holds_labels(column: pl.Series) -> bool:
@@ -60,6 +67,14 @@ def find_label_column(name: str, frame: pl.DataFrame, positive: Sequence[str] = 
     varying = [column for column in with_few if len(values[column]) > 1]
     with_positive = [column for column in values if positive and holds_label(frame[column], positive[0])]
     named = [column for column in with_positive or values if plain_name(column) in LABEL_NAMES]
+    if not (sure or positive or beside_gold):
+        repeating = [column for column in values if MOST_LABELS < len(values[column]) <= MOST_CLASSES]
+        varying += [
+            column
+            for column in repeating
+            if len(values[column]) <= frame[column].count() / 2 and _is_in_words(values[column])
+        ]
+        named = [column for column in values if plain_name(column) in CLASS_NAMES]
     candidates = named or with_positive or (sure if beside_gold else []) or varying or with_few
     if len(candidates) != 1:
         choices = f"Name one or more of {listed(candidates or frame.columns)} with --label-column"

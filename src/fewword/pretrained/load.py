@@ -33,6 +33,7 @@ class Defaults(NamedTuple):
     retriever: str  # the encoder of an index
     reader: str  # the masked language model that guesses words
     tagging: str
+    classes: str  # the encoder of a tagger with one class to a row
 
 
 FOR_ENGLISH = Defaults(
@@ -40,6 +41,7 @@ FOR_ENGLISH = Defaults(
     retriever="ibm-granite/granite-embedding-30m-english",
     reader="distilbert/distilbert-base-uncased",
     tagging="distilbert/distilroberta-base",
+    classes="sentence-transformers/all-mpnet-base-v2",
 )
 
 MULTILINGUAL = Defaults(
@@ -47,6 +49,7 @@ MULTILINGUAL = Defaults(
     retriever="ibm-granite/granite-embedding-107m-multilingual",
     reader="google-bert/bert-base-multilingual-cased",
     tagging="FacebookAI/xlm-roberta-base",
+    classes="sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 )
 
 REVISIONS = {
@@ -54,6 +57,7 @@ REVISIONS = {
     FOR_ENGLISH.retriever: "9b5b096411652ec1189c68fcfb90d0a82c5b45af",
     FOR_ENGLISH.reader: "12040accade4e8a0f71eabdb258fecc2e7e948be",
     FOR_ENGLISH.tagging: "fb53ab8802853c8e4fbdbcd0529f21fc6f459b2b",
+    FOR_ENGLISH.classes: "e8c3b32edf5434bc2275fc9bab85f82640a19130",
     MULTILINGUAL.encoder: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     MULTILINGUAL.retriever: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
     MULTILINGUAL.reader: "3f076fdb1ab68d5b2880cb87a0886f315b8146f8",

@@ -61,6 +61,9 @@ _TAGGER = ModelSignature(
     Schema(
         [
             ColSpec(TEXT, "text"),
+            ColSpec(TEXT, "label", required=False),
+            ColSpec(NUMBER, "confidence", required=False),
+            ColSpec(TEXT, "runner_up", required=False),
             ColSpec(Map(NUMBER), "scores"),
             ColSpec(_objects(text=TEXT, start=WHOLE, end=WHOLE, scores=Map(NUMBER)), "tokens"),
             ColSpec(_objects(start=WHOLE, end=WHOLE, label=TEXT, score=NUMBER), "spans"),

@@ -55,7 +55,7 @@ def _names(uses: pl.DataFrame, region_of_text: np.ndarray) -> dict[int, str]:
     counts = in_region.group_by("region", "term").agg(pl.first("score"), count=pl.len())
     sizes = pl.Series(np.bincount(region_of_text)[counts["region"].to_numpy()])
     lift = pl.col("count") / sizes / (pl.col("count").sum().over("term") / len(region_of_text))
-    weight = pl.col("count") * lift.log1p() * (pl.col("score") / 3).exp()
+    weight = pl.col("count").sqrt() * (lift.log() + 0.05) * (pl.col("score") / 3).exp()
     ranked = counts.with_columns(weight=weight).filter(lift >= 1).sort("weight", "term", descending=[True, False])
     return {region: _name(terms) for region, terms in ranked.group_by("region").agg(pl.col("term").head(30)).rows()}
 

@@ -13,8 +13,9 @@ from fewword.errors import InputError
 from fewword.storage.digests import DIGESTS, MANIFEST, RESTORE
 
 Manifest = dict[str, Any]
-FORMATS = {"words": 2, "tagger": 3, "sentences": 3, "tokens": 1, "index": 5, "glossary": 1}  # These are written today.
-WHOLE_TEXT_TAGGER = {"by_sentence": False, "negatable": False}
+FORMATS = {"words": 2, "tagger": 4, "sentences": 3, "tokens": 1, "index": 5, "glossary": 1}  # These are written today.
+WORD_TAGGER = {"has_classes": False}
+WHOLE_TEXT_TAGGER = WORD_TAGGER | {"by_sentence": False, "negatable": False}
 FIRST_MIXTURE = {"keywords": 0.8, "per_key": 0.0, "topics": 0.4, "neighbours": 0.5, "feedback": 0.6, "exact": 0.0}
 PLAIN_INDEX = {"glossary": False, "has_counts": False}
 # What a model folder of the first format may hold. It does not list its files.
@@ -34,6 +35,8 @@ def _migrate(manifest: Manifest) -> Manifest:
             return manifest | added | WHOLE_TEXT_TAGGER
         case "tagger", 2:
             return manifest | WHOLE_TEXT_TAGGER
+        case "tagger", 3:
+            return manifest | WORD_TAGGER
         case "sentences", 1:
             return manifest | {"architecture": "gru"}
         case "sentences", 2:

@@ -20,6 +20,10 @@ from fewword.storage.migrations import Manifest
 
 WEIGHTS = "weights.safetensors"
 STAMP = "fewword-version.json"  # in a registered model, beside its MLmodel file
+BASIC_REQUIREMENTS = (
+    "numpy", "polars", "scipy", "torch",
+    "filelock", "icu4py", "pydantic", "pystemmer", "safetensors", "sentencex", "tqdm", "xxhash",
+)  # fmt: skip
 
 Predictor = TypeVar("Predictor")
 
@@ -159,15 +163,4 @@ class Model(ABC, Generic[Predictor]):
     @property
     def requirements(self) -> list[str]:
         """The packages that must be installed to open this model and use it."""
-        arithmetic = ["numpy", "polars", "scipy", "torch"]
-        return [
-            *arithmetic,
-            "filelock",
-            "icu4py",
-            "pydantic",
-            "pystemmer",
-            "safetensors",
-            "sentencex",
-            "tqdm",
-            "xxhash",
-        ]
+        return list(BASIC_REQUIREMENTS)

@@ -1,7 +1,7 @@
 """`Tagger`: what `fewword.load` returns for a tagger."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self, overload
@@ -10,9 +10,11 @@ import numpy as np
 import xxhash
 
 from fewword.errors import InputError
-from fewword.storage.model_folder import Model
+from fewword.storage.model_folder import BASIC_REQUIREMENTS, Model, read_manifest, reporting_damage
 from fewword.tagger import evaluate as scoring
 from fewword.tagger import folder as card
+from fewword.tagger.classes.folder import read_classes, save_classes, verdict
+from fewword.tagger.classes.predictor import ClassPredictor, embedded
 from fewword.tagger.data.annotations import check_tokens
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.data.unlabelled import TEXTS_A_BATCH
@@ -36,7 +38,16 @@ class Tagger(Model[TaggerPredictor]):
     """Highlights the words that earn a text its labels. Get one from `fewword.load`."""
 
     kind = "tagger"
+    has_classes = False
     _read = staticmethod(read_model)
+
+    @classmethod
+    def open(cls, folder: Path) -> Any:
+        manifest = read_manifest(folder, cls.kind)
+        with reporting_damage(folder):
+            if manifest["has_classes"]:
+                return ClassTagger(read_classes(folder, manifest))
+            return Tagger(read_model(folder, manifest))
 
     def _write(self, folder: Path) -> None:
         save_model(self.predictor, folder)
@@ -78,7 +89,8 @@ class Tagger(Model[TaggerPredictor]):
     def tag(self, texts: Iterable[str | Sequence[str]], *, threshold: float = THRESHOLD) -> Tagged | list[Tagged]:
         """One result for a string; a list of them for several texts, each a string or a list of its tokens.
 
-        A result has `text`, `scores`, `tokens` and `spans`, as a line of `fewword tagger tag` does.
+        A result has `text`, `scores`, `tokens` and `spans`, as a line of `fewword tagger tag` does. With one class to
+        a row, it also has `label`, `confidence` and `runner_up`.
         """
         if not 0 <= threshold <= 1:
             raise InputError(f"threshold: must be from 0 to 1, found {threshold}.")
@@ -93,7 +105,7 @@ class Tagger(Model[TaggerPredictor]):
         while batch := list(islice(waiting, TEXTS_A_BATCH)):
             strings, tokens = zip(*batch, strict=True)
             text = Tokenised.of(strings, tokens, self.tokeniser)
-            results += tagged_texts(text, self.score(text), self.labels, threshold)
+            results += self.tagged(text, threshold)
         return results
 
     # The members below serve fewword's own commands and workspaces. They are no part of the public surface.
@@ -121,8 +133,54 @@ class Tagger(Model[TaggerPredictor]):
         """The unrounded score of each text and each token, for every label."""
         return self.predictor.score(text, kept.inputs(self.predictor, text) if kept else None)
 
+    def tagged(self, text: Tokenised, threshold: float = THRESHOLD) -> Iterator[Tagged]:
+        return tagged_texts(text, self.score(text), self.labels, threshold)
+
     def retrained(self, rows: LabelledRows, kept: StateCache, on_progress: OnProgress = lambda _: None) -> Self:
         """A copy that has learned from these corrections."""
         model = corrected(self.predictor, rows, kept.inputs(self.predictor, rows.text), on_progress)
         model.facts["retrained"] = True
         return type(self)(model)
+
+
+class ClassTagger(Tagger):
+    """Gives each text one class or none, and the words that show it."""
+
+    has_classes = True
+
+    def __init__(self, classes: ClassPredictor) -> None:
+        self.classes = classes
+        self.predictor: Any = classes  # Both kinds of predictor have `labels` and `facts`.
+
+    def _write(self, folder: Path) -> None:
+        save_classes(self.classes, folder)
+
+    @property
+    def space_id(self) -> None:
+        return None
+
+    @property
+    def requirements(self) -> list[str]:
+        return [*BASIC_REQUIREMENTS, "sentence-transformers", "transformers", "bm25s", "stopwordsiso"]
+
+    @property
+    def verdict(self) -> str:
+        return verdict(self.classes.facts, len(self.labels))
+
+    @property
+    def tokeniser(self) -> Tokeniser:
+        return self.classes.tokeniser
+
+    @property
+    def fingerprint(self) -> str:
+        return xxhash.xxh32_hexdigest(self.classes.model.weights.tobytes())
+
+    def score(self, text: Tokenised, kept: StateCache | None = None) -> Scores:
+        vectors = embedded(self.classes.encoder, text.texts)
+        decided = self.classes.decide(vectors)
+        by_token = self.classes.token_scores(text, vectors, decided.classes)
+        is_its_class = decided.classes[text.owners, None] == np.arange(len(self.labels))
+        return Scores(decided.chances, by_token[:, None] * is_its_class)
+
+    def tagged(self, text: Tokenised, threshold: float = THRESHOLD) -> Iterator[Tagged]:
+        return self.classes.tagged(text, threshold)

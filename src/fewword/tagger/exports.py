@@ -23,13 +23,14 @@ from fewword.tagger import label_studio
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.unlabelled import read_rows
 from fewword.tagger.predictor import THRESHOLD
-from fewword.tagger.spans import Tagged, shown_spans, tagged_texts
+from fewword.tagger.spans import Tagged, shown_spans
 from fewword.text.sentence_splitting import IngestSettings
 
 log = logging.getLogger(__name__)
 
 COLOURS = ("#f5a623", "#3fa7f0", "#4cc38a", "#f0679e", "#a585f2", "#c9b400", "#2fc4c4", "#f2725a")
 INKS = ("B45309", "0369A1", "15803D", "BE185D", "6D28D9", "7A6F00", "0F766E", "C2410C")  # the same, darker, for text
+CONFIDENCE = "confidence"
 FAINTEST = 0.1  # a heat map gives no colour to a token that scores less
 
 
@@ -50,7 +51,7 @@ class TaggedFile:
             for cells, text in read_rows(self.source, self.reading.text_column, self.tagger.tokeniser, self.tally):
                 self.tally.kept["texts"] += len(text)
                 self.tally.kept["texts that are blank"] += int((text.lengths == 0).sum())
-                yield cells, tagged_texts(text, self.tagger.score(text), self.tagger.labels, self.threshold)
+                yield cells, self.tagger.tagged(text, self.threshold)
         if not self.tally.kept["texts"]:
             raise InputError(f"{self.path}: empty; there is no text to tag.")
 
@@ -87,7 +88,16 @@ def write_jsonl(tagged: TaggedFile, out: Path | None) -> None:
 
 
 def sheet_cells(result: Tagged) -> dict[str, float | str | None]:
-    """For each label, give the text's score and its highlighted words."""
+    """For each label, give the text's score and its highlighted words. A class needs only four cells."""
+    if "label" in result:
+        confidence = None if result["confidence"] is None else round(result["confidence"], 3)
+        shown = " | ".join(_words_of(span, result) for span in result["spans"])
+        return {
+            "label": result["label"] or "",
+            CONFIDENCE: confidence,
+            "runner-up": result["runner_up"] or "",
+            "words": shown,
+        }
     cells: dict[str, float | str | None] = {}
     for label, score in result["scores"].items():
         words = [_words_of(span, result) for span in result["spans"] if span["label"] == label]
@@ -97,7 +107,7 @@ def sheet_cells(result: Tagged) -> dict[str, float | str | None]:
 
 
 def highlights_of(result: Tagged) -> Highlights:
-    inks = dict(zip(result["scores"], cycle(INKS)))
+    inks = {result["label"]: INKS[0]} if "label" in result else dict(zip(result["scores"], cycle(INKS)))
     return Highlights(result["text"], [(span["start"], span["end"], inks[span["label"]]) for span in result["spans"]])
 
 
@@ -160,23 +170,27 @@ def write_conll(tagged: TaggedFile, out: Path | None) -> None:
 
 
 def _label_studio_task(result: Tagged) -> dict[str, Any]:
-    project = label_studio.Project.of_labels(list(result["scores"]))
+    project = label_studio.Project.of_labels(list(result["scores"]), "label" in result)
     return {"data": {"text": result["text"]}, "predictions": [project.prediction(result, "fewword")]}
 
 
-def _label_studio_config(labels: list[str]) -> str:
+def _label_studio_config(labels: list[str], has_classes: bool) -> str:
     view = ElementTree.Element("View")
     choices = ElementTree.SubElement(view, "Labels", name="label", toName="text")
     for label, colour in colours(labels).items():
         ElementTree.SubElement(choices, "Label", value=label, background=colour)
     ElementTree.SubElement(view, "Text", name="text", value="$text")
+    if has_classes:
+        choices = ElementTree.SubElement(view, "Choices", name="class", toName="text")
+        for label in labels:
+            ElementTree.SubElement(choices, "Choice", value=label)
     ElementTree.indent(view)
     return ElementTree.tostring(view, encoding="unicode") + "\n"
 
 
 def write_label_studio(tagged: TaggedFile, out: Path | None) -> None:
     """Write the tasks. Their labelling configuration goes in a file beside them, or else to the log."""
-    config = _label_studio_config(tagged.tagger.labels)
+    config = _label_studio_config(tagged.tagger.labels, tagged.tagger.has_classes)
     config_path = out.with_name(f"{out.stem}.config.xml") if out else None
     if config_path:
         check_output(config_path, [tagged.path])
@@ -196,11 +210,25 @@ WRITERS = {
 }
 
 
+def _with_one_score(result: Tagged) -> Tagged:
+    """A row with a class, as if its confidence were the score of the only label."""
+    return {
+        "text": result["text"],
+        "scores": {CONFIDENCE: result["confidence"]},
+        "tokens": [token | {"scores": {CONFIDENCE: max(token["scores"].values())}} for token in result["tokens"]],
+        "spans": [span | {"label": CONFIDENCE} for span in result["spans"]],
+        "cells": {"class": result["label"] or "none of them", "runner-up": result["runner_up"]}
+        | result.get("cells", {}),
+    }
+
+
 def heat_row(result: Tagged, language: str, threshold: float = THRESHOLD) -> dict[str, Any]:
     """Cut the text into parts that join to the original. A token that scores at all has its best label and score.
 
-    With several labels, `by_label` has its score for each, and whether it is marked with it.
+    With several labels, `by_label` has its score for each, and whether it is marked with it. A class is one more cell.
     """
+    if "label" in result:
+        result = _with_one_score(result)
     parts = []
     shown_up_to = 0
     spans = shown_spans(result)

@@ -18,6 +18,7 @@ from fewword.tagger.model.bilstm import Recurrent
 from fewword.tagger.model.correction import strongest
 from fewword.tagger.model.inputs import InputReader, PieceBatch, TaggerInputs
 from fewword.tagger.model.linear_heads import LinearHeads
+from fewword.tagger.model.meaning import fit_meaning
 from fewword.tagger.model.sentence_rules import has_negator, negated_tokens
 from fewword.tagger.predictor import THRESHOLD, TaggerPredictor
 from fewword.tagger.settings import TaggerSettings
@@ -275,6 +276,8 @@ def fit(
     _prepare(model, text, targets, inputs)
     trainer = Trainer(model, text, targets, on_metrics, early)
     history = trainer.run(inputs, _optimiser(model), batch_size, Budget(steps, settings.minutes))
+    if settings.is_linear and inputs.states is not None:
+        model.meaning = fit_meaning(inputs.states, text.offsets, targets)
     if settings.is_linear and settings.tune_encoder:
         replace(trainer, on_metrics=None).tune_top_layers(inputs)
     if settings.objective != "attention" or settings.token_loss_weight:  # Otherwise it is a plain classifier.

@@ -102,9 +102,12 @@ def save_model(model: TaggerPredictor, folder: Path) -> None:
     reader = model.reader
     tensors = {"thresholds": model.thresholds, "new_vectors": reader.new_vectors}
     tensors |= {name: value.cpu().numpy() for name, value in model.members.state_dict(prefix="members.").items()}
+    if model.meaning is not None:
+        tensors["meaning"] = model.meaning
     for number, correction in enumerate(model.corrections):
         tensors |= {f"corrections.{number}.{name}": value for name, value in correction._asdict().items()}
     manifest = {
+        "has_classes": False,
         "tokeniser": reader.rules.model_dump(),
         "labels": model.labels,
         "space_id": reader.space_id,
@@ -148,6 +151,7 @@ def read_model(folder: Path, manifest: Manifest) -> TaggerPredictor:
     model.facts = manifest["facts"]
     model.negatable[:] = manifest["negatable"]
     model.thresholds = tensors.pop("thresholds")
+    model.meaning = tensors.pop("meaning", None)
     for number in range(manifest["corrections"]):
         parts = [tensors.pop(f"corrections.{number}.{name}") for name in Correction._fields]
         model.corrections.append(Correction(*parts))

@@ -21,11 +21,11 @@ class Control(NamedTuple):
 def _control(element: ElementTree.Element, labels: list[str]) -> Control:
     """An option stands for a label by its value, its alias or one of its `predicted_values`."""
     values = {}
+    by_key = {label_key(label): label for label in labels}
     for option in element.iter(element.tag.removesuffix("s")):
         names = [option.get("value", ""), option.get("alias", ""), *option.get("predicted_values", "").split(",")]
-        for label in labels:
-            if label_key(label) in map(label_key, names):
-                values[label] = option.get("alias") or option.get("value", "")
+        for key in by_key.keys() & set(map(label_key, names)):
+            values[by_key[key]] = option.get("alias") or option.get("value", "")
     return Control(element.get("name", ""), values, element.get("choice") == "multiple")
 
 
@@ -52,9 +52,10 @@ class Project:
     choices: list[Control]
 
     @classmethod
-    def of_labels(cls, labels: list[str]) -> Self:
+    def of_labels(cls, labels: list[str], has_classes: bool = False) -> Self:
         """The project whose configuration `tagger tag` writes."""
-        return cls("text", "text", Control("label", {label: label for label in labels}), [])
+        values = {label: label for label in labels}
+        return cls("text", "text", Control("label", values), [Control("class", values)] if has_classes else [])
 
     @classmethod
     def of_config(cls, config: Any, labels: list[str]) -> Self:
@@ -64,13 +65,17 @@ class Project:
             raise InputError(f"the labelling configuration is missing, or not valid XML ({error}).") from None
         texts = {each.get("name"): each for each in view.iter("Text") if each.get("value", "").startswith("$")}
         on_a_text = [each for each in view.iter("Labels") if each.get("toName") in texts]
-        if not on_a_text:
-            raise InputError('the labelling configuration needs a <Labels> whose toName is a <Text value="$field">.')
-        element, spans = _span_control(on_a_text, labels)
+        of_whole_text = [each for each in view.iter("Choices") if each.get("perRegion") != "true"]
+        matching = [each for each in of_whole_text if each.get("toName") in texts and _control(each, labels).values]
+        if not on_a_text and not matching:
+            raise InputError(
+                'the labelling configuration needs a <Labels> whose toName is a <Text value="$field">, '
+                "or <Choices> with the model's labels."
+            )
+        element, spans = _span_control(on_a_text, labels) if on_a_text else (matching[0], Control("", {}))
         name = element.attrib["toName"]
         if texts[name].get("valueType") == "url":
             raise InputError(f"the Text {name!r} holds addresses, which fewword does not fetch. Import the texts.")
-        of_whole_text = [each for each in view.iter("Choices") if each.get("perRegion") != "true"]
         choices = [_control(each, labels) for each in of_whole_text if each.get("toName") == name]
         return cls(texts[name].attrib["value"].removeprefix("$"), name, spans, choices)
 
@@ -95,9 +100,11 @@ class Project:
                 regions.append({"id": f"span-{number}", **names, "score": span["score"], "value": value})
         ranked = sorted(result["scores"], key=result["scores"].get, reverse=True)
         flagged = [label for label in ranked if result["scores"][label] > THRESHOLD]
+        if "label" in result:
+            flagged = [result["label"]]
         for control in self.choices:
             if chosen := [control.values[label] for label in flagged if label in control.values]:
                 names = {"from_name": control.name, "to_name": self.text_name, "type": "choices"}
                 regions.append({**names, "value": {"choices": chosen if control.takes_several else chosen[:1]}})
-        score = max(result["scores"][label] for label in self.spans.values)
+        score = max(result["scores"][label] for label in self.spans.values or result["scores"])
         return {"model_version": version, "score": score, "result": regions}

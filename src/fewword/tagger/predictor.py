@@ -16,6 +16,7 @@ from fewword.tagger.model.correction import Correction, logits_of, strongest, wo
 from fewword.tagger.model.inputs import InputReader, TaggerInputs
 from fewword.tagger.model.linear_heads import LinearHeads
 from fewword.tagger.model.losses import NETWORKS
+from fewword.tagger.model.meaning import meaning_logits
 from fewword.tagger.model.paper import PublishedTagger
 from fewword.tagger.model.sentence_rules import negated_tokens
 from fewword.tagger.settings import TaggerSettings
@@ -66,6 +67,7 @@ class TaggerPredictor:
         self.trainable = nn.ModuleList([self.members, reader.encoder] if reader.encoder else [self.members])
         self.thresholds = np.full((2, len(labels)), THRESHOLD)  # a text's and a token's chance that scores one half
         self.negatable = np.zeros(len(labels), bool)  # for each label, whether a negation takes it away
+        self.meaning: np.ndarray | None = None  # the weights by which a piece's mean state adds to its logit
         self.corrections: list[Correction] = []  # Each one changes the scores that those before it give.
         self.facts: dict[str, Any] = {}  # how it was made and how it scored, for the card
 
@@ -91,10 +93,15 @@ class TaggerPredictor:
             own_weights = torch.from_numpy(weights[tokens]).to(self.device)
             by_piece = [network.piece_scores(output, batch, own_weights) for network, output in outputs]
             piece_chances[owners[tokens]] = _mean(by_piece)[batch.piece.cpu().numpy()]
+        if self.meaning is not None and inputs.states is not None and len(token_chances):
+            logits = logits_of(piece_chances) + meaning_logits(self.meaning, inputs.states, inputs.pieces)
+            piece_chances = expit(logits).astype(np.float32)
         return Scores(piece_chances, token_chances), in_context
 
     def text_chances(self, text: Tokenised, inputs: TaggerInputs) -> Scores:
         """The networks' own chances for each text and token, without thresholds or corrections."""
+        if self.meaning is not None:
+            inputs.keep_states(self.device)
         return _by_text(self.chances(inputs)[0], inputs, text)
 
     def _with_support(self, inputs: TaggerInputs, chances: np.ndarray) -> np.ndarray:

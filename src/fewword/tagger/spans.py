@@ -33,6 +33,8 @@ def spans_above(text: Tokenised, scores: np.ndarray, labels: list[str], threshol
 def shown_spans(result: Tagged) -> list[dict[str, Any]]:
     """Its spans, and the strongest word for each label that the text has without any span to show for it."""
     spans = list(result["spans"])
+    if "label" in result:  # A class always has its words.
+        return spans
     shown = {span["label"] for span in spans}
     for label, score in result["scores"].items():
         if score > THRESHOLD and label not in shown:

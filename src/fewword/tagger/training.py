@@ -11,7 +11,16 @@ import numpy as np
 from fewword.devices import on_device
 from fewword.errors import InputError
 from fewword.pretrained.load import defaults_for, origin_of, pretrained_folder
-from fewword.tagger.api import Tagger
+from fewword.tagger.api import ClassTagger, Tagger
+from fewword.tagger.classes.inputs import (
+    has_one_class_a_row,
+    latest_rows,
+    read_corrected_classes,
+    read_names,
+    read_unlabelled,
+    suits_classes,
+)
+from fewword.tagger.classes.training import train_classes
 from fewword.tagger.data.corrections import read_corrections
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
@@ -30,6 +39,7 @@ from fewword.words.lookup import Lookup
 log = logging.getLogger(__name__)
 
 ROWS_FOR_TOP_WORDS = 3_000
+Paths = str | PathLike[str] | Sequence[str | PathLike[str]]
 
 
 def _origin(encoder: str) -> str:
@@ -94,10 +104,16 @@ def _chosen_encoder(asked: str | None, has_vectors: bool, language: str) -> str 
     return default
 
 
+def _paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | PathLike) else list(map(Path, paths))
+
+
 def train(
-    table: str | PathLike[str],
-    out: str | PathLike[str],
+    table: str | PathLike[str] | None = None,
+    out: str | PathLike[str] | None = None,
     *,
+    labels: str | PathLike[str] | None = None,
+    unlabelled: Paths = (),
     text_column: str | None = None,
     label_column: str | Sequence[str] = (),
     positive: str | Sequence[str] = (),
@@ -108,7 +124,7 @@ def train(
     words_model: str | PathLike[str] | None = None,
     encoder: str | PathLike[str] | None = None,
     tune_encoder: bool = False,
-    corrections: str | PathLike[str] | Sequence[str | PathLike[str]] = (),
+    corrections: Paths = (),
     steps: int | None = None,
     minutes: float | None = None,
     seed: int = 0,
@@ -119,8 +135,11 @@ def train(
 
     `words_model` is a model folder. `encoder` is a Hugging Face name, a folder or `"none"`. `corrections` are files of
     rows with marked words. `language` is a code such as `de`; by default it is detected. `preset="paper"` trains
-    the authors' own network.
+    the authors' own network. For one class to a row, `labels` is a file of names and descriptions, which can stand
+    in for the table, and `unlabelled` are files of further texts.
     """
+    if out is None or not (table or labels):
+        raise InputError("Give a TABLE or --labels, and --out.")
     reading = IngestSettings.of(text_column, encoding, sheet, language)
     columns = Columns.parse(dict(reading) | {"label_columns": label_column, "positive": positive}, "train")
     options = {"tune_encoder": tune_encoder, "steps": steps, "minutes": minutes, "seed": seed}
@@ -129,11 +148,32 @@ def train(
     vector_file = Path(vectors) if vectors else None
     words_folder = Path(words_model) if words_model else None
     encoder_folder = Path(encoder) if encoder and Path(encoder).is_dir() else None
-    marked_files = [Path(corrections)] if isinstance(corrections, str | PathLike) else list(map(Path, corrections))
-    Tagger.check_target(out, [Path(table), vector_file, words_folder, encoder_folder, *marked_files])
+    marked_files, further_files = _paths(corrections), _paths(unlabelled)
+    given = [*_paths(table or ()), *_paths(labels or ()), *further_files, *marked_files]
+    Tagger.check_target(out, [*given, vector_file, words_folder, encoder_folder])
     lookup = Lookup.of(read_vectors(vector_file) if vector_file else None, words_folder)
-    tokeniser = lookup.new_tokeniser() if lookup else Tokeniser.new()
-    data = read_labelled(Path(table), columns, tokeniser)
+    tokeniser = (lookup.new_tokeniser() if lookup else Tokeniser.new()).take_language(language)
+    descriptions = read_names(Path(labels), encoding) if labels else {}
+    asks_classes = bool(labels or further_files)
+    data = read_labelled(Path(table), columns, tokeniser, need_positive=not asks_classes) if table else None
+    highlights = bool(columns.positive or lookup or preset or tune_encoder or named == NO_ENCODER)
+    if asks_classes and (highlights or (data and not has_one_class_a_row(data))):
+        raise InputError(
+            "--labels and --unlabelled are for one class to a row, on a sentence encoder. They cannot go with several "
+            "labels in a row, marked words, --positive, vectors, --preset, --tune-encoder or --encoder none."
+        )
+    if data is None or asks_classes or (not highlights and suits_classes(data)):
+        corrected_rows = read_corrected_classes(marked_files, tokeniser, encoding)
+        if asks_classes or all(map(has_one_class_a_row, corrected_rows)):
+            rows = latest_rows([*([data] if data else []), *corrected_rows])
+            own_rows = [Path(table)] if table and (Path(table).is_file() or Path(table).is_dir()) else []
+            texts = read_unlabelled([*own_rows, *further_files], reading, tokeniser)
+            with on_device(device):
+                tagger: Tagger = ClassTagger(train_classes(rows, descriptions, texts, named, tokeniser))
+            log.info("%s", tagger.verdict)
+            tagger.save(out)
+            return tagger
+    assert data is not None
     chosen = None if preset else _chosen_encoder(named, lookup is not None, tokeniser.rules.language)
     if tune_encoder and not chosen:
         raise InputError("--tune-encoder: there is no encoder to tune. Name one with --encoder.")

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from fewword.errors import InputError
-from fewword.formats.label_columns import BLANK, MOST_LABELS, NO, YES, label_key, label_names, listed
+from fewword.formats.label_columns import BLANK, MOST_CLASSES, MOST_LABELS, NO, YES, label_key, label_names, listed
 from fewword.tagger.data.annotations import UNTYPED, parse_list
 
 NO_LABEL = "none"
@@ -68,7 +68,11 @@ def _labels_by_cell(cells: Sequence[str]) -> dict[str, list[str]]:
 
 def _as_matrix(rows: Sequence[Sequence[str]], keys: Sequence[str]) -> np.ndarray:
     """(rows, keys): whether each row holds each key."""
-    return np.array([[key in row for key in keys] for row in rows], bool).reshape(len(rows), len(keys))
+    column_of = {key: column for column, key in enumerate(keys)}
+    cells = [(number, column_of[key]) for number, row in enumerate(rows) for key in row if key in column_of]
+    matrix = np.zeros((len(rows), len(keys)), bool)
+    matrix[tuple(np.array(cells, np.int64).reshape(-1, 2).T)] = True
+    return matrix
 
 
 def _positive_keys(where: str, names: dict[str, str], positive: Sequence[str]) -> list[str]:
@@ -125,7 +129,7 @@ def labels_of_column(
     labels = [names[key] for key in keys]
     if not labels:
         raise InputError(f"{where}: no row has a label.")
-    if not positive and len(labels) > MOST_LABELS:
+    if not positive and len(labels) > (MOST_LABELS if several else MOST_CLASSES):
         raise InputError(
             f"{where}: {len(labels):,} different values, so these are hardly labels. "
             "Name another column with --label-column, or the labels to learn with --positive."

@@ -13,7 +13,15 @@ import polars as pl
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
 from fewword.formats.input_files import Source, sources
-from fewword.formats.label_columns import LABEL_NAMES, find_label_column, holds_label, holds_labels, label_key, listed
+from fewword.formats.label_columns import (
+    LABEL_NAMES,
+    MOST_LABELS,
+    find_label_column,
+    holds_label,
+    holds_labels,
+    label_key,
+    listed,
+)
 from fewword.formats.tables import find_column, numbered_table, plain_name
 from fewword.tagger.data.annotations import (
     UNTYPED,
@@ -140,7 +148,7 @@ def _from_table(
         has_gold &= (frame[spans_column].fill_null("") != "").to_numpy() | ~targets.any(axis=1)
     has_label = known.sum(axis=1) > 0
     tally.dropped["rows with no label"] += int((~has_label).sum())
-    return LabelledRows(name, text, labels, targets, known, gold, has_gold).select(has_label)
+    return LabelledRows(name, text, labels, targets, known, gold, has_gold, len(chosen)).select(has_label)
 
 
 def _from_conll(source: Source, positive: Sequence[str], tokeniser: Tokeniser, tally: Tally) -> LabelledRows:
@@ -153,14 +161,14 @@ def _from_conll(source: Source, positive: Sequence[str], tokeniser: Tokeniser, t
     return LabelledRows.from_gold(source.name, text, *labels_of_tags(source.name, tags, positive))
 
 
-def _under_all_labels(part: LabelledRows, labels: list[str]) -> LabelledRows:
+def _under_all_labels(part: LabelledRows, labels: list[str], has_gold: bool) -> LabelledRows:
     """A label that a file never mentions is unknown there, unless the file marks nothing at all."""
     widened = part.with_labels(labels)
     own = set(map(label_key, part.labels))
     lacking = [label for label in labels if own and label_key(label) not in own]
-    if lacking:
+    if lacking and len(labels) <= MOST_LABELS:  # More are classes, of which few files have all.
         log.warning("%s: lacks %s, so its rows count as neither yes nor no for that.", part.name, listed(lacking))
-    gold = np.zeros((len(part.text.start), len(labels)), bool) if widened.gold is None else widened.gold
+    gold = np.zeros((len(part.text.start), len(labels)), bool) if has_gold and widened.gold is None else widened.gold
     return replace(widened, known=widened.known & ~np.isin(labels, lacking), gold=gold)
 
 
@@ -171,13 +179,13 @@ def joined(name: str, parts: list[LabelledRows]) -> LabelledRows:
             f"{name}: its files have different labels ({listed(labels)}), which may be one and the same. "
             "Name each column of labels after what it marks."
         )
-    parts = [_under_all_labels(part, labels) for part in parts]
+    has_gold = np.concatenate([part.has_gold for part in parts])
+    parts = [_under_all_labels(part, labels, bool(has_gold.any())) for part in parts]
     text = Tokenised.joined([part.text for part in parts])
     targets = np.concatenate([part.targets for part in parts])
     known = np.concatenate([part.known for part in parts])
-    has_gold = np.concatenate([part.has_gold for part in parts])
-    gold = np.concatenate([part.gold for part in parts if part.gold is not None])
-    return LabelledRows(name, text, labels, targets, known, gold if has_gold.any() else None, has_gold)
+    gold = np.concatenate([part.gold for part in parts if part.gold is not None]) if has_gold.any() else None
+    return LabelledRows(name, text, labels, targets, known, gold, has_gold, max(part.source_columns for part in parts))
 
 
 def read_sources(

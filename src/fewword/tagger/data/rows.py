@@ -1,6 +1,7 @@
 """Labelled texts in memory, and their split into training and held-out rows."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self
@@ -8,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from fewword.errors import InputError
-from fewword.formats.label_columns import label_key, listed
+from fewword.formats.label_columns import MOST_LABELS, label_key, listed
 from fewword.text.arrays import text_hashes, uniform_hash
 from fewword.text.token_offsets import Tokenised
 
@@ -31,6 +32,11 @@ def label_columns(values: np.ndarray, labels: list[str], wanted: list[str]) -> n
     return with_zeros_last[:, [column_of.get(label_key(label), -1) for label in wanted]]
 
 
+def draws_of(texts: Sequence[str]) -> np.ndarray:
+    """A number in [0, 1) that follows from each text's words: copies share it, and other rows do not change it."""
+    return uniform_hash(text_hashes("".join(text.casefold().split()) for text in texts))
+
+
 @dataclass
 class LabelledRows:
     name: str
@@ -40,6 +46,7 @@ class LabelledRows:
     known: np.ndarray  # (texts, labels): False where nobody said yes or no. The target is then False too
     gold: np.ndarray | None  # (tokens, labels), if any file has them
     has_gold: np.ndarray  # (texts,)
+    source_columns: int = 1  # how many columns of a table the labels came from
 
     def __len__(self) -> int:
         return len(self.text)
@@ -59,7 +66,9 @@ class LabelledRows:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         gold = None if self.gold is None else self.gold[self.text.tokens_of(rows)]
         text = self.text.select(rows)
-        return type(self)(self.name, text, self.labels, self.targets[rows], self.known[rows], gold, self.has_gold[rows])
+        return replace(
+            self, text=text, targets=self.targets[rows], known=self.known[rows], gold=gold, has_gold=self.has_gold[rows]
+        )
 
     def with_labels(self, labels: list[str]) -> Self:
         """The same rows under these labels. One that they lack is false throughout."""
@@ -89,8 +98,7 @@ class LabelledRows:
         return np.where(self.known, self.targets, np.nan)
 
     def draws(self) -> np.ndarray:
-        """A number in [0, 1) that follows from each row's words: copies share it, and other rows do not change it."""
-        return uniform_hash(text_hashes("".join(text.casefold().split()) for text in self.text.texts))
+        return draws_of(self.text.texts)
 
     def split(self) -> tuple[Self, Self]:
         """The training rows and the held-out rows."""
@@ -99,6 +107,11 @@ class LabelledRows:
 
     def split_for_training(self) -> tuple[Self, Self]:
         """Like `split`, but keep only the labels that can be learned from the training rows."""
+        if len(self.labels) > MOST_LABELS and (self.targets.sum(axis=1) <= 1).all():
+            raise InputError(
+                f"{self.name}: {len(self.labels):,} classes need a sentence encoder, and the options ask for a model "
+                f"that highlights up to {MOST_LABELS} labels. Leave them out, or name those to learn with --positive."
+            )
         train, held_out = self.split()
         positives = train.targets.sum(axis=0)
         enough = np.minimum(positives, train.negatives.sum(axis=0)) >= FEWEST

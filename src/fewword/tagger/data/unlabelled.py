@@ -28,7 +28,7 @@ def _table_rows(source: Source, text_column: str | None, tokeniser: Tokeniser, t
             raise InputError(f"{source.name}, line {frame[LINE][0]}: expected `text` or `tokens`.")
         if columns is None:
             columns = text_columns(source.name, frame.drop(LINE), text_column)
-            log.info("%s: tagging the column headed %r.", source.name, columns[0] or columns[1])
+            log.info("%s: reading the column headed %r.", source.name, columns[0] or columns[1])
         if source.suffix in (".jsonl", ".ndjson"):
             absent = frame.filter(pl.all_horizontal(pl.col(filter(None, columns)).is_null()))
             if len(absent):

@@ -9,7 +9,7 @@ adapt-words: 2
 evaluate-words: 2
 extend: 3
 report-words: 2
-train-tagger: 4
+train-tagger: 5
 evaluate-tagger: 3
 report-tagger: 1
 train-sentences: 2
