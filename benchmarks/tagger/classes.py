@@ -94,6 +94,7 @@ def _peer(task: Task, name: str) -> Row:
         "method": f"logistic regression on {name.partition('/')[2]}",
         "accuracy": f"{accuracy:.3f}",
     }
+    row |= {"best class right": f"{accuracy:.3f}"}
     row |= dict.fromkeys(["with none", "AUROC of none", "calibration error", "training"], "")
     if (truth == NONE).any():
         limited = (
@@ -116,6 +117,7 @@ def _ours(task: Task, method: str, model: ClassPredictor, seconds: float) -> Row
         "set": task.name,
         "method": method,
         "accuracy": f"{task.accuracy(model):.3f}",
+        "best class right": f"{(decided.chances.argmax(axis=1) == truth)[truth != NONE].mean():.3f}",
         "with none": f"{(decided.classes == truth).mean():.3f}" if has_none else "",
         "AUROC of none": f"{roc_auc_score(truth != NONE, decided.confidence):.3f}" if has_none else "",
         "calibration error": f"{np.abs(np.bincount(bins, gaps)).sum() / len(gaps):.3f}",
@@ -156,7 +158,7 @@ def _reviewing(task: Task, model: ClassPredictor, vectors: np.ndarray) -> Row:
         more = Known(vectors[rows], task.classes(task.pool[rows]), 0, draws_of(texts.gather(rows).to_list()))
         return task.accuracy(refitted(model, more, np.delete(vectors, rows, axis=0)))
 
-    ordered = covering_order(model, vectors, np.zeros(len(vectors), bool))[:REVIEWED]
+    ordered = covering_order(model, vectors)[:REVIEWED]
     by_chance = [accuracy_after(np.random.default_rng(seed).permutation(len(vectors))[:REVIEWED]) for seed in (0, 1)]
     return {
         "set": task.name,

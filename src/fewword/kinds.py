@@ -88,3 +88,12 @@ def open_any(folder: Path) -> Any:
     model = resolve_name(f"{__package__}.{PUBLIC_CLASSES[kind]}").open(folder)
     model.version = registered_version(folder)
     return model
+
+
+def manifest_of(folder: Path) -> dict[str, Any]:
+    """Of a model or an index, as it is stored."""
+    from fewword.formats.atomic_output import read_json
+    from fewword.search import folder as index
+    from fewword.storage.digests import MANIFEST
+
+    return read_json(folder / (index.MANIFEST if (folder / index.MANIFEST).is_file() else MANIFEST))

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 import fewword
+from tests.tagger.desk import open_page  # noqa: F401
 
 CUES = {"hedge": ["maybe", "perhaps"], "anger": ["grrr", "argh"]}
 

@@ -2,9 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
-from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -15,41 +12,10 @@ import pytest
 from playwright.sync_api import expect
 
 import fewword
-from fewword.workspace.processes import child_process
-from fewword.workspace.servers import free_port
+from fewword.tagger.review.retraining import is_worse
+from tests.tagger.desk import Desk
 
 MARKUP = '😀 <img src=x onerror="document.title=1"> maybe needle'
-expect.set_options(timeout=30_000)
-
-
-class Desk:
-    """A sheet, its corrections, and the command that serves them."""
-
-    def __init__(self, folder, model, texts):
-        self.folder = folder
-        self.model = model
-        self.corrections = folder / "fixed.jsonl"
-        self.url = f"http://127.0.0.1:{free_port()}/"
-        pl.DataFrame({"id": range(len(texts)), "text": texts}).write_csv(folder / "queue.csv")
-
-    @contextmanager
-    def serving(self):
-        options = ["--model", str(self.model), "--corrections", "fixed.jsonl", "--port", str(httpx.URL(self.url).port)]
-        command = [sys.executable, "-m", "fewword", "tagger", "review", "queue.csv", *options]
-        with child_process(command, cwd=self.folder, stdout=subprocess.PIPE, text=True) as process:
-            assert self.url in process.stdout.readline()
-            yield process
-
-    def saved(self):
-        """The marked words of each row on the disk."""
-        records = map(json.loads, self.corrections.read_text().splitlines())
-        return {
-            each["text"]: [(each["text"][span["start"] : span["end"]], span["label"]) for span in each["spans"]]
-            for each in records
-        }
-
-    def post(self, route, fields, **headers):
-        return httpx.post(f"{self.url}review/{route}", json=fields, headers=headers, trust_env=False, timeout=60)
 
 
 @pytest.fixture(scope="module")
@@ -64,25 +30,6 @@ def serving_desk(tagger_folder, rows, tmp_path_factory):
 def desk(serving_desk):
     serving_desk.corrections.write_text("")
     return serving_desk
-
-
-@pytest.fixture
-def open_page(browser):
-    """Opens tabs, none of which may throw an error or ask another host for anything."""
-    context = browser.new_context()
-    faults = []
-
-    def opened(desk):
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("request", lambda request: request.url.startswith(desk.url) or faults.append(request.url))
-        page.goto(desk.url)
-        expect(page.locator(".row")).to_have_count(20)
-        return page
-
-    yield opened
-    context.close()
-    assert faults == []
 
 
 def find_needle(page):
@@ -166,8 +113,11 @@ def test_retraining_and_the_sheet(desk, open_page, tmp_path):
     for row in desk.post("rows", {"find": "perhaps"}).json()["rows"]:
         kept = [place for place in row["marks"][1] if row["parts"][2 * place + 1] != "perhaps"]
         desk.post("change", {"row": row["row"], "marks": [row["marks"][0], kept], "revision": row["revision"]})
+    page.get_by_role("button", name="Next rows").click()
     page.get_by_role("button", name="Retrain").click()
     expect(page.locator("#training")).to_contain_text("before the corrections")
+    expect(page.locator("#model option:checked")).to_contain_text("model-corrected-1 (")
+    expect(page.locator("mark", has_text="perhaps")).to_have_count(0)
     folder = Path(re.search(r"is in (.*)\.$", page.locator("#training-text").text_content())[1])
     assert folder.parent == desk.folder
     old, new = (fewword.load(each).tag("it is perhaps so .")["tokens"][2] for each in (desk.model, folder))
@@ -199,6 +149,76 @@ def test_other_sites_are_refused(desk, headers):
 @pytest.mark.parametrize("change", [{"row": 999}, {"row": 150}, {"marks": [[99], []]}, {"marks": "all"}])
 def test_a_wrong_change_is_refused(desk, change):
     assert desk.post("change", {"row": 0, "marks": [[], []], "revision": ""} | change).status_code == 400
+
+
+def test_clicks_that_change_nothing_review_nothing(desk, open_page):
+    page = open_page(desk)
+    page.locator(".word").first.dblclick()
+    expect(page.locator("#saved")).to_have_text("Saved")
+    page.get_by_role("button", name="Accept").last.dblclick()
+    expect(page.locator("#matching")).to_have_text("Rows 21 to 40 of 151")
+    assert len(desk.saved()) == 1
+
+
+def test_dragging_changes_a_phrase_and_its_copies_and_can_be_redone(desk, open_page, rows):
+    page = open_page(desk)
+    page.get_by_label("Show").select_option("all rows")
+    page.get_by_label("Search").fill(rows[0]["text"])
+    expect(page.locator(".cells")).to_have_text(["id: 0", "id: 152"])
+    words = page.locator(".row").first.locator(".word")
+    words.nth(0).drag_to(words.nth(2))
+    phrase = " ".join(rows[0]["text"].split()[:3])
+    expect(page.locator(".row.reviewed")).to_have_count(2)
+    page.get_by_label("Mark words as").select_option("hedge")
+    page.locator(".row").last.locator(".word").first.click()
+    expect(page.locator("mark").first).to_have_attribute("title", "hedge")
+    for keys in ("Control+z", "Control+z", "Control+Shift+z"):
+        page.keyboard.press(keys)
+    expect(page.locator("mark").first).to_have_attribute("title", "anger")
+    page.wait_for_function("lastAction.then(() => redoable.length === 1)")
+    assert desk.saved()[rows[0]["text"]][0][0].startswith(phrase)
+
+
+def test_no_row_is_skipped_and_the_filtered_rows_can_be_downloaded(desk, open_page):
+    page = open_page(desk)
+    page.get_by_label("Order").select_option("as in the file")
+    page.get_by_label("With label").select_option("anger")
+    expect(page.get_by_role("button", name="anger: yes")).to_have_count(20)
+    page.get_by_label("only the filtered rows").check()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download CSV").click()
+    angry = pl.read_csv(download.value.path())["id"]
+    for left in (19, 18):
+        page.get_by_role("button", name="anger: yes").first.click()
+        expect(page.get_by_role("button", name="anger: yes")).to_have_count(left)
+    page.get_by_role("button", name="Next rows").click()
+    expect(page.locator(".number").first).to_have_text(str(angry[20] + 1))
+
+
+def test_on_a_phone_with_long_rows_until_all_is_done(open_page, tagger_folder, tmp_path):
+    texts = ["rather " * 900, *(f"grateful {number}" for number in range(18)), "a rat"]
+    other = Desk(tmp_path, tagger_folder, texts)
+    with other.serving():
+        page = open_page(other)
+        page.set_viewport_size({"width": 390, "height": 700})
+        assert page.locator("header").bounding_box()["height"] < 140
+        page.get_by_label("Order").select_option("as in the file")
+        page.get_by_label("Search").fill("rat")
+        expect(page.locator(".found").first).to_have_text("rat")
+        page.get_by_label("Search").fill("")
+        expect(page.locator(".number").first).to_have_text("1")
+        page.evaluate("act(() => move(0, 800))")
+        page.keyboard.press("ArrowRight")
+        expect(page.locator(".cursor")).to_be_in_viewport()
+        for _ in texts:
+            page.keyboard.press("Enter")
+        expect(page.locator("#matching")).to_have_text("All done: every row is reviewed.")
+
+
+def test_a_worse_model_is_not_adopted():
+    in_use = {"before": 0.4, "after": 0.61}
+    news = [{"before": 0.4, "after": 0.46}, {"before": 0.61, "after": 0.6}, {"before": 0.2, "after": 0.5}, {}]
+    assert [is_worse(new, in_use) for new in news] == [True, True, False, False]
 
 
 def test_a_change_survives_a_kill_among_50_000_rows(tagger_folder, rows, open_page, tmp_path):

@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 
 from fewword.errors import InputError, passing_fault
 from fewword.formats.atomic_output import read_json
-from fewword.kinds import KINDS
+from fewword.kinds import KINDS, manifest_of
 from fewword.registry import tracking
 from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace
@@ -63,7 +63,7 @@ def model_run(workspace: Workspace, params: Params, kind: str, digest: str | Non
     values = params.model_dump(by_alias=True, include=set(KINDS[kind].sections))
     with workspace_run(workspace, kind, provenance(workspace, kind), values, digest) as run:
         if run.is_new and digest:
-            for point in read_json(workspace.model(kind) / "model.json")["facts"]["curve"]:
+            for point in manifest_of(workspace.model(kind)).get("facts", {}).get("curve", []):
                 mlflow.log_metrics({name: value for name, value in point.items() if name != "step"}, step=point["step"])
         yield
 

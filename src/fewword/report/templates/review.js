@@ -1,22 +1,29 @@
-// The review page. A row is drawn only from what the server has confirmed, and a user's text is never parsed as HTML.
-const element = (id) => document.getElementById(id);
+// The review page. A row is drawn only from what the server has confirmed.
+// The script before this one gives `drawWord`, `drawChoices` and `ownKeys`.
 const labels = [...element("pen").options].map((option) => option.dataset);
+const { identity, language } = element("rows").dataset;
 const FILTERS = ["find", "show", "label", "order"];
-const remembered = JSON.parse(sessionStorage.getItem("review") ?? "{}");
+const remembered = JSON.parse(sessionStorage.getItem(identity) ?? "{}");
 const undoable = remembered.undoable ?? [];
-let earlierSkips = []; // For each page before this one, the number of rows that came before it.
-let skip = 0;
+const redoable = [];
+const untouchedMarks = new Map(); // by row: what it had before a person first changed a word
+let earlierPages = []; // the numbers of each one's rows
 let rows = [];
-let matching = 0;
+let later = 0; // how many rows come after this page
 let current = 0; // the row, on this page, that the keys act on
 let cursor = 0; // the word in that row
 let isUntouched = true;
+let downloads = 0;
 let lastStatus = null;
 let lastAction = Promise.resolve();
 
+function filters() {
+  const [find, show, label, order] = FILTERS.map((id) => element(id).value);
+  return { find, show, label: Number(label), order };
+}
+
 function remember() {
-  const filters = Object.fromEntries(FILTERS.map((id) => [id, element(id).value]));
-  sessionStorage.setItem("review", JSON.stringify({ filters, undoable: undoable.slice(-500) }));
+  sessionStorage.setItem(identity, JSON.stringify({ filters: filters(), undoable: undoable.slice(-500) }));
   element("undo").disabled = undoable.length === 0;
 }
 
@@ -25,17 +32,18 @@ function complain(message) {
   element("problem").hidden = !message;
 }
 
-async function ask(route, fields) {
+async function request(route, fields) {
   const post = { method: "POST", headers: { "content-type": "application/json" }, body: JSON.stringify(fields) };
   const response = await fetch(`review/${route}`, fields && post).catch(() => {
     throw new Error("fewword does not answer. Start it again, and go on here.");
   });
-  const answer = await response.json();
   if (!response.ok) {
-    throw new Error(answer.message);
+    throw new Error((await response.json()).message);
   }
-  return answer;
+  return response;
 }
+
+const ask = async (route, fields) => (await request(route, fields)).json();
 
 // Actions take turns, so that each one sees what the one before it did, however fast the keys come.
 function act(action) {
@@ -45,56 +53,55 @@ function act(action) {
   });
 }
 
-function make(tag, className, text = "") {
-  return Object.assign(document.createElement(tag), { className, textContent: text });
-}
-
-function drawWord(row, index, place) {
-  const own = labels.filter((_, label) => row.marks[label].includes(place));
-  const word = make(own.length ? "mark" : "span", "word", row.parts[2 * place + 1]);
-  if (own.length) {
-    word.style.background = `linear-gradient(${own.map(({ colour }) => `${colour}99, ${colour}99`).join()})`;
-    word.title = own.map(({ label }) => label).join(", ");
-  }
-  word.onclick = () => act(() => {
-    moveTo(index, place);
-    return toggleWord();
-  });
-  return word;
-}
-
-function drawVerdicts(row, index) {
-  const verdicts = make("div", "verdicts");
-  const addButton = (className, text, action) => {
-    const button = make("button", className, text);
-    button.tabIndex = -1;
-    button.onclick = () => act(() => {
-      moveTo(index, 0);
+// A click is for the row that was under the pointer. If that has left the page meanwhile, nothing is done.
+function actOn(row, action, place = 0) {
+  act(() => {
+    const index = rows.findIndex((each) => each.row === row.row);
+    if (index >= 0) {
+      move(index, place);
       return action();
-    });
-    verdicts.append(button);
-    return button;
-  };
-  labels.forEach(({ label, colour }, at) => {
-    const isOn = row.marks[at].length > 0;
-    const button = addButton("label", `${label}: ${isOn ? "yes" : "no"}`, () => toggleLabel(at));
-    button.title = `The model's score is ${row.scores[at].toFixed(2)}.`;
-    button.style.background = isOn ? `${colour}99` : "";
-    button.setAttribute("aria-pressed", isOn);
+    }
   });
+}
+
+function drawVerdicts(row) {
+  const verdicts = make("div", { className: "verdicts" });
+  const addButton = (className, text, action) => {
+    const onclick = (event) => event.detail < 2 && actOn(row, action); // A double click counts once.
+    return verdicts.appendChild(make("button", { className, tabIndex: -1, onclick }, text));
+  };
+  drawChoices(row, addButton);
   addButton("accept", row.reviewed ? "✓ Reviewed" : "Accept", accept);
+  addButton("skip", "Skip", goOn);
   return verdicts;
 }
 
-function drawRow(row, index) {
-  const text = make("div", "text");
-  text.dir = "auto";
-  text.lang = element("rows").dataset.language;
-  row.parts.forEach((part, at) => text.append(at % 2 ? drawWord(row, index, (at - 1) / 2) : part));
-  const drawn = make("article", row.reviewed ? "row reviewed" : "row");
-  drawn.append(make("span", "number", row.row + 1), text, drawVerdicts(row, index));
-  drawn.tabIndex = index === current ? 0 : -1;
-  drawn.onclick = (event) => event.target.matches("button, .word") || act(() => moveTo(index, 0));
+function markFound(text, parts) {
+  const find = element("find").value.trim().toLowerCase();
+  const lowered = parts.map((part) => part.toLowerCase());
+  const hits = find ? [...lowered.join("").matchAll(new RegExp(find.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "g"))] : [];
+  let start = 0;
+  lowered.forEach((part, at) => {
+    if (at % 2 && hits.some(({ index }) => index < start + part.length && index + find.length > start)) {
+      text.children[(at - 1) / 2].classList.add("found");
+    }
+    start += part.length;
+  });
+}
+
+function drawRow(row) {
+  const words = row.parts.map((part, at) => (at % 2 ? drawWord(row, (at - 1) / 2) : part));
+  const text = make("div", { className: "text", dir: "auto", lang: language }, ...words);
+  markFound(text, row.parts);
+  const drawn = make("article", { className: row.reviewed ? "row reviewed" : "row" });
+  drawn.append(make("span", { className: "number" }, row.row + 1), text, drawVerdicts(row));
+  if (Number.isInteger(row.rival)) {
+    drawn.append(make("div", { className: "doubt" }, `This label looks wrong. The row is more like ${labels[row.rival].label}.`));
+  }
+  if (row.cells.length) {
+    drawn.append(make("div", { className: "cells" }, ...row.cells.flatMap(([name, cell]) => [make("bdi", {}, `${name}: ${cell}`), "  "])));
+  }
+  drawn.onclick = (event) => event.target.matches("button, .word") || actOn(row, () => null);
   return drawn;
 }
 
@@ -111,8 +118,13 @@ function moveTo(index, place, takesFocus = true) {
   drawn.forEach((each, at) => (each.tabIndex = at === current ? 0 : -1));
   if (takesFocus) {
     drawn[current].focus({ preventScroll: true });
-    drawn[current].scrollIntoView({ block: "nearest" });
+    (drawn[current].offsetHeight < innerHeight / 2 ? drawn[current] : words[cursor]).scrollIntoView({ block: "nearest" });
   }
+}
+
+function move(index, place) {
+  isUntouched = false;
+  moveTo(index, place);
 }
 
 function drawPage(takesFocus) {
@@ -120,52 +132,51 @@ function drawPage(takesFocus) {
   moveTo(current, cursor, takesFocus);
 }
 
-async function load(takesFocus = true) {
-  const [find, show, label, order] = FILTERS.map((id) => element(id).value);
-  ({ rows, matching } = await ask("rows", { find, show, label: Number(label), order, skip }));
-  current = 0;
-  cursor = 0;
-  isUntouched = true;
-  element("previous").disabled = earlierSkips.length === 0;
-  element("next").disabled = skip + rows.length >= matching;
-  const range = `Rows ${skip + 1} to ${skip + rows.length} of ${matching.toLocaleString("en")}`;
-  element("matching").textContent = rows.length ? range : "No rows match.";
+function emptyNote(matching) {
+  const { find, show, label } = filters();
+  if (matching) {
+    return `That was the last row.${show === "open" ? ` You skipped ${matching}.` : ""}`;
+  }
+  return show === "open" && !find && label < 0 ? "All done: every row is reviewed." : "No rows match.";
+}
+
+// Shows the rows that follow the earlier pages, or else the very rows that are `wanted`.
+async function load(takesFocus = true, wanted = null) {
+  const seen = earlierPages.flat();
+  const answer = await ask("rows", { ...filters(), seen, rows: wanted });
+  ({ rows, later } = answer);
+  element("previous").disabled = earlierPages.length === 0;
+  element("next").disabled = later === 0;
+  const range = `Rows ${seen.length + 1} to ${seen.length + rows.length} of ${(seen.length + rows.length + later).toLocaleString("en")}`;
+  element("matching").textContent = rows.length ? range : emptyNote(answer.matching);
   drawPage(takesFocus);
   remember();
 }
 
-function loadFirstPage(takesFocus) {
-  earlierSkips = [];
-  skip = 0;
-  return load(takesFocus);
+const rowNumbers = () => rows.map(({ row }) => row);
+const hasFocus = () => Boolean(document.activeElement.closest(".row"));
+
+function turnTo(pages, takesFocus, wanted) {
+  earlierPages = pages;
+  current = cursor = 0;
+  isUntouched = true;
+  return load(takesFocus, wanted);
 }
 
-function nextPage() {
-  if (element("next").disabled) {
-    return null;
-  }
-  // A row that was reviewed here has left the list of those to review.
-  const stillListed = rows.filter((row) => element("show").value !== "open" || !row.reviewed);
-  earlierSkips.push(skip);
-  skip += stillListed.length;
-  return load();
-}
-
-function previousPage() {
-  skip = earlierSkips.pop() ?? 0;
-  return load();
-}
+const nextPage = () => rows.length && turnTo([...earlierPages, rowNumbers()], true);
+const previousPage = () => earlierPages.length && turnTo(earlierPages.slice(0, -1), true, earlierPages.at(-1));
+const goOn = () => (current === rows.length - 1 ? nextPage() : move(current + 1, 0));
 
 // Gives the row as it now is, or null if it had been changed elsewhere.
 async function send(change) {
   element("saved").textContent = "Saving…";
   const { saved, row } = await ask("change", change);
-  const index = rows.findIndex((each) => each.row === row.row);
-  if (index < 0) {
+  if (!rowNumbers().includes(row.row)) {
     rows.unshift(row);
   }
-  current = Math.max(index, 0);
-  rows[current] = row;
+  const isCopy = (other) => other.parts.join("") === row.parts.join("");
+  rows = rows.map((other) => (isCopy(other) ? { ...row, row: other.row, cells: other.cells } : other));
+  current = rowNumbers().indexOf(row.row);
   isUntouched = false;
   drawPage(true);
   element("saved").textContent = saved ? "Saved" : "";
@@ -177,60 +188,65 @@ async function save(marks) {
   const before = rows[current];
   const after = await send({ row: before.row, marks, revision: before.revision });
   if (after && after.revision !== before.revision) {
-    undoable.push({ row: before.row, marks: before.reviewed ? before.marks : null, revision: after.revision });
+    undoable.push({ row: before.row, marks: before.reviewed ? before.marks : null, revision: after.revision, other: marks });
+    redoable.length = 0;
     remember();
   }
   return after;
 }
 
-function saveLabel(label, places) {
-  return save(rows[current].marks.map((old, at) => (at === label ? places : old)));
-}
-
-function toggleWord() {
-  const label = Number(element("pen").value);
-  const places = rows[current].marks[label];
-  return saveLabel(label, places.includes(cursor) ? places.filter((place) => place !== cursor) : [...places, cursor]);
-}
-
-// A row has a label when one of its words does. So giving it the label marks its strongest word.
-function toggleLabel(label) {
-  const row = rows[current];
-  return saveLabel(label, row.marks[label].length ? [] : [row.strongest[label]]);
-}
-
 async function accept() {
+  untouchedMarks.delete(rows[current].row);
   if (await save(rows[current].marks)) {
-    await (current === rows.length - 1 ? nextPage() : moveTo(current + 1, 0));
+    await goOn();
   }
 }
 
-async function undo() {
-  if (undoable.length) {
-    await send(undoable.at(-1));
-    undoable.pop();
+// Applies the last step of one stack, and puts its opposite on the other.
+async function replay(from, to) {
+  if (from.length) {
+    const { other, ...change } = from.at(-1);
+    const after = await send(change);
+    from.pop();
+    if (after) {
+      to.push({ row: change.row, marks: other, revision: after.revision, other: change.marks });
+    }
     remember();
   }
 }
 
-function showStatus(status) {
-  const { total, scored, corrections, retraining } = status;
-  const scoring = scored < total ? `; scoring, ${Math.floor((100 * scored) / total)}%` : "";
-  element("counts").textContent = `${corrections} reviewed, ${total.toLocaleString("en")} rows${scoring}`;
-  const isRunning = retraining.state === "running";
-  element("training").hidden = retraining.state === "idle";
-  element("progress").hidden = !isRunning;
-  element("progress").value = retraining.progress ?? 0;
-  element("retrain").disabled = isRunning;
-  const text = isRunning ? `${retraining.step}…` : (retraining.message ?? "");
-  if (element("training-text").textContent !== text) {
-    element("training-text").textContent = text;
+const undo = () => replay(undoable, redoable);
+const redo = () => replay(redoable, undoable);
+
+function setText(id, text) {
+  if (element(id).textContent !== text) {
+    element(id).textContent = text;
   }
-  const hasNewModel = lastStatus && retraining.folder && retraining.folder !== lastStatus.retraining.folder;
+}
+
+function showStatus(status) {
+  const { total, scored, corrections, doubted, retraining, models, in_use: inUse } = status;
+  if (status.identity !== identity) {
+    return location.reload();
+  }
+  const scoring = scored < total ? `; scoring, ${Math.floor((100 * scored) / total)}%` : "";
+  const doubts = doubted ? `; ${counted(doubted, "label")} may be wrong` : "";
+  setText("counts", `${corrections} reviewed, ${counted(total, "row")}${doubts}${scoring}`);
+  const isRunning = retraining.state === "running";
+  element("training").hidden = retraining.state === "idle" && !downloads;
+  element("progress").hidden = !isRunning && !downloads;
+  element("progress").value = retraining.progress ?? scored / total;
+  element("retrain").disabled = element("model").disabled = isRunning;
+  setText("training-text", isRunning ? `${retraining.step}…` : downloads ? "Preparing the download…" : (retraining.message ?? ""));
+  if (models.length !== lastStatus?.models.length || inUse !== lastStatus.in_use) {
+    element("model").replaceChildren(...models.map(({ name, score }) => new Option(`${name} (${score})`)));
+    element("model").selectedIndex = inUse;
+  }
+  const hasNewModel = lastStatus && inUse !== lastStatus.in_use;
   const hasNewOrder = lastStatus && scored === total && lastStatus.scored < total;
   if (hasNewModel || hasNewOrder) {
-    // The rows never move under a person who has begun on them.
-    act(() => isUntouched && skip === 0 && load(Boolean(document.activeElement.closest(".row"))));
+    // The rows never move under a person who has begun on them, but they do take a new model's marks.
+    act(() => (isUntouched && !earlierPages.length ? load(hasFocus()) : hasNewModel && load(hasFocus(), rowNumbers())));
   }
   lastStatus = status;
 }
@@ -240,53 +256,47 @@ async function retrain() {
   isUntouched = true;
 }
 
+async function download(format) {
+  const chosen = element("filtered").checked ? { ...filters(), filtered: true } : {};
+  downloads++;
+  try {
+    const response = await request(`sheet?${new URLSearchParams({ format, ...chosen })}`);
+    const name = decodeURIComponent(response.headers.get("content-disposition").split("''")[1]);
+    make("a", { href: URL.createObjectURL(await response.blob()), download: name }).click();
+  } catch (error) {
+    complain(`Not downloaded: ${error.message}`);
+  }
+  downloads--;
+}
+
 async function poll() {
-  await ask("status").then(showStatus, () => (element("counts").textContent = "fewword does not answer."));
+  await ask("status").then(showStatus, () => setText("counts", "fewword does not answer."));
   setTimeout(poll, 300);
 }
 
-function move(index, place) {
-  isUntouched = false;
-  moveTo(index, place);
-}
-
-// In Arabic or Hebrew, the word to the right is the one before.
-function rightwards() {
-  return element("rows").children[current].querySelector(".text").matches(":dir(rtl)") ? -1 : 1;
-}
-
-const ROW_KEYS = {
-  ArrowDown: () => move(current + 1, 0),
-  ArrowUp: () => move(current - 1, 0),
-  ArrowRight: () => move(current, cursor + rightwards()),
-  ArrowLeft: () => move(current, cursor - rightwards()),
-  " ": toggleWord,
-  Enter: accept,
-};
-labels.slice(0, 9).forEach((_, at) => (ROW_KEYS[at + 1] = () => toggleLabel(at)));
-const PAGE_KEYS = {
-  u: undo,
-  n: nextPage,
-  p: previousPage,
-  r: retrain,
-  l: () => (element("pen").selectedIndex = (element("pen").selectedIndex + 1) % labels.length),
-};
+const ROW_KEYS = { ArrowDown: () => move(current + 1, 0), ArrowUp: () => move(current - 1, 0), Enter: accept, s: goOn, ...ownKeys() };
+const PAGE_KEYS = { u: undo, y: redo, n: () => later && nextPage(), p: previousPage, r: retrain };
 
 document.addEventListener("keydown", (event) => {
   const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-  const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
   let action = null;
+  if (event.target.closest("dialog")) {
+    return;
+  }
   if (event.target.matches("input, select")) {
     const leaves = key === "Escape" || (key === "Enter" && event.target.id === "find");
     action = leaves && (() => moveTo(current, cursor));
     if (leaves) {
       event.target.blur(); // The next key must not land in the box while the action waits its turn.
     }
-  } else if (hasModifier) {
-    action = key === "z" && undo;
+  } else if (event.ctrlKey || event.metaKey || event.altKey) {
+    action = { z: event.shiftKey ? redo : undo, y: redo }[key];
   } else if (key === "/") {
     event.preventDefault();
     element("find").select();
+  } else if (ROW_KEYS[key]?.isAtOnce && rows.length) {
+    event.preventDefault();
+    ROW_KEYS[key](); // The keys that follow are for what it opens.
   } else {
     const pressesControl = event.target.matches("header *, .bar *") && [" ", "Enter"].includes(key);
     action = PAGE_KEYS[key] ?? (ROW_KEYS[key] && !pressesControl && (() => rows.length && ROW_KEYS[key]()));
@@ -298,11 +308,18 @@ document.addEventListener("keydown", (event) => {
 });
 
 for (const id of FILTERS) {
-  element(id).value = remembered.filters?.[id] ?? element(id).value;
-  element(id).addEventListener("input", () => act(() => loadFirstPage(false)));
+  element(id).value = remembered.filters?.[id] ?? element(id).options?.[0].value ?? "";
+  element(id).addEventListener("input", () => act(() => turnTo([], false)));
 }
 for (const [id, action] of Object.entries({ undo, retrain, next: nextPage, previous: previousPage })) {
   element(id).addEventListener("click", () => act(action));
 }
-act(load);
+for (const link of document.querySelectorAll("[data-format]")) {
+  link.onclick = (event) => {
+    event.preventDefault();
+    lastAction.then(() => download(link.dataset.format));
+  };
+}
+element("model").onchange = ({ target }) => act(async () => showStatus(await ask("use", { number: target.selectedIndex })));
+act(() => load());
 poll();

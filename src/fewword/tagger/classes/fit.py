@@ -35,6 +35,7 @@ class Fitted(NamedTuple):
     model: KernelModel
     calibration: Calibration
     facts: dict[str, Any]
+    is_right: np.ndarray  # for each labelled row, when it was held out; NaN if it never was
 
 
 def name_texts(descriptions: Mapping[str, str]) -> list[tuple[str, int]]:
@@ -72,8 +73,9 @@ def fit_known(known: Known, unlabelled: np.ndarray, count: int, on_progress: OnP
     model = regression.model()
     classes = known.classes[known.names :]
     facts: dict[str, Any] = {"rows": len(classes), "unlabelled": len(unlabelled), "held_out": [], "doubts": []}
+    is_right = np.full(len(classes), np.nan)
     if (classes != NONE).sum() < FOLDS:
-        return Fitted(model, Calibration.of_unlabelled(model.judge(unlabelled)), facts)
+        return Fitted(model, Calibration.of_unlabelled(model.judge(unlabelled)), facts, is_right)
     folds = _folds(known)
     held_out, parts, rival = [], [], []
     for fold in np.unique(folds):
@@ -93,7 +95,8 @@ def fit_known(known: Known, unlabelled: np.ndarray, count: int, on_progress: OnP
     leads = (judged.scores.max(axis=1) - own) * (guesses["fewword"] != NONE)
     doubted = np.argsort(-leads, kind="stable")[: (leads > LOOKS_WRONG).sum()]
     facts["doubts"] = [[float(known.draws[rows[at]]), int(judged.scores[at].argmax())] for at in doubted]
-    return Fitted(model, calibration, facts)
+    is_right[rows] = guesses["fewword"] == classes[rows]
+    return Fitted(model, calibration, facts, is_right)
 
 
 def _top_words(predictor: ClassPredictor, texts: Sequence[str], vectors: np.ndarray) -> dict[str, list[str]]:
@@ -135,7 +138,7 @@ def fit_classes(
     vectors = embedded(encoder, every)
     own_classes = np.array([*(number for _, number in names), *classes], np.int64)
     known = Known(vectors[: len(own_classes)], own_classes, len(names), draws)
-    model, calibration, facts = fit_known(known, vectors[len(own_classes) :], len(descriptions))
+    model, calibration, facts, _ = fit_known(known, vectors[len(own_classes) :], len(descriptions))
     predictor = ClassPredictor(encoder, tokeniser, list(descriptions), model, calibration, known, facts)
     facts["top_words"] = _top_words(predictor, every, vectors)
     return predictor
@@ -152,5 +155,11 @@ def refitted(
     known = Known(
         vectors, np.append(old.classes[kept], more.classes), old.names, np.append(old.draws[stays], more.draws)
     )
-    model, calibration, facts = fit_known(known, unlabelled, len(predictor.labels), on_progress)
+    model, calibration, facts, is_right = fit_known(known, unlabelled, len(predictor.labels), on_progress)
+    after = is_right[stays.sum() :]
+    judged = ~np.isnan(after) & ~np.isin(more.draws, old.draws)
+    before = predictor.decide(more.vectors).classes == more.classes
+    facts["corrections"] = {"rows": len(after), "held_out": int(judged.sum())}
+    facts["corrections"] |= {"before": float(before[judged].sum() / max(judged.sum(), 1))}
+    facts["corrections"] |= {"after": float(after[judged].sum() / max(judged.sum(), 1))}
     return replace(predictor, model=model, calibration=calibration, known=known, facts=predictor.facts | facts)

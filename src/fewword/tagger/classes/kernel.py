@@ -24,17 +24,10 @@ NEIGHBOURS = 10
 HOPS = 3
 OWN_SHARE = 0.2  # Label propagation keeps this much of a row's own guess.
 STRAY = 0.35  # An unlabelled row that fits its class less than this share of the median fit is taken for none.
-
-
-class Trust(NamedTuple):
-    """How far self-training believes the model's guesses."""
-
-    temperature: float  # as a share of the usual top score
-    bias: float  # A model favours some classes by its own fault. This is the relative variance of their counts.
-
-
-FROM_NAMES = Trust(temperature=0.15, bias=0.35)
-FROM_ROWS = Trust(temperature=0.08, bias=0.1)
+# A model favours some classes by its own fault. The relative variance of their counts is this times its mean doubt.
+BIAS = 0.8
+# Of its guesses, as a share of the usual top score. Names alone deserve less trust.
+TEMPERATURE_FROM_NAMES, TEMPERATURE_FROM_ROWS = 0.15, 0.08
 
 
 def kernel(cosines: np.ndarray) -> np.ndarray:
@@ -93,10 +86,11 @@ def _evened(guesses: np.ndarray, counts: np.ndarray) -> np.ndarray:
     return guesses
 
 
-def _likely_counts(guesses: np.ndarray, bias: float) -> np.ndarray:
+def _likely_counts(guesses: np.ndarray) -> np.ndarray:
     """Empirical Bayes: the guessed counts are evened out only as far as the model's bias can explain their spread."""
-    counts = guesses.sum(axis=0) + 0.5
-    shrinkage = min(bias / (counts.var() / counts.mean() ** 2 + 1e-9), 1)
+    counts = np.bincount(guesses.argmax(axis=1), minlength=guesses.shape[1]) + 0.5
+    doubt = 1 - guesses.max(axis=1).mean()
+    shrinkage = min(BIAS * doubt / (counts.var() / counts.mean() ** 2 + 1e-9), 1)
     likely = shrinkage * counts.mean() + (1 - shrinkage) * counts
     return likely * len(guesses) / likely.sum()
 
@@ -109,7 +103,11 @@ class Regression:
         self._names = names
         self._targets = np.eye(count + 1, count, dtype=np.float32)[classes]  # NONE gets zeros.
         every = np.concatenate([known, unlabelled]).astype(np.float32)
-        self._centre = every.mean(axis=0)
+        # Each class counts alike. Centred on one large class, its rows would point every way.
+        shares = self._targets @ (1 / self._targets.sum(axis=0).clip(1))
+        self._centre = np.average(every[: len(known)], axis=0, weights=shares)
+        if names == len(known):  # Names are not written as rows are, so the centre lies between the two.
+            self._centre = (self._centre + every.mean(axis=0)) / 2
         self._whitening = _whitening(every - self._centre)
         self._vectors = unit((every - self._centre) @ self._whitening)
         shuffled = names + np.random.default_rng(0).permutation(len(known) - names)
@@ -158,12 +156,13 @@ class Regression:
         factor = linalg.cho_factor(gram + self._unlabelled_gram)
         fit = Judgement(self._unlabelled @ weights, self._closeness(slice(len(used), None), used)).fit
         belongs = fit > STRAY * np.median(fit)
-        trust = FROM_ROWS if used[self._names :].sum() >= weights.shape[1] else FROM_NAMES
+        has_rows = used[self._names :].sum() >= weights.shape[1]
+        temperature = TEMPERATURE_FROM_ROWS if has_rows else TEMPERATURE_FROM_NAMES
         counts = None
         for _ in range(ROUNDS):
             scores = self._unlabelled @ weights
-            guesses = softmax(scores / (trust.temperature * max(scores.max(axis=1).mean(), 0.05)), axis=1) + 1e-12
-            counts = _likely_counts(guesses, trust.bias) if counts is None else counts
+            guesses = softmax(scores / (temperature * max(scores.max(axis=1).mean(), 0.05)), axis=1) + 1e-12
+            counts = _likely_counts(guesses) if counts is None else counts
             spread = guesses = _evened(guesses, counts)
             for _ in range(HOPS):
                 spread = OWN_SHARE * guesses + (1 - OWN_SHARE) * (self._graph @ spread)

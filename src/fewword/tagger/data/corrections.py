@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xxhash
@@ -17,6 +17,7 @@ from fewword.formats.atomic_output import atomic_write
 from fewword.formats.input_files import open_source, sources
 from fewword.formats.jsonl import json_line, read_records
 from fewword.formats.label_columns import label_key, listed
+from fewword.tagger.data.label_values import NO_LABEL
 from fewword.tagger.data.labelled import joined, read_sources
 from fewword.tagger.data.rows import LabelledRows
 from fewword.tagger.settings import Columns
@@ -25,6 +26,8 @@ from fewword.text.tokeniser import Tokeniser
 log = logging.getLogger(__name__)
 
 HELD_OUT_SHARE = 0.2  # A workspace keeps this share of its corrections for the gate.
+
+EXPECTED = {"spans": "`spans`, each with a `label` and a `start` and `end` in the text", "label": "`label`"}
 
 Record = dict[str, Any]
 Span = dict[str, Any]
@@ -86,10 +89,12 @@ def _is_span(span: Any, text: str) -> bool:
     return isinstance(start, int) and isinstance(end, int) and 0 <= start < end <= len(text)
 
 
-def _is_correction(record: Record) -> bool:
-    if not isinstance(record.get("text"), str) or not isinstance(record.get("spans"), list):
+def _is_correction(record: Record, field: str) -> bool:
+    if not isinstance(record.get("text"), str):
         return False
-    return all(_is_span(span, record["text"]) for span in record["spans"])
+    if field == "label":
+        return isinstance(record.get("label"), str)
+    return isinstance(record.get("spans"), list) and all(_is_span(span, record["text"]) for span in record["spans"])
 
 
 def _flush_folder(folder: Path) -> None:
@@ -104,7 +109,9 @@ def _flush_folder(folder: Path) -> None:
 class CorrectionStore:
     """Rows are known by their text. Several processes may share the file."""
 
-    def __init__(self, path: Path, labels: list[str]) -> None:
+    def __init__(self, path: Path, labels: list[str], field: Literal["spans", "label"] = "spans") -> None:
+        """`field` holds what a person decided: the marked words, or the row's one class."""
+        self._field = field
         if path.suffix.lower() not in (".jsonl", ".ndjson"):
             raise InputError(f"{path}: the page keeps its corrections as JSON Lines. Name a .jsonl file.")
         self.path = path.resolve()
@@ -113,7 +120,9 @@ class CorrectionStore:
         self._lock = FileLock(self.path.with_name(f".{self.path.name}.lock"))
         self._seen: tuple[int, int, int] | None = None
         self._records: dict[str, Record] = {}
-        found = {span["label"] for record in self.records().values() for span in record["spans"]}
+        records = self.records().values()
+        parts = records if field == "label" else (span for record in records for span in record["spans"])
+        found = {part["label"] for part in parts} - {NO_LABEL}
         if found and not any(label_key(label) in self._label_keys for label in found):
             raise InputError(f"{path}: its labels are {listed(sorted(found))}, and the model's {listed(labels)}.")
 
@@ -127,10 +136,10 @@ class CorrectionStore:
         records = {}
         with open_source(self.path, "utf-8") as source:
             for line, record in read_records(source, Tally()):
-                if not _is_correction(record):
+                if not _is_correction(record, self._field):
                     raise InputError(
-                        f"{self.path}, line {line}: expected `text` and `spans`, each with a `label` and a `start` "
-                        "and `end` in the text. Mend the line, or name another file."
+                        f"{self.path}, line {line}: expected `text` and {EXPECTED[self._field]}. "
+                        "Mend the line, or name another file."
                     )
                 records[record["text"]] = record
         return records
@@ -144,9 +153,8 @@ class CorrectionStore:
                 self._seen = state
             return self._records
 
-    @staticmethod
-    def revision(text: str, record: Record | None) -> str:
-        return xxhash.xxh64_hexdigest(json.dumps([text, record and record["spans"]]).encode())
+    def revision(self, text: str, record: Record | None) -> str:
+        return xxhash.xxh64_hexdigest(json.dumps([text, record and record[self._field]]).encode())
 
     def _write(self, records: dict[str, Record]) -> None:
         with atomic_write(self.path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
@@ -157,16 +165,18 @@ class CorrectionStore:
         self._records = records
         self._seen = self._state()
 
-    def change(self, text: str, spans: list[Span] | None, revision: str) -> None:
-        """Set a row's spans, or with None forget the row. Its other fields, and spans of other labels, stay."""
+    def change(self, text: str, decided: list[Span] | str | None, revision: str) -> None:
+        """Set a row's spans or class, or with None forget the row. Its other fields and other labels' spans stay."""
         with self._lock:
             records = dict(self.records())
             if revision != self.revision(text, records.get(text)):
                 raise Outdated
-            if spans is None:
+            old = records.get(text, {"text": text})
+            if decided is None:
                 records.pop(text, None)
+            elif isinstance(decided, str):
+                records[text] = old | {"label": decided}
             else:
-                old = records.get(text, {"text": text, "spans": []})
-                of_others = [span for span in old["spans"] if label_key(span["label"]) not in self._label_keys]
-                records[text] = old | {"spans": sorted([*spans, *of_others], key=lambda span: span["start"])}
+                of_others = [span for span in old.get("spans", []) if label_key(span["label"]) not in self._label_keys]
+                records[text] = old | {"spans": sorted([*decided, *of_others], key=lambda span: span["start"])}
             self._write(records)

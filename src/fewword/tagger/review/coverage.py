@@ -11,8 +11,8 @@ NEIGHBOURS = 40
 SURE_ROWS = 0.3  # the weight of a row that the model is sure of, against one more for a doubtful row
 
 
-def covering_order(predictor: ClassPredictor, vectors: np.ndarray, is_labelled: np.ndarray) -> np.ndarray:
-    """Greedy facility location, beside the rows that have a class already. The rest follow, the least sure first."""
+def covering_order(predictor: ClassPredictor, vectors: np.ndarray) -> np.ndarray:
+    """Greedy facility location, beside the rows that it has learned from. The rest follow, the least sure first."""
     sample = np.arange(0, len(vectors), 1 + len(vectors) // MOST_ROWS)
     confidence = predictor.decide(vectors).confidence
     placed = predictor.model.placed(vectors[sample])
@@ -20,7 +20,7 @@ def covering_order(predictor: ClassPredictor, vectors: np.ndarray, is_labelled: 
     nearest = np.argpartition(likeness, -min(NEIGHBOURS, len(sample)), axis=1)[:, -NEIGHBOURS:]
     likeness = np.take_along_axis(likeness, nearest, axis=1)
     known = predictor.known
-    labelled = predictor.model.placed(np.concatenate([known.vectors[known.names :], vectors[is_labelled]]))
+    labelled = predictor.model.placed(known.vectors[known.names :])
     covered = kernel((placed @ labelled.T).max(axis=1, initial=0))
     weights = (SURE_ROWS + 1 - confidence[sample])[nearest]
     picks = []

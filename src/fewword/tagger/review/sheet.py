@@ -2,7 +2,7 @@
 
 import logging
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -73,13 +73,15 @@ class ReviewedSheet:
         (spans,) = spans_above(self.text.select(np.array([row])), is_marked, labels, threshold=0.5)
         return [{key: span[key] for key in ("start", "end", "label")} for span in spans]
 
-    def download(self, results: list[Tagged], states: list[str], as_workbook: bool) -> bytes:
-        """The user's table with each label's score and words, and whether a person has reviewed the row."""
+    def download(self, results: list[Tagged], states: list[str], as_workbook: bool, rows: np.ndarray | None) -> bytes:
+        """The user's table with the results, and whether each row was reviewed. Some `rows` get a new sheet."""
         added = pl.DataFrame(list(map(sheet_cells, results)), infer_schema_length=None)
         added = added.with_columns(reviewed=pl.Series(states))
+        cells = self.cells if rows is None else self.cells[rows]
         if not as_workbook:
-            return write_sheets.csv_text(self.source, self.cells, added, False, Tally()).encode()
+            return write_sheets.csv_text(self.source, cells, added, False, Tally()).encode()
+        source = self.source if rows is None else replace(self.source, name="rows")
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder, "sheet.xlsx")
-            write_sheets.write_workbook(self.source, self.cells, added, out, Tally(), list(map(highlights_of, results)))
+            write_sheets.write_workbook(source, cells, added, out, Tally(), list(map(highlights_of, results)))
             return out.read_bytes()

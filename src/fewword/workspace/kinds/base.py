@@ -75,6 +75,11 @@ class GateTest:
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         raise NotImplementedError
 
+    @classmethod
+    def of(cls, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> "GateTest":
+        """The test that suits these models."""
+        return cls(workspace, params, models, seen)
+
     @staticmethod
     def seen(workspace: Workspace) -> np.ndarray:
         """The sentences that the workspace's model has seen."""

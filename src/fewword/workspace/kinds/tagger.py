@@ -13,11 +13,12 @@ import polars as pl
 from fewword import metrics
 from fewword.datasets.sample import RULE
 from fewword.errors import InputError
-from fewword.formats.atomic_output import write_json
+from fewword.formats.atomic_output import read_json, write_json
 from fewword.formats.label_columns import listed
 from fewword.metrics import Interval
 from fewword.report import plots, tables
 from fewword.report.pages import write_page
+from fewword.storage.digests import MANIFEST
 from fewword.tagger import baselines, exports
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.corrections import HELD_OUT_SHARE, read_corrections
@@ -33,7 +34,9 @@ from fewword.text.token_offsets import Tokenised
 from fewword.text.tokeniser import Tokeniser
 from fewword.training.loop import OnMetrics
 from fewword.workspace import stage_outputs
+from fewword.workspace.kinds import tagger_classes
 from fewword.workspace.kinds.base import GateTest, Results, Summary
+from fewword.workspace.kinds.tagger_classes import class_rows
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import Params
 
@@ -78,8 +81,12 @@ def train(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics
     lookup = stage_outputs.lookup_for(workspace, given.words_model, "train-tagger", base=vectors_suit)
     settings = TaggerSettings(**given.model_dump(exclude={"columns", "words_model"})).with_preset()
     tokeniser = Tokeniser.new(lookup.vectors.words if lookup and lookup.vectors.rules.follows_vectors else ())
+    data = labelled_rows(workspace, params, tokeniser)
+    highlights = bool(given.columns.positive or given.words_model or given.preset or given.tune_encoder)
+    if not highlights and given.head == "linear" and (rows := class_rows(workspace, params, data)):
+        return tagger_classes.train(workspace, params, rows, out)
     corrections = partial(corrections_in, workspace, params, tokeniser, held_out=False)
-    tagger = train_on_rows(labelled_rows(workspace, params, tokeniser), settings, lookup, on_metrics, corrections)
+    tagger = train_on_rows(data, settings, lookup, on_metrics, corrections)
     tagger.save(out / "model")
     return stage_outputs.write_curve(out, tagger.predictor.facts["curve"])
 
@@ -93,7 +100,10 @@ def _headline(rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 def evaluate(workspace: Workspace, params: Params, out: Path) -> None:
     tagger = Tagger.open(workspace.model("tagger"))
-    train, held_out = labelled_rows(workspace, params, tagger.tokeniser).split_for_training()
+    data = labelled_rows(workspace, params, tagger.tokeniser)
+    if tagger.has_classes:
+        return tagger_classes.evaluate(tagger, class_rows(workspace, params, data) or data, out)
+    train, held_out = data.split_for_training()
     if not len(held_out):
         raise InputError(f"{workspace.labelled}: too few rows to hold any out and judge the tagger. Label more.")
     methods = {
@@ -123,17 +133,21 @@ def evaluate(workspace: Workspace, params: Params, out: Path) -> None:
         ],
     }
     write_json(out / "results.json", results)
-    write_json(out / "metrics.json", _headline(rows))
+    return write_json(out / "metrics.json", _headline(rows))
 
 
 def report(results: Results, out: Path) -> None:
+    if "classes" in results:
+        return tagger_classes.report(results, out)
     figure = plots.learning_curves(results["curve"])
     table = tables.tagger_table(results["methods"])
     leads = tables.lead_table(results["sentence_leads"])
-    write_page("tagger.html", out, results=results, figure=figure, table=table, leads=leads)
+    return write_page("tagger.html", out, results=results, figure=figure, table=table, leads=leads)
 
 
 def summary(results: Results) -> Summary:
+    if "classes" in results:
+        return tagger_classes.summary(results)
     caption = f"The tagger on {results['rows']:,} held-out rows"
     return Summary(caption, results["methods"], tables.tagger_table(results["methods"]))
 
@@ -172,6 +186,14 @@ class TaggerTest(GateTest):
 
     measure = "sentence average precision"
     baselines = (baselines.FREQUENCY,)
+
+    @classmethod
+    def of(cls, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> GateTest:
+        if not read_json(models[0] / MANIFEST).get("has_classes"):
+            return cls(workspace, params, models, seen)
+        taggers = [Tagger.open(folder) for folder in models]
+        data = labelled_rows(workspace, params, taggers[0].tokeniser)
+        return tagger_classes.ClassTest(class_rows(workspace, params, data) or data, taggers)
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         taggers = [Tagger.open(folder) for folder in models]

@@ -76,7 +76,7 @@ def champion_against_baseline(
     if not newest.exists() or (workspace.is_sample(kind) and not _is_sample(champion)):
         return None
     folder = model_folder(uri_of(champion))
-    test = code_of(kind).GATE_TEST(workspace, params, [newest, folder], _seen_by(champion))
+    test = code_of(kind).GATE_TEST.of(workspace, params, [newest, folder], _seen_by(champion))
     return _weigh(test, lambda each: each.against_baseline(folder, newest))[1]
 
 
@@ -136,7 +136,7 @@ class Gate:
             champion = None
         if not self.workspace.model(self.kind).exists():
             return Decision("held", f"It is untested: this workspace has no {self.kind} model, and so no gate split.")
-        test = code_of(self.kind).GATE_TEST(self.workspace, self.params, [self.folder], NONE_SEEN)
+        test = code_of(self.kind).GATE_TEST.of(self.workspace, self.params, [self.folder], NONE_SEEN)
         _, result = _weigh(test, lambda each: each.against_baseline(self.folder, self.folder))
         if champion is None or result.is_clear_loss:
             self.tags |= result.tags()
@@ -146,7 +146,7 @@ class Gate:
 
     def _against(self, champion: ModelVersion) -> Decision:
         rival = model_folder(uri_of(champion))
-        test = code_of(self.kind).GATE_TEST(self.workspace, self.params, [self.folder, rival], _seen_by(champion))
+        test = code_of(self.kind).GATE_TEST.of(self.workspace, self.params, [self.folder, rival], _seen_by(champion))
         decisive, result = _weigh(
             test, lambda each: each.against_model(self.folder, rival, f"version {champion.version}")
         )
