@@ -239,12 +239,96 @@ stages:
       - outputs/train-tokens
       - outputs/evaluate-tokens
       - outputs/report-tokens
+  documents:
+    cmd: fewword stage documents
+    deps:
+      - data/documents
+      - data/sample
+    params:
+      - documents
+      - revisions.yaml: [documents]
+    outs:
+      - outputs/documents
+  train-glossary:
+    cmd: fewword stage train-glossary
+    deps:
+      - outputs/documents
+      - data/glossary
+      - data/domain
+      - data/text
+      - data/sample
+    params:
+      - train-glossary
+      - ingest
+      - revisions.yaml: [train-glossary]
+    outs:
+      - outputs/train-glossary
+  evaluate-glossary:
+    cmd: fewword stage evaluate-glossary
+    deps:
+      - outputs/train-glossary
+    params:
+      - revisions.yaml: [evaluate-glossary]
+    outs:
+      - outputs/evaluate-glossary
+  report-glossary:
+    cmd: fewword stage report-glossary
+    deps:
+      - outputs/evaluate-glossary
+    params:
+      - revisions.yaml: [report-glossary]
+    outs:
+      - outputs/report-glossary
+  register-glossary:
+    cmd: fewword stage register-glossary
+    always_changed: true
+    deps:
+      - outputs/train-glossary
+      - outputs/evaluate-glossary
+      - outputs/report-glossary
+  train-index:
+    cmd: fewword stage train-index
+    deps:
+      - outputs/documents
+      - outputs/train-glossary
+    params:
+      - train-index
+      - revisions.yaml: [train-index]
+    outs:
+      - outputs/train-index:
+          persist: true # The next build takes its vectors from this one.
+  evaluate-index:
+    cmd: fewword stage evaluate-index
+    deps:
+      - data/queries
+      - outputs/train-index
+    params:
+      - revisions.yaml: [evaluate-index]
+    outs:
+      - outputs/evaluate-index
+  report-index:
+    cmd: fewword stage report-index
+    deps:
+      - outputs/evaluate-index
+    params:
+      - revisions.yaml: [report-index]
+    outs:
+      - outputs/report-index
+  register-index:
+    cmd: fewword stage register-index
+    always_changed: true
+    deps:
+      - outputs/train-index
+      - outputs/evaluate-index
+      - outputs/report-index
 
 metrics:
   - outputs/evaluate-words/metrics.json
   - outputs/evaluate-tagger/metrics.json
   - outputs/evaluate-sentences/metrics.json
   - outputs/evaluate-tokens/metrics.json
+  - outputs/evaluate-glossary/metrics.json
+  - outputs/evaluate-index/metrics.json
 
 plots:
   - Words training loss:

@@ -19,7 +19,7 @@ def model_flow(root: Path, kind: str, only: str | None = None) -> None:
 
     def run_stage(stage: str) -> None:
         step = stage.removesuffix(f"-{kind}")
-        if step != "train" and workspace.skipped(kind):
+        if step not in ("documents", "train") and workspace.skipped(kind):
             skip_stage(workspace, stage)
         else:
             getattr(stages, step)(root, kind)

@@ -9,7 +9,7 @@ from typing import Any
 
 from prefect import flow, get_client
 from prefect.artifacts import create_markdown_artifact
-from prefect.runtime import flow_run
+from prefect.runtime import deployment, flow_run
 from prefect.states import Cancelled
 
 from fewword.environment import environment
@@ -18,7 +18,7 @@ from fewword.flows.run import run_flow
 from fewword.formats.atomic_output import read_json
 from fewword.kinds import KINDS
 from fewword.tasks import retrain as tasks
-from fewword.workspace import dvc
+from fewword.workspace import alarms, dvc, run_page
 from fewword.workspace.init import upgrade_workspace
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import Busy, exclusive
@@ -33,14 +33,24 @@ log = logging.getLogger(__name__)
 TRIES = 3  # A run starts again when files arrive in the middle of it.
 
 
-def _leave_summary(summary: tasks.Summary) -> None:
-    lines = ["# Retraining", ""]
-    for name, part in summary.items():
-        line = f"- **{name}**: {part['message']}"
-        if run := part.get("run"):
-            line += f" [MLflow run]({run})" if run.startswith("http") else f" MLflow run: `{run}`"
-        lines.append(line)
-    create_markdown_artifact("\n".join(lines), key="fewword-retraining", description="What this run found and did")
+def _leave_summary(workspace: Workspace, summary: tasks.Summary) -> tasks.Summary:
+    """As a page, in MLflow and in Prefect. A scheduled run also prints it, since no command will."""
+    summary = run_page.with_news(summary)
+    run_page.write_run_page(workspace, summary)
+    page = {"file": str(workspace.run_page), "message": f"The page of this run is {workspace.run_page}."}
+    with suppress(InputError):  # MLflow may be the very reason why the run failed.
+        page["run"] = run_page.log_run_page(workspace, summary)
+    summary["page"] = page
+    if deployment.id:
+        print(run_page.as_lines(summary), flush=True)
+    create_markdown_artifact(run_page.as_markdown(summary), "fewword-retraining", "What this run found and did")
+    return summary
+
+
+def _models_standing(workspace: Workspace) -> tasks.Summary:
+    """Those of this run. A run that fails may have reached only some."""
+    wanted = filterfalse(load_params(workspace).is_switched_off, KINDS)
+    return {kind: read_json(workspace.standing(kind)) for kind in wanted if workspace.standing(kind).exists()}
 
 
 def _train_on_new_data(workspace: Workspace, allow_removed: bool, refresh: bool, summary: tasks.Summary) -> bool:
@@ -59,8 +69,7 @@ def _train_on_new_data(workspace: Workspace, allow_removed: bool, refresh: bool,
             raise
         return False
     workspace.open_refresh.unlink(missing_ok=True)
-    wanted = filterfalse(load_params(workspace).is_switched_off, KINDS)
-    summary |= {kind: read_json(workspace.standing(kind)) for kind in wanted}
+    summary |= _models_standing(workspace)
     return pinned == snapshot([workspace.data])
 
 
@@ -69,6 +78,8 @@ def _retrain(workspace: Workspace, allow_removed: bool, refresh: bool, summary: 
     publish_folder(workspace, params)  # A wrong folder is refused now, before hours of training.
     require_mlflow(workspace)
     upgrade_workspace(workspace)
+    for kind in KINDS:
+        workspace.standing(kind).unlink(missing_ok=True)
     for _ in range(TRIES):
         if _train_on_new_data(workspace, allow_removed, refresh, summary):
             workspace.open_pin.unlink()
@@ -83,6 +94,20 @@ def _retrain(workspace: Workspace, allow_removed: bool, refresh: bool, summary: 
     summary |= tasks.push(workspace.root)
 
 
+def _report_failure(workspace: Workspace, summary: tasks.Summary, error: Exception) -> None:
+    """The first fault is the one to report, so any in reporting it is let go."""
+    message = passing_fault(error) or str(error)
+    with suppress(Exception):
+        alarms.announce_failure(workspace, message)
+    if "data" in summary:
+        with suppress(Exception):
+            summary |= _models_standing(workspace)
+            if "glossary" in summary:  # Searchers may have the new index already.
+                summary |= tasks.publish.fn(workspace.root, only="glossary")
+    with suppress(Exception):
+        _leave_summary(workspace, summary | {"failed": {"message": message}})
+
+
 @flow(name="fewword-retrain")
 def retrain(root: Path, allow_removed: bool = False, refresh_vectors: bool = False) -> Any:
     """Pin new data, rerun what it changes, gate the new models and publish the new words."""
@@ -94,13 +119,11 @@ def retrain(root: Path, allow_removed: bool = False, refresh_vectors: bool = Fal
         with exclusive(workspace), environment(**{RETRAINING_RUN: str(flow_run.id)}), ready_for_flows(workspace):
             with get_client(sync_client=True) as client:
                 client.update_flow_run(flow_run.id, tags={*flow_run.tags, workspace.identity})
-            _retrain(workspace, allow_removed, refresh_vectors, summary)
+            try:
+                _retrain(workspace, allow_removed, refresh_vectors, summary)
+            except Exception as error:
+                _report_failure(workspace, summary, error)
+                raise
+            return _leave_summary(workspace, summary)
     except Busy as busy:
         return Cancelled(name="Skipped", message=str(busy))
-    except Exception as error:
-        summary["failed"] = {"message": passing_fault(error) or str(error)}
-        with suppress(Exception):  # The first fault is the one to report.
-            _leave_summary(summary)
-        raise
-    _leave_summary(summary)
-    return summary

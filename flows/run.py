@@ -13,6 +13,7 @@ from fewword.workspace import dvc
 from fewword.workspace.data_stages import DATA_STAGES
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params, stages_in
+from fewword.workspace.pinned_vectors import keep_space_through_upgrade
 from fewword.workspace.stage_outputs import skip_stage
 
 
@@ -21,11 +22,17 @@ def run_flow(root: Path, only: str | None = None) -> None:
     """Run one kind's stages, or all of them and then the user's own. Call with the workspace's lock held."""
     workspace = Workspace(root)
     params = load_params(workspace)
-    kinds = [only] if only else list(KINDS)
-    reproduce(root, sorted({KINDS[kind].last_data_stage for kind in kinds}))
-    if params.compute.engine == "ray":
-        train_ahead_on_ray(root, [kind for kind in kinds if KINDS[kind].has_training_loop])
-    for kind in kinds:
+    kinds = list(filter(None, [KINDS[only].needs_kind, only])) if only else list(KINDS)
+    trained = [kind for kind in kinds if not KINDS[kind].follows_data]
+    for kind in kinds:  # Fresh documents must not wait for hours of training.
+        if kind not in trained:
+            model_flow(root, kind)
+    if trained:
+        keep_space_through_upgrade(workspace, params)
+        reproduce(root, sorted({str(KINDS[kind].last_data_stage) for kind in trained}))
+    if trained and params.compute.engine == "ray":
+        train_ahead_on_ray(root, [kind for kind in trained if KINDS[kind].has_training_loop])
+    for kind in trained:
         if params.is_switched_off(kind):
             for stage in KINDS[kind].stages:
                 dvc.run_if_changed(workspace, stage, partial(skip_stage, workspace, stage))

@@ -1,18 +1,24 @@
-"""Ingest shards and trainings on a Ray cluster. Each node is sent a parcel of files, and sends one back."""
+"""Reading, embedding and trainings on a Ray cluster. Each node is sent a parcel of files, and sends one back."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
 
 from fewword.errors import Tally
 from fewword.formats.atomic_output import atomic_folder
 from fewword.formats.input_files import list_files
+from fewword.sentences.pretrained import embed_passages
 from fewword.tasks import stage_task
 from fewword.text.sentence_splitting import IngestSettings, ingest_shard, sentence_batches, shards_of
 from fewword.workspace import dvc
 from fewword.workspace.data_stages import ingest_from_shards
+from fewword.workspace.documents import Part, read_part
 from fewword.workspace.layout import Workspace
-from fewword.workspace.params import Params, load_params
+from fewword.workspace.params import DocumentSettings, Params, load_params
 from fewword.workspace.ray_cluster import Parcel, checkpoint_home, run_on_ray, training_parcel
 from fewword.workspace.stage_outputs import stage_output
 
@@ -44,6 +50,43 @@ def train_on_node(parcel: Parcel, kind: str, replica: int | None = None) -> Parc
             train_replicas(workspace, params, kind, [replica])
         folder = replica_folder(workspace, kind, replica)
         return Parcel.of(folder, [folder])
+
+
+@stage_task
+def read_on_node(parcel: Parcel, settings: DocumentSettings) -> Part:
+    with parcel.opened() as folder:
+        return read_part(folder, settings)
+
+
+@stage_task
+def embed_on_node(encoder: Parcel, texts: list[str]) -> np.ndarray:
+    from fewword.sentences.api import SentenceEncoder
+
+    with encoder.opened() as folder:
+        parts = embed_passages(SentenceEncoder.open(folder).predictor.encode, pl.Series(texts, dtype=pl.String))
+        return np.concatenate([vectors.astype(np.float16) for _, vectors in parts])
+
+
+def read_on_ray(workspace: Workspace, params: Params, folder: Path) -> list[Part]:
+    shards = shards_of(list_files([folder]), SHARDS_A_WORKER * params.compute.ray_workers)
+    calls = ({"parcel": Parcel.of(folder, files), "settings": params.documents} for files in shards)
+    return list(run_on_ray(workspace, read_on_node, calls))
+
+
+def embed_on_ray(workspace: Workspace, encoder: Any) -> Callable[[pl.Series], Iterator[tuple[np.ndarray, np.ndarray]]]:
+    """Each worker is sent the encoder, and an equal share of the passages."""
+
+    def embed(texts: pl.Series) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        if not len(texts):
+            return
+        shards = np.array_split(np.arange(len(texts)), min(load_params(workspace).compute.ray_workers, len(texts)))
+        with tempfile.TemporaryDirectory() as scratch:
+            encoder.save(folder := Path(scratch, "encoder"))
+            parcel = Parcel.of(folder, [folder])
+        calls = ({"encoder": parcel, "texts": texts.gather(rows).to_list()} for rows in shards)
+        yield from zip(shards, run_on_ray(workspace, embed_on_node, calls, wants_gpu=True), strict=True)
+
+    return embed
 
 
 @stage_task

@@ -12,7 +12,7 @@ from fewword.workspace.kinds import code_of
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import connect
 from fewword.workspace.params import load_params
-from fewword.workspace.pin_data import first_few, pin_when_settled
+from fewword.workspace.pin_data import arrived_data, first_few, pin_when_settled
 
 Summary = dict[str, dict[str, Any]]
 
@@ -26,9 +26,12 @@ def pin_data(root: Path, allow_removed: bool) -> Summary:
     after = dvc.pinned_data(workspace)
     message = "The data is unchanged" if after == before else "Pinned the data"
     message += f": {after['nfiles']:,} files."
+    arrived = arrived_data(workspace) if after != before else []
+    if arrived:
+        message += f" New or changed: {first_few(arrived)}."
     if removed:
         message += f" Removed: {first_few(removed)}."
-    return {"data": {"changed": after != before, "removed": removed, "message": message}}
+    return {"data": {"changed": after != before, "arrived": arrived, "removed": removed, "message": message}}
 
 
 @stage_task
@@ -45,17 +48,17 @@ def hold_space(root: Path, refresh: bool) -> Summary:
 
 
 @stage_task
-def publish(root: Path) -> Summary:
+def publish(root: Path, only: str | None = None) -> Summary:
     workspace = Workspace(root)
     params = load_params(workspace)
     connect(workspace)
     summary = Summary()
     for name, kind in KINDS.items():
-        if not kind.publishes or params.is_switched_off(name):
+        if not kind.publishes or params.is_switched_off(name) or only not in (None, name):
             continue
         if champion := Versions(params.name_of(name)).holder(CHAMPION):
             summary[kind.publishes] = code_of(name).publish(workspace, params, champion)
-        else:
+        elif not workspace.skipped(name):
             summary[kind.publishes] = {"message": f"Nothing was published: {params.name_of(name)} has no champion."}
     return summary
 

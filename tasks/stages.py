@@ -1,5 +1,6 @@
 """The tasks that run the stages of dvc.yaml. They take paths, which Prefect can store."""
 
+from functools import partial
 from pathlib import Path
 
 import mlflow
@@ -7,9 +8,10 @@ import mlflow
 from fewword.formats.atomic_output import folder_digest
 from fewword.registry.tracking import DIGEST
 from fewword.tasks import stage_task
-from fewword.tasks.ray import train_replicas_on_ray
-from fewword.workspace import dvc
+from fewword.tasks.ray import embed_on_ray, read_on_ray, train_replicas_on_ray
+from fewword.workspace import alarms, dvc
 from fewword.workspace.checkpoints import checkpoints
+from fewword.workspace.documents import read_part, write_documents
 from fewword.workspace.kinds import code_of
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import log_evaluation, model_run
@@ -21,14 +23,32 @@ from fewword.workspace.torchrun import launch_torchrun
 
 
 @stage_task
+def documents(root: Path, kind: str) -> None:
+    workspace = Workspace(root)
+    params = load_params(workspace)
+    folder = workspace.documents
+    with stage_output(workspace, "documents") as out:
+        if folder and params.compute.engine == "ray":
+            parts = read_on_ray(workspace, params, folder)
+        else:
+            parts = [read_part(folder, params.documents)] if folder else []
+        write_documents(folder, parts, params.documents, out)
+
+
+@stage_task
 def train(root: Path, kind: str) -> None:
     workspace = Workspace(root)
     params = load_params(workspace)
     stage = f"train-{kind}"
+    spread = {"spread": partial(embed_on_ray, workspace)} if kind == "index" and params.compute.engine == "ray" else {}
+
+    def log_metrics(step: int, metrics: dict[str, float]) -> None:
+        mlflow.log_metrics(metrics, step=step)
+
     with checkpoints(workspace, params, stage), model_run(workspace, params, kind):
         with stage_output(workspace, stage) as out, timed(stage):
             launch_torchrun(workspace, params, stage)
-            code_of(kind).train(workspace, params, out, lambda step, metrics: mlflow.log_metrics(metrics, step=step))
+            code_of(kind).train(workspace, params, out, log_metrics, **spread)
         if workspace.skipped(kind):
             mlflow.set_tag("skipped", "true")
         else:
@@ -74,7 +94,8 @@ def register(root: Path, kind: str) -> None:
     workspace = Workspace(root)
     params = load_params(workspace)
     on_ray = params.compute.engine == "ray"
-    register_model(kind, workspace, params, train_replicas_on_ray if on_ray else train_replicas)
+    standing = register_model(kind, workspace, params, train_replicas_on_ray if on_ray else train_replicas)
+    alarms.announce_model(workspace, kind, standing)
 
 
 @stage_task

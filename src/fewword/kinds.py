@@ -11,20 +11,24 @@ from fewword.errors import InputError
 @dataclass(frozen=True)
 class Kind:
     public_class: str  # It is named from below the package, which a registered model imports under another name.
-    predicts: Literal["infer", "tag", "encode"]  # The method that answers requests to a registered model.
+    predicts: Literal[
+        "infer", "tag", "encode", "mark", "search"
+    ]  # The method that answers requests to a registered model.
     learns_from: tuple[str, ...]  # While these folders of data/ are empty, it learns from the sample.
     sections: tuple[str, ...]  # The parts of params.yaml that shape the model.
-    last_data_stage: str  # Its own stages can start after this one.
+    last_data_stage: str | None  # Its own stages can start after this one.
     stages: tuple[str, ...]  # Its own stages, in the order in which they run.
     final_stage: str  # The stage whose output holds the finished model.
     publishes: str | None = None  # If retraining publishes its champion, this is the key in the run's summary.
     pins_space: bool = False  # Consumers hold its vectors, so only a requested refresh may move them.
     has_training_loop: bool = True  # It keeps checkpoints, so other processes can train it ahead of its stage.
     needs_encoder: bool = False  # It is switched off until params.yaml names an encoder for it.
+    follows_data: bool = False  # It must be fresh, so it runs first, and is promoted unless it is clearly worse.
+    needs_kind: str | None = None  # That kind's stages must run before its own.
 
     @property
     def gives_vectors(self) -> bool:
-        return self.predicts != "tag"
+        return self.predicts in ("infer", "encode")
 
 
 KINDS = {
@@ -69,23 +73,49 @@ KINDS = {
         has_training_loop=False,
         needs_encoder=True,
     ),
+    "glossary": Kind(
+        public_class="glossary.api:Glossary",
+        predicts="mark",
+        learns_from=("documents", "text", "domain"),
+        sections=("ingest", "documents", "train_glossary"),
+        last_data_stage=None,
+        stages=("documents", "train-glossary", "evaluate-glossary", "report-glossary", "register-glossary"),
+        final_stage="train-glossary",
+        publishes="published_synonyms",
+        has_training_loop=False,
+        follows_data=True,
+    ),
+    "index": Kind(
+        public_class="search.api:SearchIndex",
+        predicts="search",
+        learns_from=("documents",),
+        sections=("documents", "train_index"),
+        last_data_stage=None,
+        stages=("train-index", "evaluate-index", "report-index", "register-index"),
+        final_stage="train-index",
+        has_training_loop=False,
+        follows_data=True,
+        needs_kind="glossary",
+    ),
 }
 KIND_OF_STAGE = {stage: name for name, kind in KINDS.items() for stage in kind.stages}
-PUBLIC_CLASSES = {name: kind.public_class for name, kind in KINDS.items()} | {
-    "glossary": "glossary.api:Glossary",
-    "index": "search.api:SearchIndex",
-}
+
+
+def kind_in(folder: Path) -> Any:
+    from fewword.search.folder import standing_index
+    from fewword.storage.model_folder import kind_of
+
+    return "index" if standing_index(folder) else kind_of(folder)
 
 
 def open_any(folder: Path) -> Any:
     """The model in a folder, as an instance of its public class."""
-    from fewword.search.folder import standing_index  # `--help` must not wait for numpy.
-    from fewword.storage.model_folder import kind_of, registered_version
+    from fewword.storage.model_folder import registered_version  # `--help` must not wait for numpy.
 
-    kind = "index" if standing_index(folder) else kind_of(folder)
-    if kind not in list(PUBLIC_CLASSES):
+    kind = kind_in(folder)
+    if kind not in list(KINDS):
         raise InputError(f"{folder}: this fewword knows no model of the kind {kind!r}. Upgrade fewword.")
-    model = resolve_name(f"{__package__}.{PUBLIC_CLASSES[kind]}").open(folder)
+    model = resolve_name(f"{__package__}.{KINDS[kind].public_class}").open(folder)
     model.version = registered_version(folder)
     return model
 
@@ -97,3 +127,10 @@ def manifest_of(folder: Path) -> dict[str, Any]:
     from fewword.storage.digests import MANIFEST
 
     return read_json(folder / (index.MANIFEST if (folder / index.MANIFEST).is_file() else MANIFEST))
+
+
+def card_of(folder: Path) -> str:
+    """An index has none."""
+    from fewword.storage.digests import CARD
+
+    return (folder / CARD).read_text("utf-8") if (folder / CARD).is_file() else f"# fewword {kind_in(folder)}\n"

@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from fewword.environment import bypass_for_loopback
 from fewword.errors import InputError
-from fewword.formats.atomic_output import read_json, replaced_copy
-from fewword.kinds import open_any
+from fewword.formats.atomic_output import replaced_copy
+from fewword.kinds import manifest_of, open_any
 from fewword.search.folder import standing_index
-from fewword.storage.digests import MANIFEST
 from fewword.storage.model_folder import registered_version
 
 if TYPE_CHECKING:
@@ -51,9 +50,9 @@ def model_folder(model: str | os.PathLike[str]) -> Path:
     name = os.fspath(model)
     folder = _downloaded(name) if is_uri(name) else Path(model)
     if (folder / "MLmodel").is_file():
-        folder = next((found.parent for found in folder.glob("data/*/model.json")), folder)
+        folder = next((found.parent for found in folder.glob("data/*/*.json")), folder)
         if "@" in name and (version := registered_version(folder)):
-            log.info("%s is version %s, in space %s.", name, version, read_json(folder / MANIFEST).get("space_id"))
+            log.info("%s is version %s, in space %s.", name, version, manifest_of(folder).get("space_id"))
     if standing_index(folder):
         return folder
     if not folder.is_dir() and replaced_copy(folder).is_dir():

@@ -9,9 +9,10 @@ from fewword.cli import options
 from fewword.cli.printing import print_table
 from fewword.errors import InputError
 from fewword.formats.atomic_output import folder_digest
-from fewword.kinds import KINDS
+from fewword.kinds import KINDS, kind_in
 
 if TYPE_CHECKING:
+    from fewword.registry.versions import Versions
     from fewword.workspace.layout import Workspace
     from fewword.workspace.params import Params
 
@@ -29,6 +30,17 @@ def _connected() -> "tuple[Workspace, Params]":
 
     connect(workspace)
     return workspace, params
+
+
+def _follow_champion(workspace: "Workspace", params: "Params", versions: "Versions", kind: str) -> None:
+    """Synonyms are quick to publish, so they follow at once. The other kinds wait for the next retraining."""
+    from fewword.registry.versions import CHAMPION
+    from fewword.workspace.kinds import code_of
+    from fewword.workspace.promotion.champion_backup import keep_champion
+
+    keep_champion(workspace, versions, kind)
+    if KINDS[kind].follows_data and KINDS[kind].publishes:
+        print(code_of(kind).publish(workspace, params, versions.holder(CHAMPION))["message"])
 
 
 @app.command("list")
@@ -53,7 +65,6 @@ def register(
     """Add a model as the challenger, and put it through the gate."""
     workspace, params = _connected()
     from fewword.loading import load, model_folder
-    from fewword.storage.model_folder import kind_of
     from fewword.workspace.dvc import out_of_date
     from fewword.workspace.lock import exclusive
     from fewword.workspace.promotion import register as registering
@@ -62,11 +73,12 @@ def register(
         if model and model not in KINDS:
             folder = model_folder(Path(model)).resolve()
             load(folder)  # A damaged model is refused here.
-            model = kind_of(folder)
+            model = kind_in(folder)
             if folder_digest(folder) != folder_digest(workspace.model(model)):
                 print(registering.register_folder(workspace, params, model, folder)["message"])
                 return
         kinds = [kind for kind in KINDS if model in (None, kind) and workspace.report(kind).exists()]
+        kinds = [kind for kind in kinds if not workspace.skipped(kind)]
         kinds = [kind for kind in kinds if model or not params.is_switched_off(kind)]
         if not kinds:
             raise InputError(
@@ -87,11 +99,11 @@ def promote(
     """Make a version the champion."""
     workspace, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace.promotion import champion_backup, promote_rollback_prune
+    from fewword.workspace.promotion import promote_rollback_prune
 
     versions = Versions(params.name_of(kind))
     print(promote_rollback_prune.promote(versions, kind, version, force))
-    champion_backup.keep_champion(workspace, versions, kind)
+    _follow_champion(workspace, params, versions, kind)
 
 
 @app.command()
@@ -102,11 +114,11 @@ def rollback(
     """Restore the previous champion. The gate never promotes the present one again."""
     workspace, params = _connected()
     from fewword.registry.versions import Versions
-    from fewword.workspace.promotion import champion_backup, promote_rollback_prune
+    from fewword.workspace.promotion import promote_rollback_prune
 
     versions = Versions(params.name_of(kind))
     print(promote_rollback_prune.roll_back(versions, kind, to))
-    champion_backup.keep_champion(workspace, versions, kind)
+    _follow_champion(workspace, params, versions, kind)
 
 
 @app.command()

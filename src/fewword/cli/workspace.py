@@ -21,16 +21,45 @@ AllowRemoved = Annotated[bool, typer.Option("--allow-removed", help="Go on altho
 TITLES = {"report": "Report:", "extended_vectors": "Extended vectors:", "model_uri": "Model:"}
 
 
+def _print_upgrade_plan(folder: Path, upgrade: bool) -> None:
+    from fewword.workspace.layout import Workspace
+    from fewword.workspace.upgrade_plan import upgrade_plan
+
+    if not upgrade:
+        raise InputError("--dry-run goes with --upgrade.")
+    if not (folder / "revisions.yaml").is_file():
+        raise InputError(f"{folder}: not a fewword workspace, so there is nothing to upgrade.")
+    print(upgrade_plan(Workspace(folder.resolve())))
+
+
+def _keep_space(workspace: "Workspace") -> None:
+    """Now, because the next command may be a plain `dvc repro`."""
+    from fewword.workspace.lock import exclusive
+    from fewword.workspace.params import load_params
+
+    workspace.activate()
+    from fewword.workspace.pinned_vectors import keep_space_through_upgrade
+
+    with exclusive(workspace):
+        keep_space_through_upgrade(workspace, load_params(workspace))
+
+
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR")],
     upgrade: Annotated[bool, typer.Option("--upgrade", help="Bring a workspace's stages up to this version.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only say what --upgrade would do.")] = False,
 ) -> None:
     """Make a workspace: Git, DVC, the stages, their parameters and the sample."""
     from fewword.workspace.init import init_workspace
 
-    root = init_workspace(folder, upgrade).root
-    print(
+    if dry_run:
+        return _print_upgrade_plan(folder, upgrade)
+    workspace = init_workspace(folder, upgrade)
+    root = workspace.root
+    if workspace.open_upgrade.exists() and not workspace.uses_sample and not workspace.vector_file:
+        _keep_space(workspace)
+    return print(
         f"The workspace {root} is ready. Put text in data/text/, or leave it empty to try the sample; then: fewword run"
     )
 
@@ -77,7 +106,7 @@ def _print_model(workspace: "Workspace", kind: str, as_json: bool) -> dict[str, 
     results = workspace.results(kind)
     standing = read_json(workspace.standing(kind))
     summary = code_of(kind).summary(results)
-    places = {"report": str(workspace.report(kind))}
+    places = {"report": str(workspace.judged_report(kind))}
     if "extend" in KINDS[kind].stages:
         places["extended_vectors"] = str(workspace.output("extend"))
     if "model_uri" in standing:

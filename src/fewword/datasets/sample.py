@@ -12,6 +12,7 @@ from fewword.formats.atomic_output import atomic_folder
 _ARTICLES = "enwiki-latest-pages-articles1.xml-p000000010p000030302-shortened.bz2"
 _NEWS = "lee_background.cor"
 _CUES = ("may", "might", "could", "perhaps", "possibly", "probably", "likely", "suggests", "suggested", "believed")
+_DOCUMENTS = 40
 _PLAIN_FOR_EACH = 3  # sentences without a cue that are kept for each one with a cue
 RULE = f"rule-labelled: a sentence counts as hedged when it holds one of {', '.join(_CUES)}, in lower case."
 
@@ -34,8 +35,15 @@ def _write_labelled(sample: Path) -> None:
                 table.writerow([sentence, "yes" if spans else "no", json.dumps(spans)])
 
 
+def _write_documents(sample: Path) -> None:
+    (sample / "documents").mkdir()
+    stories = (sample / "domain" / "news.txt").read_text("utf-8").splitlines()
+    for number, story in enumerate(stories[:_DOCUMENTS], 1):
+        (sample / "documents" / f"story-{number:02}.txt").write_bytes(f"{story.strip()}\n".encode())
+
+
 def write_sample(folder: Path) -> None:
-    """`text/` gets an article a file, `domain/` a story a line, `labelled/` a table. Always the same bytes."""
+    """`text/` gets an article a file, `domain/` a story a line, `labelled/` a table, `documents/` a story a file."""
     from gensim.corpora.wikicorpus import extract_pages, filter_wiki
     from gensim.test.utils import datapath
 
@@ -49,3 +57,4 @@ def write_sample(folder: Path) -> None:
                 (draft / "text" / f"wikipedia-{int(page):05}.txt").write_bytes("\n\n".join([*paragraphs, ""]).encode())
         (draft / "domain" / "news.txt").write_bytes(Path(datapath(_NEWS)).read_bytes())
         _write_labelled(draft)
+        _write_documents(draft)

@@ -19,7 +19,7 @@ from fewword.glossary.synonyms import synonym_rules, synonyms_text
 from fewword.report.pages import page_parts
 from fewword.storage.digests import CARD, MANIFEST
 from fewword.storage.migrations import Manifest
-from fewword.storage.model_folder import Model, kind_of, write_manifest
+from fewword.storage.model_folder import TEXT_REQUIREMENTS, Model, kind_of, write_manifest
 from fewword.text.characters import as_series, checked_text, normalise
 from fewword.text.languages import language_name
 
@@ -89,6 +89,10 @@ class Glossary(Model[GlossaryRows]):
     @property
     def space_id(self) -> None:
         return None
+
+    @property
+    def requirements(self) -> list[str]:
+        return [*super().requirements, *TEXT_REQUIREMENTS, "jinja2", "openpyxl"]
 
     @property
     def table(self) -> pl.DataFrame:

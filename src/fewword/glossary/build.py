@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import nullcontext
 from os import PathLike
 from pathlib import Path
 
@@ -73,9 +74,11 @@ def glossary_of(
     decisions: pl.DataFrame | None = None,
     max_words: int | None = None,
     model: WordModel | None = None,
+    pretrained: bool = True,
 ) -> Glossary:
-    models = Models(text.language)
-    with models.reader.in_bulk():
+    """Without `pretrained` models, it has no variants and no `like`, and its terms are in a rougher order."""
+    models = Models(text.language) if pretrained else None
+    with models.reader.in_bulk() if models else nullcontext():
         entries = find_entries(text, models, words)
         table, uses = _with_decisions(text, entries, decided.DECISIONS.to_frame() if decisions is None else decisions)
         table = _first_terms(table, max_words or len(table))

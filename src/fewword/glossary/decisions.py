@@ -123,3 +123,19 @@ def with_decisions(table: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame
     decided = pl.DataFrame(rows, table.schema).with_columns(pl.col("forms").list.set_difference(pl.concat_list("term")))
     joined = pl.concat([table.join(decisions, "group", "anti", maintain_order="left"), decided])
     return joined.sort(is_rejected, "place", ~is_accepted, maintain_order=True).drop("key", "place")
+
+
+def broken_by(table: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
+    """The decisions that a glossary goes against: it offers a meaning that was refused, or lacks one that was given."""
+    offered = (
+        table.filter(~is_rejected).with_columns(form=pl.concat_list("term", "forms"), key=_meaning).explode("form")
+    )
+    rows = []
+    for row in decisions.drop_nulls("decision").with_columns(key=_meaning).iter_rows(named=True):
+        own = offered.filter(pl.col("form") == row["term"])
+        if row["decision"] == NO and not row["means"]:
+            is_kept = not len(own) or row["term"] in table.filter(is_rejected)["term"]
+        else:
+            is_kept = (row["key"] in own["key"] if row["means"] else len(own) > 0) == (row["decision"] != NO)
+        rows.append(not is_kept)
+    return decisions.drop_nulls("decision").filter(pl.Series(rows, dtype=pl.Boolean))

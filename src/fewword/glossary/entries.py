@@ -9,8 +9,8 @@ from fewword.glossary.abbreviations import short_forms
 from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.models import Models
 from fewword.glossary.senses import abbreviation_senses, singular
-from fewword.glossary.terms import ranked_terms
-from fewword.glossary.variants import variants
+from fewword.glossary.terms import ranked_terms, scored_phrases
+from fewword.glossary.variants import VARIANTS, variants
 from fewword.text.tokeniser import Rules
 
 MOST_TERMS = 2_000  # beside the entries that have a meaning
@@ -100,8 +100,9 @@ def _abbreviations(text: GlossaryText, ranked: pl.DataFrame, listed: set[str] | 
     return Entries(_as_entries(table.with_columns(score=scores)), uses)
 
 
-def _variants(text: GlossaryText, models: Models, ranked: pl.DataFrame, listed: set[str] | None) -> Entries:
-    found = variants(text, models, listed).filter(pl.col("confidence") >= (LEAST_GUESS if listed is None else 0))
+def _variants(text: GlossaryText, models: Models | None, ranked: pl.DataFrame, listed: set[str] | None) -> Entries:
+    found = variants(text, models, listed) if models else VARIANTS.to_frame()
+    found = found.filter(pl.col("confidence") >= (LEAST_GUESS if listed is None else 0))
     uses = _uses_as_written(text, found["word"], any_case=True).with_columns(group="variant " + pl.col("group"))
     table = found.with_columns(group="variant " + pl.col("word"), kind=pl.lit("variant"))
     return Entries(_as_entries(table.with_columns(score=_scores_of(text, ranked, found["word"]))), uses)
@@ -188,14 +189,14 @@ def asked_for(text: GlossaryText, entries: Entries, words: pl.Series) -> Entries
     return Entries(table.sort("place", maintain_order=True).drop("place"), uses)
 
 
-def find_entries(text: GlossaryText, models: Models, words: pl.Series | None = None) -> Entries:
-    """With `words`, just their entries."""
+def find_entries(text: GlossaryText, models: Models | None, words: pl.Series | None = None) -> Entries:
+    """With `words`, just their entries. Without `models`, there are no variants."""
     listed = (
         None
         if words is None
         else set(Rules(language=text.language).lower_all(words)) | set(words.str.to_lowercase().str.strip_suffix("s"))
     )
-    ranked = ranked_terms(text, models)
+    ranked = ranked_terms(text, models) if models else scored_phrases(text)
     if words is None:
         best = ranked.filter(pl.col("count") > 1, pl.col("keyness") >= LEAST_KEYNESS).head(MOST_TERMS)
     else:

@@ -120,11 +120,11 @@ def _from_masked_model(text: GlossaryText, models: Models, uses: pl.DataFrame, p
     return pl.DataFrame({"row": rows, "like": like_words(text, models, uses, phrases.gather(rows))})
 
 
-def like_lists(text: GlossaryText, entries: Entries, models: Models, words_model: WordModel | None) -> pl.Series:
+def like_lists(text: GlossaryText, entries: Entries, models: Models | None, words_model: WordModel | None) -> pl.Series:
     """For each entry, the known words that are used as it is: none of its own, and only one form of each."""
     table = entries.table.with_row_index("row")
     uses = _own_uses(text, entries)
-    if not len(uses):
+    if not len(uses) or not models:
         return pl.Series("like", [[]] * len(table), pl.List(pl.String))
     phrases = table.select(pl.when(pl.col("confidence") >= 0.5).then("means").otherwise("term")).to_series()
     found = (

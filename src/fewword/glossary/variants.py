@@ -43,6 +43,7 @@ WEIGHTS = {
     "piece_fit": 0.1,  # the same, if the model has only its first piece
     "lead": 0.2,  # over the word's own fit
 }
+VARIANTS = pl.Schema({"word": pl.String, "means": pl.String, "confidence": pl.Float64})
 
 
 def in_context(text: GlossaryText, reader: ContextReader, pairs: pl.DataFrame, uses: pl.DataFrame) -> pl.DataFrame:
@@ -67,12 +68,11 @@ def _is_real_word() -> pl.Expr:
 
 def variants(text: GlossaryText, models: Models, listed: Collection[str] | None = None) -> pl.DataFrame:
     """A row for each `word` that may be a variant, in lower case: what it most likely `means`, and the `confidence`."""
-    schema = {"word": pl.String, "means": pl.String, "confidence": pl.Float64}
     pairs, uses = candidates(text, models, listed)
     if len(pairs):
         pairs = screened(pairs, words_read(text), LEAST_CHANCE) if listed is None else screened(pairs, len(pairs), 0)
     if not len(pairs):
-        return pl.DataFrame(schema=schema)
+        return VARIANTS.to_frame()
     pairs = in_context(text, models.reader, pairs, uses)
     logits = logit(WEIGHTS) + prior_shift(pairs, WEIGHTS, USUAL_SHARE) + REAL_WORD * _is_real_word()
-    return best_of_each(pairs.with_columns(confidence=chance(logits))).select(*schema)
+    return best_of_each(pairs.with_columns(confidence=chance(logits))).select(VARIANTS.names())

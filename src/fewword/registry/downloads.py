@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,7 +13,7 @@ from mlflow.exceptions import MlflowException
 
 from fewword.environment import environment
 from fewword.errors import InputError
-from fewword.registry import local_store
+from fewword.registry import deltas, local_store
 
 _REGISTERED = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[^/]+)|/(?P<number>\d+)|/(?P<stage>\w+))/?")
 
@@ -80,4 +81,9 @@ def resolve(uri: str, store: str | None) -> Resolved:
 
 def download(model: Resolved, into: Path) -> Path:
     with _asking(model.store, model.uri), environment(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false"):
-        return Path(mlflow.artifacts.download_artifacts(model.uri, dst_path=str(into)))
+        folder = Path(mlflow.artifacts.download_artifacts(model.uri, dst_path=str(into)))
+        for record in list(folder.glob(f"data/*/{deltas.RECORD}")):
+            delta = record.parent.rename(folder / "delta")
+            deltas.make_whole(delta, record.parent)
+            shutil.rmtree(delta)
+        return folder

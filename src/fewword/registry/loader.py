@@ -7,6 +7,7 @@ so it hides neither an installed fewword nor another model's. For that reason th
 import hashlib
 import os
 import sys
+import tempfile
 from importlib import import_module
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -23,7 +24,14 @@ class Pyfunc:
     def __init__(self, folder: Path, package: str) -> None:
         self._input_error = import_module(package).InputError
         self._requests = import_module(f"{package}.registry.predict")
+        version = import_module(f"{package}.storage.model_folder").registered_version(folder)
+        deltas = import_module(f"{package}.registry.deltas")
+        if (folder / deltas.RECORD).is_file():
+            self._files = tempfile.TemporaryDirectory(prefix="fewword-", ignore_cleanup_errors=True)
+            deltas.make_whole(folder, Path(self._files.name))
+            folder = Path(self._files.name)
         self._model = import_module(f"{package}.kinds").open_any(folder)
+        self._model.version = version
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> pd.DataFrame:
         try:

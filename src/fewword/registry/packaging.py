@@ -15,13 +15,13 @@ import mlflow
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
-from mlflow.types.schema import Array, Map, Object, Property
+from mlflow.types.schema import AnyType, Array, Map, Object, Property
 
 from fewword.formats.atomic_output import write_json
-from fewword.kinds import KINDS, open_any
+from fewword.kinds import KINDS, kind_in, open_any
 from fewword.registry import loader
 from fewword.registry.predict import example_for
-from fewword.storage.model_folder import STAMP, kind_of
+from fewword.storage.model_folder import STAMP
 
 TEXT = DataType.string
 NUMBER = DataType.double
@@ -73,7 +73,14 @@ _TAGGER = ModelSignature(
     ParamSchema([ParamSpec("threshold", NUMBER, 0.5)]),
 )
 
-SIGNATURES = {"infer": _WORDS, "tag": _TAGGER, "encode": _SENTENCES}
+_GLOSSARY = ModelSignature(None, Schema([ColSpec(Array(AnyType()), "terms"), *_ORIGIN]))
+_INDEX = ModelSignature(
+    None,
+    Schema([ColSpec(Array(AnyType()), "results"), ColSpec(Array(TEXT), "notes", required=False), *_ORIGIN]),
+    ParamSchema([ParamSpec("top", WHOLE, 10), ParamSpec("where", TEXT, [], (-1,))]),
+)
+
+SIGNATURES = {"infer": _WORDS, "tag": _TAGGER, "encode": _SENTENCES, "mark": _GLOSSARY, "search": _INDEX}
 
 
 def _bundle_code(into: Path) -> str:
@@ -89,19 +96,24 @@ def _bundle_code(into: Path) -> str:
     return name
 
 
-def add_version(name: str, folder: Path, tags: dict[str, str], provenance: Iterable[Path] = ()) -> ModelVersion:
-    """Log the model folder in the active run and register it. fewword's code goes along, since it is not on PyPI."""
-    kind = kind_of(folder)
+def add_version(
+    name: str, folder: Path, tags: dict[str, str], provenance: Iterable[Path] = (), stored: Path | None = None
+) -> ModelVersion:
+    """Log the model folder in the active run and register it. fewword's code goes along, since it is not on PyPI.
+
+    `stored` is logged in the folder's place: its differences from an earlier version.
+    """
+    kind = kind_in(folder)
     packages = open_any(folder).requirements
     with tempfile.TemporaryDirectory() as code:
         logged = mlflow.pyfunc.log_model(
             name=kind,
             loader_module=_bundle_code(Path(code)),
-            data_path=str(folder),
+            data_path=str(stored or folder),
             code_paths=list(map(str, Path(code).iterdir())),
             pip_requirements=[f"{package}=={version(package).partition('+')[0]}" for package in packages],
             signature=SIGNATURES[KINDS[kind].predicts],
-            input_example=example_for(kind),
+            input_example=None if KINDS[kind].follows_data else example_for(kind),
         )
     for path in provenance:
         mlflow.MlflowClient().log_model_artifact(logged.model_id, str(path))

@@ -140,14 +140,12 @@ def search_answers(index: Any, queries: list[Any], params: Mapping[str, Any]) ->
 
 def answer(model: Any, rows: list[Row], params: Mapping[str, Any]) -> Answers:
     """A row out for each row in: what the model's command writes, its version and its space id."""
-    origin = {"model_version": model.version} if model.version else {}
-    if model.kind == "index":
-        return [each | origin for each in search_answers(model, texts_of(rows), params)]
-    if model.kind == "glossary":
-        Settings.parse(dict(params), "the request")
-        return [{"terms": marks} | origin for marks in model.mark_many(texts_of(rows))]
-    threshold = RequestParams.parse(dict(params), "params").threshold
+    threshold = None if model.kind == "index" else RequestParams.parse(dict(params), "params").threshold
     match KINDS[model.kind].predicts:
+        case "search":
+            results = search_answers(model, texts_of(rows), params)
+        case "mark":
+            results = [{"terms": marks} for marks in model.mark_many(texts_of(rows))]
         case "infer":
             queries = [Query.parse(row, f"row {number}") for number, row in enumerate(rows, 1)]
             results = [each.as_json() for each in model.infer_many((query.word, query.contexts) for query in queries)]

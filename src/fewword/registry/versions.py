@@ -10,6 +10,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from fewword.errors import InputError
+from fewword.registry.deltas import BASE
 from fewword.registry.tracking import DIGEST
 
 CHAMPION = "champion"
@@ -118,11 +119,13 @@ class Versions:
         return champion, target
 
     def prunable(self, keep: int, spared: Collection[int] = ()) -> list[ModelVersion]:
-        """All but the newest `keep`, those with an alias, the one that a rollback would restore, and `spared`."""
+        """All but the newest `keep`, those with an alias, the next in line for a rollback, `spared`, and their bases."""
         versions = self.all()
         before = self.predecessor()
         needed = {*self.aliases().values(), *spared, *([number_of(before)] if before else [])}
-        return [each for each in versions[: max(len(versions) - keep, 0)] if number_of(each) not in needed]
+        needed |= {number_of(each) for each in versions[max(len(versions) - keep, 0) :]}
+        needed |= {int(each.tags[BASE]) for each in versions if number_of(each) in needed and BASE in each.tags}
+        return [each for each in versions if number_of(each) not in needed]
 
     def delete(self, version: ModelVersion) -> None:
         """The version and its files. Its run stays, with the metrics and the report."""

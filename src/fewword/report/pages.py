@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import escape
 
 from fewword.formats.atomic_output import atomic_write
 
@@ -22,6 +23,12 @@ def page_parts(template: str, **values: Any) -> Iterator[str]:
 def write_page(template: str, out: Path, **values: Any) -> None:
     with atomic_write(out) as draft:
         draft.write_text("".join(page_parts(template, **values)), encoding="utf-8")
+
+
+def with_verdict(report: str, verdict: str, method: str) -> str:
+    """A report with the gate's verdict under its heading, and with a mark on the method that is in use."""
+    marked = report.replace(f"<td>{escape(method)}</td>", f"<td><b>{escape(method)} (in use)</b></td>")
+    return marked.replace("</h1>", f'</h1>\n<p class="note"><b>The gate:</b> {escape(verdict)}</p>', 1)
 
 
 def heat_map(name: str, rows: Iterator[dict[str, Any]], colours: dict[str, str]) -> Iterator[str]:

@@ -19,6 +19,7 @@ from fewword.search.folder import check_target
 from fewword.search.index import IndexSettings, build_index
 from fewword.search.query import Index, Results
 from fewword.sentences.api import SentenceEncoder
+from fewword.storage.model_folder import TEXT_REQUIREMENTS
 from fewword.text.corpus import Corpus, corpus_paths
 from fewword.text.sentence_splitting import IngestSettings
 
@@ -51,6 +52,10 @@ class SearchIndex:
     @property
     def space_id(self) -> str:
         return self.engine.encoder.space_id
+
+    @property
+    def requirements(self) -> list[str]:
+        return [*self.engine.encoder.requirements, *TEXT_REQUIREMENTS, "backports.zstd"]
 
     def search(self, query: str, *, where: Where | None = None, top: int = 10) -> Results:
         """The best documents, each as a dict: `score`, `id`, its best passage as `text`, and its other columns.

@@ -20,4 +20,4 @@ def closeness_by_chance(dense: DenseIndex, encode: Callable[[list[str]], np.ndar
     """A cosine that few such queries reach with any passage. Quartiles are not moved by those that do fit."""
     best = [dense.cosines(vector, dense.nearest(vector, 1))[0] for vector in encode(list(UNRELATED))]
     low, high = np.quantile(best, [0.25, 0.75])
-    return float(high + (high - low))
+    return float(high + 0.75 * (high - low))

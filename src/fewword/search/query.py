@@ -35,6 +35,7 @@ KEPT_FILTERS = 16
 LONGEST_QUERY = 10_000  # characters
 LONGEST_PHRASE = 200
 MOST_KEYS = 0.5  # A passage with this share of a query's keys fits it, whatever the encoder says.
+ENOUGH_KEYS = 3  # So does one with this many of a long query's keys.
 PROSE_NOTE = f"In a query of over {PROSE_WORDS} other words, quotes and a minus are only punctuation."
 NOTHING_FITS = "No document matches."
 
@@ -180,7 +181,8 @@ class Index:
         keys = self.keywords.keys_in(reading.words)
         if reading.syntax.phrases or reading.aliases:
             return True
-        if (self.keywords.coverage(keys, by_bm25(self.keywords.bm25(keys), HEAD).rows) >= MOST_KEYS).any():
+        enough = min(MOST_KEYS, ENOUGH_KEYS / max(len(keys), 1))
+        if (self.keywords.coverage(keys, by_bm25(self.keywords.bm25(keys), HEAD).rows) >= enough).any():
             return True
         return self.vector_ranking(reading.words)(1).scores[0] > self._chance
 

@@ -20,6 +20,7 @@ from fewword.serving.guard import run
 from fewword.serving.label_studio import Backend
 from fewword.serving.live_folder import LiveFolder
 from fewword.serving.live_model import LiveModel
+from fewword.serving.metrics import measured_app
 from fewword.serving.requests import PARSERS, Parsed, json_reply, read_body, refusal
 
 WITH_PAGES = ("index", "glossary")
@@ -73,8 +74,8 @@ def app_of(live: LiveModel | LiveFolder) -> Starlette:
     if isinstance(live, LiveModel) and live.can_move:
         threading.Thread(target=live.follow, daemon=True).start()
     if isinstance(live, LiveFolder) or live.model.kind in WITH_PAGES:
-        return Starlette(routes=_library_routes(live))
-    return Starlette(routes=model_routes(live))
+        return measured_app(_library_routes(live), lambda: live.model)
+    return measured_app(model_routes(live), lambda: live.model)
 
 
 def listen(host: str, port: int) -> socket.socket:

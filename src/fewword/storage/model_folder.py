@@ -24,6 +24,7 @@ BASIC_REQUIREMENTS = (
     "numpy", "polars", "scipy", "torch",
     "filelock", "icu4py", "pydantic", "pystemmer", "safetensors", "sentencex", "tqdm", "xxhash",
 )  # fmt: skip
+TEXT_REQUIREMENTS = ("bm25s", "pyarrow", "rapidfuzz", "stopwordsiso", "wordfreq")  # of a glossary or an index
 
 Predictor = TypeVar("Predictor")
 

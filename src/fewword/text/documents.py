@@ -155,19 +155,15 @@ def _check_ids(table: pl.DataFrame) -> None:
         raise InputError(f"{second}: the id {repeated['id'][0]!r} is already that of {first}. Ids must differ.")
 
 
-def read_documents(
+def document_tables(
     paths: Sequence[Path],
     settings: IngestSettings,
     tally: Tally,
     id_column: str | None = None,
     text_columns: Sequence[str] = (),
-    need_ids: bool = True,
     whole_files: bool = False,
-) -> pl.DataFrame:
-    """Other columns keep their types. A row with no id gets its number among all the rows, from 1, and is NUMBERED.
-
-    With `whole_files`, even a lone text file is one document.
-    """
+) -> list[pl.DataFrame]:
+    """One for each file. With `whole_files`, even a lone text file is one document."""
     files = list_files(paths)
     text_columns = text_columns or _named_by(settings)
     tables = []
@@ -181,6 +177,24 @@ def read_documents(
             raise InputError(f"{source.name}: not a table, so it has no column {id_column!r}.")
         else:
             tables.append(_from_prose(source, is_alone, tally))
+    return tables
+
+
+def read_documents(
+    paths: Sequence[Path],
+    settings: IngestSettings,
+    tally: Tally,
+    id_column: str | None = None,
+    text_columns: Sequence[str] = (),
+    need_ids: bool = True,
+    whole_files: bool = False,
+) -> pl.DataFrame:
+    tables = document_tables(paths, settings, tally, id_column, text_columns, whole_files)
+    return joined_documents(tables, ", ".join(map(str, paths)), tally, need_ids)
+
+
+def joined_documents(tables: list[pl.DataFrame], name: str, tally: Tally, need_ids: bool = True) -> pl.DataFrame:
+    """Other columns keep their types. A row with no id gets its number among all the rows, from 1, and is NUMBERED."""
     every_column = pl.DataFrame(schema=dict.fromkeys([*OWN_COLUMNS, PLACE], pl.String))
     table = stacked([every_column, *tables]).with_columns(
         pl.col("id").is_null().alias(NUMBERED),
@@ -189,7 +203,7 @@ def read_documents(
     )
     kept = table.filter((pl.col("title") != "") | (pl.col("text") != ""))
     if not len(kept):
-        raise InputError(f"{', '.join(map(str, paths))}: empty; there is no text to read.")
+        raise InputError(f"{name}: empty; there is no text to read.")
     tally.dropped["rows with no text"] += len(table) - len(kept)
     tally.kept["texts"] += len(kept)
     if not need_ids:

@@ -67,10 +67,17 @@ def findability_rows(model: WordsPredictor, held_out: HeldOut) -> list[dict[str,
     return rows
 
 
-def findability_of(model: WordsPredictor, held_out: HeldOut, baseline: bool) -> dict[str, float]:
+def findability_of(model: WordsPredictor, held_out: HeldOut, method: str) -> Findings:
     """From six contexts, or from as many as there are."""
     k = min(FINDABILITY_SHOTS[-1], held_out.shots[-1])
-    return FileWithout(model, held_out).findings(BASELINE if baseline else AS_WRITTEN, k).summary()
+    return FileWithout(model, held_out).findings(method, k)
+
+
+def method_in_use(model: WordsPredictor) -> str:
+    """Its name in the tables."""
+    if model.reads_with_encoder:
+        return WITH_ENCODER
+    return WITH_SPELLING if model.method == HICE else model.method
 
 
 def baseline_methods(model: WordsPredictor, data: TrainingData) -> dict[str, Method]:

@@ -15,6 +15,7 @@ from fewword.storage.migrations import add_missing, current_params, current_pipe
 from fewword.workspace.dvc import call, pin_data
 from fewword.workspace.layout import DATA_FOLDERS, Workspace
 from fewword.workspace.params import TEMPLATE, outdated_stages, read_yaml, stages_in
+from fewword.workspace.upgrade_plan import stages_to_rerun
 
 log = logging.getLogger(__name__)
 
@@ -58,6 +59,9 @@ def upgrade_workspace(workspace: Workspace, everything: bool = False) -> None:
     outdated = list(template["stages"]) if everything else outdated_stages(workspace)
     if not outdated:
         return
+    if "vectors" in stages_to_rerun(workspace, everything):
+        workspace.scratch.mkdir(exist_ok=True)
+        workspace.open_upgrade.touch()
     present = stages_in(workspace)
     outdated += [stage for stage in template["stages"] if stage not in present and stage not in outdated]
     backups = (root / f"dvc.yaml.before-upgrade-{number}" for number in count(1))

@@ -13,7 +13,17 @@ from fewword.formats.atomic_output import atomic_write, read_json, write_json
 from fewword.formats.input_files import list_files
 from fewword.kinds import KINDS
 
-DATA_FOLDERS = ("text", "vectors", "labelled", "corrections", "domain", "benchmarks")
+DATA_FOLDERS = (
+    "text",
+    "vectors",
+    "labelled",
+    "corrections",
+    "domain",
+    "benchmarks",
+    "documents",
+    "glossary",
+    "queries",
+)
 SKIPPED = "skipped.json"
 NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
@@ -78,6 +88,11 @@ class Workspace:
         return self.scratch / "open-refresh.json"
 
     @property
+    def open_upgrade(self) -> Path:
+        """It exists from an upgrade that would train the base vectors again, until the champion's are pinned."""
+        return self.scratch / "open-upgrade"
+
+    @property
     def open_pin(self) -> Path:
         """The files that were pinned before a retraining run that has not yet succeeded."""
         return self.scratch / "pinned-before.json"
@@ -107,6 +122,14 @@ class Workspace:
 
     def report(self, kind: str) -> Path:
         return self.output(f"report-{kind}") / "report.html"
+
+    @property
+    def run_page(self) -> Path:
+        return self.output("reports") / "run.html"
+
+    def judged_report(self, kind: str) -> Path:
+        """The report with the gate's verdict, which comes after the report's own stage."""
+        return self.output("reports") / f"{kind}.html"
 
     def pretrained(self, name: str) -> str:
         """A parameter's hub name as it is, or its folder as a full path, since a stage may run from anywhere."""
@@ -143,6 +166,13 @@ class Workspace:
         if self.files("labelled"):
             return self.data / "labelled"
         return self.data / "sample/labelled" if self.uses_sample and self.files("sample/labelled") else None
+
+    @property
+    def documents(self) -> Path | None:
+        """While data/documents/ is empty, the sample's stand in."""
+        if self.files("documents"):
+            return self.data / "documents"
+        return self.data / "sample/documents" if self.files("sample/documents") else None
 
     def is_sample(self, kind: str) -> bool:
         """Whether this model learns from the sample."""

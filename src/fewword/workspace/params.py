@@ -17,6 +17,7 @@ from fewword.sentences.settings import EncoderParams, EvaluateEncoderSettings
 from fewword.settings import Settings
 from fewword.storage.migrations import current_params
 from fewword.tagger.settings import EvaluateTaggerSettings, TaggerParams
+from fewword.text.languages import Language
 from fewword.text.sentence_splitting import IngestSettings
 from fewword.vectors.skipgram import VectorSettings
 from fewword.words.data.episodes import ContextSettings, EpisodeSettings
@@ -36,6 +37,35 @@ class EncoderGateSettings(GateSettings):
     promote: Literal["auto", "manual"] = "manual"
 
 
+class FreshGateSettings(Settings):
+    promote: Literal["auto", "manual"] = "auto"
+
+
+class IndexGateSettings(FreshGateSettings):
+    most_removed: float = Field(default=0.2, ge=0, le=1)
+
+
+class DocumentSettings(Settings):
+    language: Language | None = None
+    id_column: str | None = None
+    text_columns: list[str] = Field(default_factory=list)
+    encoding: str | None = None
+    sheet: str | None = None
+
+    @property
+    def reading(self) -> IngestSettings:
+        return IngestSettings(language=self.language, encoding=self.encoding, sheet=self.sheet)
+
+
+class GlossarySettings(Settings):
+    pretrained: bool | None = None
+    other_words: int = Field(default=2_000_000, ge=0)
+
+
+class IndexSettings(Settings):
+    encoder: str | None = None
+
+
 class RegistrySettings(Settings):
     prefix: str = Field(default="", pattern=r"^[A-Za-z0-9_.-]*$")
 
@@ -46,6 +76,7 @@ class RetrainSettings(Settings):
     publish_to: str = Field(default="published", min_length=1)
     keep_published: bool = True
     push: bool = True
+    notify: str | None = Field(default=None, pattern=r"^[a-z0-9-]+/[a-z0-9-]+$")
 
 
 class ComputeSettings(Settings):
@@ -82,10 +113,15 @@ class Params(Settings):
     train_sentences: EncoderParams = Field(default_factory=EncoderParams)
     evaluate_sentences: EvaluateEncoderSettings = Field(default_factory=EvaluateEncoderSettings)
     train_tokens: TokenSettings = Field(default_factory=TokenSettings)
+    documents: DocumentSettings = Field(default_factory=DocumentSettings)
+    train_glossary: GlossarySettings = Field(default_factory=GlossarySettings)
+    train_index: IndexSettings = Field(default_factory=IndexSettings)
     register_words: GateSettings = Field(default_factory=GateSettings)
     register_tagger: GateSettings = Field(default_factory=GateSettings)
     register_sentences: EncoderGateSettings = Field(default_factory=EncoderGateSettings)
     register_tokens: GateSettings = Field(default_factory=GateSettings)
+    register_glossary: FreshGateSettings = Field(default_factory=FreshGateSettings)
+    register_index: IndexGateSettings = Field(default_factory=IndexGateSettings)
     registry: RegistrySettings = Field(default_factory=RegistrySettings)
     retrain: RetrainSettings = Field(default_factory=RetrainSettings)
     compute: ComputeSettings = Field(default_factory=ComputeSettings)

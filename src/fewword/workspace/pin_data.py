@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 import time
 from pathlib import Path
 
@@ -81,6 +82,13 @@ def removed_data(workspace: Workspace) -> list[str]:
     return losses
 
 
+def arrived_data(workspace: Workspace) -> list[str]:
+    """The files that are new or changed since the last run that succeeded. Call once data/ is pinned again."""
+    before = {(file["path"], file["md5"]) for file in read_json(workspace.open_pin)}
+    files = (file for file in dvc.pinned_files(workspace) if (file["path"], file["md5"]) not in before)
+    return [f"data/{file['path']}" for file in files if "/." not in f"/{file['path']}"]
+
+
 def first_few(losses: list[str]) -> str:
     named = ", ".join(losses[:3])
     return f"{named} and {len(losses) - 3:,} more" if len(losses) > 3 else named
@@ -91,9 +99,10 @@ def pin_when_settled(workspace: Workspace, settings: RetrainSettings, allow_remo
     while True:
         settled = wait_until_settled(workspace, settings)
         removed = removed_data(workspace)
-        if removed and not allow_removed:
+        guarded = [name for name in removed if not name.startswith("data/documents/")]  # The index's gate guards those.
+        if guarded and not allow_removed:
             raise InputError(
-                f"{workspace.root}: data was removed: {first_few(removed)}. Put it back (`dvc pull`, in a new clone), "
+                f"{workspace.root}: data was removed: {first_few(guarded)}. Put it back (`dvc pull`, in a new clone), "
                 "or go on without it: `fewword retrain --allow-removed`."
             )
         if not workspace.open_pin.exists():
@@ -101,6 +110,9 @@ def pin_when_settled(workspace: Workspace, settings: RetrainSettings, allow_remo
         dvc.pin_data(workspace)
         if sizes(settled) == sizes(snapshot([workspace.data])):  # Otherwise a copy began in the meantime.
             break
-    if removed:
-        _note_pinned_files(workspace)
+    if removed:  # They are no longer missed, if this run fails.
+        gone = {re.sub(r"^data/| \([\d,]+ to [\d,]+ bytes\)$", "", name) for name in removed}
+        noted = [file for file in read_json(workspace.open_pin) if file["path"] not in gone]
+        with atomic_write(workspace.open_pin) as draft:
+            write_json(draft, noted)
     return removed

@@ -1,5 +1,6 @@
 """Pins the base vectors in data/vectors/, so that their space stays fixed, and refreshes them only on request."""
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -14,11 +15,13 @@ from fewword.vectors.pinned import Pinned, drift, in_common, rotation_onto
 from fewword.vectors.skipgram import BaseVectors, set_aside, train_skipgram
 from fewword.vectors.word_vectors import Vectors
 from fewword.workspace.data_stages import open_training_data, require_test_words
-from fewword.workspace.dvc import reproduce
+from fewword.workspace.dvc import pin_data, reproduce
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import connect, seen_by
 from fewword.workspace.params import Params
 from fewword.workspace.promotion.champion_backup import restore_champion
+
+log = logging.getLogger(__name__)
 
 
 def _champions_vectors(workspace: Workspace, params: Params) -> Pinned | None:
@@ -56,6 +59,17 @@ def pin_vectors(workspace: Workspace, params: Params) -> str | None:
         pinned = Pinned.of(BaseVectors.load(workspace.output("vectors")), TokenStore.open(workspace.output("corpus")))
     pinned.save(workspace.data / "vectors")
     return pinned.vectors.space_id
+
+
+def keep_space_through_upgrade(workspace: Workspace, params: Params) -> None:
+    """An upgrade would train the base vectors again, and so move the space. The champion's are pinned instead."""
+    if not workspace.open_upgrade.exists():
+        return
+    if not workspace.vector_file and not workspace.uses_sample and (pinned := _champions_vectors(workspace, params)):
+        pinned.save(workspace.data / "vectors")
+        pin_data(workspace)
+        log.info("Pinned the champion's base vectors in data/vectors/, so that the upgrade does not move their space.")
+    workspace.open_upgrade.unlink()
 
 
 def refresh_vectors(workspace: Workspace, params: Params) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """What a kind's file is built on: the test that the gate runs, its result, and the summary of an evaluation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,11 @@ FEWEST_ITEMS = 20
 Results = dict[str, Any]
 
 
+class Decision(NamedTuple):
+    outcome: Literal["promoted", "held", "refused"]  # held: the gate does not object, but a person must promote it
+    reason: str
+
+
 @dataclass(frozen=True)
 class GateResult:
     """A challenger and its rival on the same items of the gate split."""
@@ -27,7 +32,6 @@ class GateResult:
     score: float = 0.0
     rival_score: float = 0.0
     gain: Interval | None = None  # None with too few items
-    further: dict[str, float] = field(default_factory=dict)  # These figures are recorded, but decide nothing.
     also: tuple["GateResult", ...] = ()  # from the tests that did not decide
 
     @property
@@ -41,19 +45,16 @@ class GateResult:
         if self.gain is None:
             few = f"the gate split has only {self.items} usable items"
             return f"{few}, too few to compare it with {self.rival} by {self.measure}"
-        said = (
+        return (
             f"{self.measure} {self.score:.3f} against {self.rival_score:.3f} for {self.rival}, "
             f"{self.gain} on {self.items:,} gate items"
         )
-        if "pair_f1" in self.further:
-            said += " (written vectors: pair F1 {pair_f1:.3f} against {rival_pair_f1:.3f})".format(**self.further)
-        return said
 
     def tags(self) -> dict[str, object]:
         tags: dict[str, object] = {"measure": self.measure, "items": self.items, "rival": self.rival}
         if self.gain is not None:
             figures = {"score": self.score, "rival_score": self.rival_score, "gain": self.gain.value}
-            figures |= {"gain_low": self.gain.low, "gain_high": self.gain.high} | self.further
+            figures |= {"gain_low": self.gain.low, "gain_high": self.gain.high}
             tags |= {name: round(value, 6) for name, value in figures.items()}
         for other in self.also:
             tags |= {name.replace("gate.", "also."): value for name, value in other.tags().items()}
@@ -70,7 +71,8 @@ class GateTest:
     baselines: tuple[str, ...]  # A model is judged against the best of these.
     clusters: np.ndarray  # for each item; those of one cluster are resampled together
     difference = ""  # what makes the models answer different questions, if anything
-    others: tuple["GateTest", ...] = ()  # further tests of the same models, on other items
+    others: tuple["GateTest", ...] = ()  # further tests of the same models
+    can_promote = True  # Otherwise it can only refuse.
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         raise NotImplementedError
@@ -89,8 +91,9 @@ class GateTest:
         """For each item: of this model, or of the baseline of that name, made with this model's vectors."""
         raise NotImplementedError
 
-    def further_figures(self, folder: Path, baseline: bool = False) -> dict[str, float]:
-        return {}
+    def decide(self, folder: Path, rival: Path | None, name: str) -> tuple[Decision, dict[str, object]]:
+        """A kind that follows its data has rules of its own. Also gives the evidence, as tags."""
+        raise NotImplementedError
 
     def overall(self, scores: np.ndarray) -> float:
         return float(scores.mean())
@@ -98,18 +101,14 @@ class GateTest:
     def gain(self, ours: np.ndarray, theirs: np.ndarray) -> Interval:
         return paired_difference(ours, theirs, self.clusters)
 
-    def _compared(self, folder: Path, name: str, theirs: np.ndarray, rivals: dict[str, float]) -> GateResult:
-        ours = self.scores(folder)
-        further = self.further_figures(folder) | {f"rival_{figure}": value for figure, value in rivals.items()}
-        gain = self.gain(ours, theirs)
-        return GateResult(
-            self.measure, len(self.clusters), name, self.overall(ours), self.overall(theirs), gain, further
-        )
+    def compared(self, ours: np.ndarray, theirs: np.ndarray, name: str, measure: str | None = None) -> GateResult:
+        scores = self.overall(ours), self.overall(theirs)
+        return GateResult(measure or self.measure, len(self.clusters), name, *scores, self.gain(ours, theirs))
 
     def against_model(self, folder: Path, rival: Path, name: str) -> GateResult:
         if len(self.clusters) < FEWEST_ITEMS:
             return GateResult(self.measure, len(self.clusters), name)
-        return self._compared(folder, name, self.scores(rival), self.further_figures(rival))
+        return self.compared(self.scores(folder), self.scores(rival), name)
 
     def against_baseline(self, folder: Path, newest: Path) -> GateResult:
         """The baselines are those of the `newest` model, since they too gain from new data."""
@@ -117,7 +116,7 @@ class GateTest:
             return GateResult(self.measure, len(self.clusters), self.baselines[0])
         scores = {name: self.scores(newest, name) for name in self.baselines}
         best = max(scores, key=lambda name: self.overall(scores[name]))
-        return self._compared(folder, best, scores[best], self.further_figures(newest, baseline=True))
+        return self.compared(self.scores(folder), scores[best], best)
 
 
 class Summary(NamedTuple):

@@ -19,7 +19,7 @@ from fewword.report import tables
 from fewword.report.pages import write_page
 from fewword.text.corpus import sentences_in
 from fewword.tokens.api import ExtendedEncoder
-from fewword.tokens.evaluate import ORIGINAL, SentenceSearch, score_tokens, split_of
+from fewword.tokens.evaluate import ORIGINAL, OURS, SentenceSearch, score_tokens, split_of
 from fewword.tokens.extend import extend_into
 from fewword.training.loop import OnMetrics
 from fewword.workspace.kinds.base import GateTest, Results, Summary
@@ -61,7 +61,7 @@ def evaluate(workspace: Workspace, params: Params, out: Path) -> None:
     shown = added.head(SHOWN_WORDS).select(
         "word", "count", pl.coalesce("means", pl.col("neighbours").list.join(", ")).alias("neighbours"), "reason"
     )
-    results = {"split": "test", "sample": workspace.is_sample("tokens"), "verdict": model.verdict}
+    results = {"split": "test", "sample": workspace.is_sample("tokens"), "verdict": model.verdict, "in_use": OURS}
     write_json(out / "results.json", results | {"search": rows, "added": len(added), "words": shown.to_dicts()})
     mrr = {row["method"].replace(" ", "_"): round(row["mrr"], 4) for row in rows}
     write_json(out / "metrics.json", {"added": len(added), "own_sentence_mrr": mrr})

@@ -17,6 +17,7 @@ from fewword.datasets.benchmarks import benchmark_words
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_write, read_json, write_json
 from fewword.loading import load
+from fewword.metrics import Interval, f1_difference, f1_of_counts
 from fewword.registry.tracking import DIGEST, PUBLISHING, run_link
 from fewword.registry.versions import Versions, number_of, uri_of
 from fewword.report import plots, tables
@@ -33,11 +34,13 @@ from fewword.words.data.contexts import Text
 from fewword.words.data.episodes import HeldOut, freeze_contexts, splits_of
 from fewword.words.evaluate import (
     AS_WRITTEN,
+    BASELINE,
     CONTEXTS_ALONE,
     WITH_ENCODER,
     WITH_SPELLING,
     evaluate_model,
     findability_of,
+    method_in_use,
 )
 from fewword.words.extend import Extension, find_extension, read_inputs, table_path, write_extension
 from fewword.words.fit.adaptation import adapt_model, training_data_for
@@ -120,6 +123,7 @@ def evaluate(workspace: Workspace, params: Params, out: Path) -> None:
         results, scores = evaluate_model(model.predictor, data, held_out, workspace.data / "benchmarks")
     adaptation = read_json(workspace.output("adapt-words") / "outcome.json")
     results |= {"split": split, "sample": workspace.uses_sample, "verdict": f"{model.verdict} {adaptation['verdict']}"}
+    results["in_use"] = method_in_use(model.predictor)
     scores.write_parquet(out / "scores.parquet")
     write_json(out / "results.json", results)
     write_json(out / "metrics.json", headline_metrics(results))
@@ -154,11 +158,12 @@ def summary(results: Results) -> Summary:
     return Summary(caption, results["held_out"], tables.mrr_table(results["held_out"]))
 
 
-class WordsTest(GateTest):
+class RankTest(GateTest):
     """Models with different base vectors are compared by rank among the words that both have."""
 
     measure = "MRR"
     baselines = (TUNED, ADDITIVE)
+    can_promote = False
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         data = open_training_data(workspace)
@@ -177,12 +182,7 @@ class WordsTest(GateTest):
         self._words = HeldOut.of(frozen.filter(usable), ["gate"], data.text)
         self.clusters = self._words.table["stem"].to_numpy()
 
-    @staticmethod
-    def seen(workspace: Workspace) -> np.ndarray:
-        hashes = TokenStore.open(workspace.output("corpus")).sentence_hashes()
-        return np.unique(hashes[~np.load(workspace.output("vectors") / "fresh.npy")])
-
-    def _opened(self, folder: Path) -> tuple[WordsPredictor, HeldOut]:
+    def opened(self, folder: Path) -> tuple[WordsPredictor, HeldOut]:
         """The model, and the gate words as its own vectors read them."""
         model = self._models.get(folder) or open_model(folder)
         rows = [model.vectors.index[word] for word in self._words.table["word"]]
@@ -190,16 +190,39 @@ class WordsTest(GateTest):
         return model, replace(self._words, table=table, text=Text(self._store, model.vectors))
 
     def scores(self, folder: Path, baseline: str | None = None) -> np.ndarray:
-        model, words = self._opened(folder)
+        model, words = self.opened(folder)
         _, shared = in_common(self._shared, model.vectors)
         with model.in_bulk():
             return model.reciprocal_ranks(words, baseline, spelling=True, among=shared)
 
-    def further_figures(self, folder: Path, baseline: bool = False) -> dict[str, float]:
-        model, words = self._opened(folder)
+
+class WordsTest(GateTest):
+    """Consumers get placed vectors, so those decide: which known words list each gate word among their ten nearest."""
+
+    measure = "pair F1 of the placed vectors"
+    baselines = (BASELINE,)
+
+    def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
+        self._ranks = RankTest(workspace, params, models, seen)
+        self.others = (self._ranks,)
+        self.clusters = self._ranks.clusters
+
+    @staticmethod
+    def seen(workspace: Workspace) -> np.ndarray:
+        hashes = TokenStore.open(workspace.output("corpus")).sentence_hashes()
+        return np.unique(hashes[~np.load(workspace.output("vectors") / "fresh.npy")])
+
+    def scores(self, folder: Path, baseline: str | None = None) -> np.ndarray:
+        """(words, 3): the pairs that are right, that are written, and that are true."""
+        model, words = self._ranks.opened(folder)
         with model.in_bulk():
-            found = findability_of(model, words, baseline)
-        return {"pair_f1": found["f1"], "overlap": found["overlap"], "new_neighbours": found["new_neighbours"]}
+            return findability_of(model, words, baseline or AS_WRITTEN).counts
+
+    def overall(self, scores: np.ndarray) -> float:
+        return float(f1_of_counts(scores.sum(axis=0)))
+
+    def gain(self, ours: np.ndarray, theirs: np.ndarray) -> Interval:
+        return f1_difference(ours, theirs, self.clusters)
 
 
 GATE_TEST = WordsTest

@@ -10,11 +10,11 @@ from mlflow.entities.model_registry import ModelVersion
 
 from fewword.errors import InputError
 from fewword.formats.atomic_output import atomic_folder, folder_digest, read_json, write_json
+from fewword.kinds import card_of, manifest_of
 from fewword.loading import model_folder
 from fewword.registry import packaging
 from fewword.registry.tracking import DIGEST
 from fewword.registry.versions import CHAMPION, OUTCOME, REASON, Versions, uri_of
-from fewword.storage.digests import CARD, MANIFEST
 from fewword.workspace import dvc
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import Busy, exclusive
@@ -61,7 +61,7 @@ def keep_champion(workspace: Workspace, versions: Versions, kind: str) -> None:
 
 def _add_copy(workspace: Workspace, name: str, kind: str, tags: dict[str, str]) -> ModelVersion:
     folder = workspace.champions / name
-    with workspace_run(workspace, kind, {}, read_json(folder / "model" / MANIFEST)["settings"], tags.get(DIGEST)):
+    with workspace_run(workspace, kind, {}, manifest_of(folder / "model").get("settings", {}), tags.get(DIGEST)):
         if (folder / SEEN).exists():
             log_seen(np.load(folder / SEEN, allow_pickle=False))
         return packaging.add_version(name, folder / "model", tags | {RESTORED: f"champions/{name}"})
@@ -85,7 +85,7 @@ def restore_champion(workspace: Workspace, versions: Versions, kind: str) -> Non
     version = present[0] if present else _add_copy(workspace, versions.name, kind, record["tags"])
     reason = "It was the champion of the registry before this one."
     packaging.stamp(version)
-    versions.describe(version, f"{(folder / 'model' / CARD).read_text('utf-8')}\n{reason}"[-5_000:])
+    versions.describe(version, f"{card_of(folder / 'model')}\n{reason}"[-5_000:])
     versions.tag(version, {OUTCOME: "promoted", REASON: reason})
     for digest in record["rolled_back"]:
         versions.bar(digest)

@@ -3,10 +3,9 @@
 import hashlib
 import logging
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, NamedTuple
 
 import numpy as np
 from mlflow.entities.model_registry import ModelVersion
@@ -19,7 +18,7 @@ from fewword.registry.versions import Versions, uri_of
 from fewword.storage.digests import MANIFEST
 from fewword.workspace.checkpoints import checkpoints
 from fewword.workspace.kinds import code_of
-from fewword.workspace.kinds.base import GateResult, GateTest
+from fewword.workspace.kinds.base import Decision, GateResult, GateTest
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import seen_by
 from fewword.workspace.params import Params
@@ -33,21 +32,21 @@ NONE_SEEN = np.zeros(0, np.uint64)
 ReplicaTrainer = Callable[[Workspace, Params, str, Sequence[int]], None]
 
 
-class Decision(NamedTuple):
-    outcome: Literal["promoted", "held", "refused"]  # held: the gate does not object, but a person must promote it
-    reason: str
-
-
 def seed_noise(scores: list[float]) -> float:
     """The standard deviation of the difference between two trainings that differ only in their seed."""
     return float(np.sqrt(2) * np.std(scores, ddof=1))
 
 
-def deciding_test(found: list[GateResult]) -> int:
-    """Which of several tests decides: one that it clearly loses, or else its clearest win, or else the first."""
+def deciding_test(found: list[GateResult], vetoes: Collection[int] = ()) -> int:
+    """Which of several tests decides: one that it clearly loses, or else its clearest win, or else the first.
+
+    The `vetoes` count only as losses.
+    """
     gains = {at: result.gain for at, result in enumerate(found) if result.gain is not None}
     losses = [at for at, gain in gains.items() if gain.high < 0]
-    wins = sorted((at for at, gain in gains.items() if gain.low > 0), key=lambda at: -gains[at].low)
+    wins = sorted(
+        (at for at, gain in gains.items() if gain.low > 0 and at not in vetoes), key=lambda at: -gains[at].low
+    )
     return [*losses, *wins, 0][0]
 
 
@@ -55,7 +54,7 @@ def _weigh(first: GateTest, compare: Callable[[GateTest], GateResult]) -> tuple[
     """Run a kind's tests, and give the one that decides. Its result carries that of the others."""
     tests = [first, *first.others]
     found = list(map(compare, tests))
-    at = deciding_test(found)
+    at = deciding_test(found, [number for number, test in enumerate(tests) if not test.can_promote])
     return tests[at], replace(found[at], also=(*found[:at], *found[at + 1 :]))
 
 
@@ -68,14 +67,23 @@ def _is_sample(version: ModelVersion) -> bool:
     return version.tags.get("sample") == "true"
 
 
+def _folder_of(version: ModelVersion, workspace: Workspace, kind: str) -> Path:
+    """A copy that the workspace has already spares a download."""
+    copies = (workspace.model(kind), workspace.champions / version.name / "model")
+    own = (copy for copy in copies if copy.exists() and folder_digest(copy) == version.tags.get(DIGEST))
+    return next(own, None) or model_folder(uri_of(version))
+
+
 def champion_against_baseline(
     workspace: Workspace, params: Params, kind: str, champion: ModelVersion
 ) -> GateResult | None:
     """On today's gate items. None if the workspace has no data that can judge it."""
     newest = workspace.model(kind)
+    if not code_of(kind).GATE_TEST.baselines:
+        return None
     if not newest.exists() or (workspace.is_sample(kind) and not _is_sample(champion)):
         return None
-    folder = model_folder(uri_of(champion))
+    folder = _folder_of(champion, workspace, kind)
     test = code_of(kind).GATE_TEST.of(workspace, params, [newest, folder], _seen_by(champion))
     return _weigh(test, lambda each: each.against_baseline(folder, newest))[1]
 
@@ -92,10 +100,13 @@ def judge(result: GateResult, noise: float | None = None) -> Decision:
     """Without `noise`, whether it could pass at all; measuring the noise takes further trainings."""
     if result.gain is None:
         return Decision("refused", f"It cannot be shown to be better: {result}.")
+    least = f"Its gain may be as low as {result.gain.low:+.4f}"
+    if result.gain.high < 0:
+        return Decision("refused", f"It is worse: {result}.")
     if result.gain.low <= 0:
-        return Decision("refused", f"It is {'worse' if result.gain.high < 0 else 'not clearly better'}: {result}.")
+        return Decision("refused", f"It is not clearly better. {least}: {result}.")
     if noise is not None and result.gain.low <= noise:
-        return Decision("refused", f"Its gain is within the seed noise of {noise:.4f}: {result}.")
+        return Decision("refused", f"{least}, which is within the seed noise of {noise:.4f}: {result}.")
     return Decision("promoted", f"It is better, by more than the seed noise of {noise or 0:.4f}: {result}.")
 
 
@@ -136,6 +147,8 @@ class Gate:
             champion = None
         if not self.workspace.model(self.kind).exists():
             return Decision("held", f"It is untested: this workspace has no {self.kind} model, and so no gate split.")
+        if KINDS[self.kind].follows_data:
+            return self._by_its_own_rules(champion)
         test = code_of(self.kind).GATE_TEST.of(self.workspace, self.params, [self.folder], NONE_SEEN)
         _, result = _weigh(test, lambda each: each.against_baseline(self.folder, self.folder))
         if champion is None or result.is_clear_loss:
@@ -143,6 +156,15 @@ class Gate:
             return judge_first(result)
         self.tags["gate.baseline"] = str(result)
         return self._against(champion)
+
+    def _by_its_own_rules(self, champion: ModelVersion | None) -> Decision:
+        rivals = [_folder_of(champion, self.workspace, self.kind)] if champion else []
+        test = code_of(self.kind).GATE_TEST.of(self.workspace, self.params, [self.folder, *rivals], NONE_SEEN)
+        decision, tags = test.decide(self.folder, next(iter(rivals), None), f"version {champion and champion.version}")
+        self.tags |= tags
+        if champion and decision.outcome == "promoted" and self.params.gate(self.kind).promote == "manual":
+            return Decision("held", f"{decision.reason} register-{self.kind}.promote is manual.")
+        return decision
 
     def _against(self, champion: ModelVersion) -> Decision:
         rival = model_folder(uri_of(champion))

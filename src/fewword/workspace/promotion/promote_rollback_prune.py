@@ -69,7 +69,7 @@ def roll_back(versions: Versions, kind: str, to: int | None) -> str:
     old, new = versions.roll_back(to)
     message = f"Version {new.version} of {versions.name} is the champion again; "
     message += f"the gate will never promote version {old.version}.{_space_note(kind, old, new)}"
-    if KINDS[kind].publishes:
+    if KINDS[kind].publishes and not KINDS[kind].follows_data:
         message += " The next `fewword retrain` publishes from it."
     return message
 

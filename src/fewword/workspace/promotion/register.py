@@ -1,6 +1,7 @@
 """Add a model to the registry as the challenger, and act on the gate's decision. Any step may be repeated."""
 
 import logging
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +9,23 @@ import mlflow
 from mlflow.entities.model_registry import ModelVersion
 
 from fewword.errors import InputError
-from fewword.formats.atomic_output import atomic_write, folder_digest, read_json, write_json
+from fewword.formats.atomic_output import atomic_write, folder_digest, write_json
+from fewword.kinds import card_of, manifest_of
+from fewword.loading import model_folder
 from fewword.registry import packaging, tracking
-from fewword.registry.versions import BELOW_BASELINE, CHALLENGER, CHAMPION, OUTCOME, REASON, SPACE, Versions, number_of
-from fewword.storage.digests import CARD, MANIFEST
+from fewword.registry.deltas import BASE, write_delta
+from fewword.registry.versions import (
+    BELOW_BASELINE,
+    CHALLENGER,
+    CHAMPION,
+    OUTCOME,
+    REASON,
+    SPACE,
+    Versions,
+    number_of,
+    uri_of,
+)
+from fewword.report.pages import with_verdict
 from fewword.workspace.kinds import code_of
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import connect, log_evaluation, log_seen, model_run, provenance, workspace_run
@@ -30,11 +44,17 @@ def _terms(params: Params, kind: str, versions: Versions) -> str:
     return f"champion {versions.aliases().get(CHAMPION)} {params.gate(kind).model_dump_json()} best baseline"
 
 
+def _base_for(versions: Versions) -> ModelVersion | None:
+    """The whole version that a new index is stored against: the champion, or the champion's own base."""
+    champion = versions.holder(CHAMPION)
+    return versions.numbered(int(champion.tags[BASE])) if champion and BASE in champion.tags else champion
+
+
 def _add_version(workspace: Workspace, params: Params, kind: str, folder: Path, digest: str) -> ModelVersion:
-    manifest = read_json(folder / MANIFEST)
-    tags = {tracking.DIGEST: digest, SPACE: manifest["space_id"] or "none"}
+    manifest = manifest_of(folder)
+    tags = {tracking.DIGEST: digest, SPACE: manifest.get("space_id") or "none"}
     if folder != workspace.model(kind):  # It was trained elsewhere, so nothing more is known of it.
-        with workspace_run(workspace, kind, {}, manifest["settings"], digest):
+        with workspace_run(workspace, kind, {}, manifest.get("settings", {}), digest):
             return packaging.add_version(params.name_of(kind), folder, tags)
     carried = [workspace.root / name for name in CARRIED if (workspace.root / name).exists()]
     with model_run(workspace, params, kind, digest):
@@ -42,7 +62,13 @@ def _add_version(workspace: Workspace, params: Params, kind: str, folder: Path, 
         log_seen(code_of(kind).GATE_TEST.seen(workspace))
         for path in (workspace.report(kind), *carried):
             mlflow.log_artifact(str(path))
-        return packaging.add_version(params.name_of(kind), folder, tags | provenance(workspace, kind), carried)
+        tags |= provenance(workspace, kind)
+        with tempfile.TemporaryDirectory() as scratch:
+            delta = Path(scratch, "model")
+            base = _base_for(Versions(params.name_of(kind))) if kind == "index" else None
+            if base and write_delta(folder, model_folder(uri_of(base)), uri_of(base), delta):
+                return packaging.add_version(base.name, folder, tags | {BASE: str(base.version)}, carried, delta)
+        return packaging.add_version(params.name_of(kind), folder, tags, carried)
 
 
 def _put_through(gate: Gate) -> None:
@@ -58,7 +84,7 @@ def _put_through(gate: Gate) -> None:
         if versions.aliases().get(CHAMPION) != (number_of(champion) if champion else None):
             raise InputError(f"The champion of {version.name} changed while the gate was at work. Run again.")
         versions.tag(version, gate.tags | {REASON: reason, TERMS: _terms(gate.params, gate.kind, versions)})
-        card = (gate.folder / CARD).read_text("utf-8")
+        card = card_of(gate.folder)
         versions.describe(version, f"{card}\nGate: {outcome}. {reason}"[-5_000:])
     if outcome == "promoted":
         versions.promote(version)
@@ -89,6 +115,8 @@ def _standing(kind: str, versions: Versions, number: int, is_new: bool) -> dict[
         "new": is_new,
         "champion": champion,
         "outcome": outcome,
+        "reason": version.tags.get(REASON),
+        "run_id": version.run_id,
         "model_uri": f"models:/{versions.name}" + (f"@{CHAMPION}" if champion == number else f"/{number}"),
         "run": tracking.run_link(str(version.run_id)),
         "message": " ".join(sentences),
@@ -124,7 +152,8 @@ def register_folder(
     has_no_champion = CHAMPION not in aliases and aliases.get(CHALLENGER) != number_of(version)
     passed_over = version.tags.get(OUTCOME) in ("held", "refused") and aliases.get(CHAMPION) != number_of(version)
     outdated = version.tags.get(TERMS) != _terms(params, kind, versions) and digest not in versions.rolled_back()
-    if undecided or has_no_champion or (passed_over and outdated):
+    is_judged = undecided or has_no_champion or (passed_over and outdated)
+    if is_judged:
         _put_through(Gate(workspace, params, kind, version, folder, train))
     keep_champion(workspace, versions, kind)
     standing = _standing(kind, versions, number_of(version), undecided)
@@ -132,7 +161,28 @@ def register_folder(
     shortfall = None if was_just_promoted else _champions_shortfall(workspace, params, kind, versions)
     if shortfall:
         standing["message"] += f" {shortfall}"
-    return standing | {BELOW_BASELINE: shortfall}
+    return standing | {BELOW_BASELINE: shortfall, "judged": is_judged}
+
+
+def _news(workspace: Workspace, params: Params, kind: str) -> dict[str, Any]:
+    """Call before the gate, while the champion's copy is still that of the last one."""
+    if not hasattr(code_of(kind), "news"):
+        return {}
+    earlier = workspace.champions / params.name_of(kind) / "model"
+    return {"news": code_of(kind).news(workspace.model(kind), earlier if earlier.exists() else None)}
+
+
+def _write_judged_report(workspace: Workspace, kind: str, standing: dict[str, Any]) -> None:
+    """MLflow's copy is replaced too, whenever there is a new verdict."""
+    if not workspace.report(kind).exists():
+        return
+    verdict = f"{standing['outcome'].capitalize()}. " if standing.get("outcome") else ""
+    in_use = workspace.results(kind).get("in_use", "fewword")
+    page = with_verdict(workspace.report(kind).read_text("utf-8"), verdict + standing["message"], in_use)
+    with atomic_write(workspace.judged_report(kind)) as draft:
+        draft.write_text(page, "utf-8")
+    if standing.get("judged") and standing["run_id"]:
+        mlflow.MlflowClient().log_text(standing["run_id"], page, workspace.report(kind).name)
 
 
 def register_model(
@@ -145,7 +195,9 @@ def register_model(
     if workspace.is_sample(kind) and workspace.has_shared_registry:
         standing = {"message": f"The {kind} model learned from the sample, so it stays out of the shared registry."}
     else:
-        standing = register_folder(workspace, params, kind, workspace.model(kind), train)
+        news = _news(workspace, params, kind)
+        standing = register_folder(workspace, params, kind, workspace.model(kind), train) | news
+    _write_judged_report(workspace, kind, standing)
     with atomic_write(workspace.standing(kind)) as draft:
         write_json(draft, standing)
     log.info("%s", standing["message"])

@@ -84,7 +84,7 @@ train-tagger: # on data/labelled/ and data/corrections/
     label_columns: []
     positive: [] # the labels to highlight
   words_model: null # gives unknown words a vector; a version such as models:/words/1, or a folder that stays as it is
-  encoder: null # a hub name or a folder; distilbert/distilroberta-base for English, else FacebookAI/xlm-roberta-base
+  encoder: null # a hub name or a folder; null is none, but one class to a row gets the language's default
   tune_encoder: false
   head: linear # on an encoder, with noisy-or; or lstm, the network that is used without one; or published
   objective: noisy-or # or attention, with the paper's three losses
@@ -142,6 +142,20 @@ train-tokens: # from data/domain/, or else data/text/
   minutes: null
   seed: 0
 
+documents: # data/documents/, for the glossary and the index
+  language: null # detected
+  id_column: null # of tables; id, _id or the row's number
+  text_columns: [] # every column of prose
+  encoding: null
+  sheet: null
+
+train-glossary: # with the decisions in data/glossary/
+  pretrained: null # download two models for slang and a better order of terms; true if data/documents/ has files
+  other_words: 2000000 # about this many words of data/domain/ and data/text/ are read too
+
+train-index:
+  encoder: null # a hub name, or a folder that stays as it is; the language's default
+
 register-words:
   promote: auto # or manual: a better challenger waits for `fewword models promote`
   seed_noise: null # the gain that a seed alone may give; measured when a challenger looks better
@@ -162,6 +176,13 @@ register-tokens:
   seed_noise: null
   noise_seeds: 2
 
+register-glossary:
+  promote: auto
+
+register-index:
+  promote: auto
+  most_removed: 0.2 # an index that has lost a larger share of the champion's documents waits for a person
+
 registry:
   prefix: "" # of the registered names: team- gives team-words
 
@@ -171,6 +192,7 @@ retrain:
   publish_to: published # the folder of the extended vector file and encoder
   keep_published: true # false gives every new word a new vector at each publication
   push: true # to the default DVC remote, if there is one
+  notify: null # a Prefect notification block for the alarms, such as slack-webhook/ops
 
 compute: # no stage reruns when these change
   checkpoint_seconds: 60.0

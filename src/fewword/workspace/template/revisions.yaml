@@ -6,7 +6,7 @@ episodes: 1
 contexts: 1
 train-words: 2
 adapt-words: 2
-evaluate-words: 2
+evaluate-words: 3
 extend: 3
 report-words: 2
 train-tagger: 5
@@ -18,3 +18,10 @@ report-sentences: 2
 train-tokens: 3
 evaluate-tokens: 1
 report-tokens: 1
+documents: 1
+train-glossary: 1
+evaluate-glossary: 1
+report-glossary: 1
+train-index: 1
+evaluate-index: 1
+report-index: 1
