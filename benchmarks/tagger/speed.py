@@ -16,9 +16,11 @@ from fewword.formats.jsonl import json_line
 from fewword.pretrained.load import FOR_ENGLISH, hub_library, pretrained_folder
 from fewword.tagger.api import Tagger
 from fewword.tagger.data.rows import LabelledRows
-from fewword.tagger.review.active_learning import ScoredRows
 from fewword.tagger.review.retraining import Retraining
+from fewword.tagger.review.sheet import ReviewedSheet
+from fewword.tagger.review.word_session import WordSession
 from fewword.tagger.spans import spans_above
+from fewword.text.sentence_splitting import IngestSettings
 from fewword.workspace.layout import Workspace
 
 TEXTS = 300
@@ -44,14 +46,15 @@ def _tagging(tagger: Tagger, texts: list[str]) -> dict[str, float]:
 def _retraining(tagger: Tagger, rows: LabelledRows) -> float:
     """From the button to the saved folder, for rows that the page has shown."""
     assert rows.gold is not None
-    scored = ScoredRows(rows.text, tagger, threading.Lock())
-    scored.score(np.arange(len(rows)))
     spans = spans_above(rows.text, rows.gold.astype(float), rows.labels, threshold=0.5)
     lines = [json_line({"text": text, "spans": own}) for text, own in zip(rows.text.texts, spans, strict=True)]
     with tempfile.TemporaryDirectory() as folder:
         corrections = Path(folder, "corrections.jsonl")
         corrections.write_text("\n".join(lines), encoding="utf-8")
-        return _seconds(Retraining(scored, corrections, f"{folder}/model", lambda _: None).retrain)
+        sheet = ReviewedSheet.read(corrections, IngestSettings(), tagger.tokeniser)
+        session = WordSession(sheet, tagger, threading.Lock(), corrections)
+        session.scored.score(np.arange(len(rows)))
+        return _seconds(Retraining(session, "model", f"{folder}/model", lambda _: None).retrain)
 
 
 def run(workspace: Workspace, out: Path) -> None:

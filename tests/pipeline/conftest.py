@@ -19,7 +19,7 @@ from ruamel.yaml import YAML
 
 from fewword.formats.atomic_output import folder_digest
 from fewword.kinds import KINDS
-from fewword.tasks.stages import report
+from fewword.tasks.stages import documents, report
 from fewword.workspace.data_stages import DATA_STAGES
 from fewword.workspace.kinds import code_of
 from fewword.workspace.kinds.words import adapt
@@ -39,6 +39,7 @@ SMALL = {
     "adapt-words": {"steps": 0},
     "train-tagger": {"steps": 100, "hidden": 32, "lstm_width": 16, "learning_rate": 0.01},
     "train-sentences": {"steps": 40, "width": 32, "batch_size": 128},
+    "train-glossary": {"pretrained": False, "other_words": 2_000},
     "retrain": {"settle_seconds": 0.5},
 }
 
@@ -108,6 +109,11 @@ class Place:
         text = "\n".join(self.language.sentences(topic, 6, word, seed))
         (self.root / f"data/domain/{word}-{seed}.txt").write_text(text)
 
+    def add_documents(self, numbers):
+        for number in numbers:
+            text = " ".join(self.language.sentences(number % 60, 4, seed=number))
+            (self.root / f"data/documents/{number}.txt").write_text(text)
+
     def add_labels(self, rows=600):
         rng = np.random.default_rng(0)
         lines = ["text,label"]
@@ -156,6 +162,8 @@ class Place:
     def train(self, kind, **settings):
         """And register, in this process."""
         self.set({f"train-{kind}": settings})
+        if kind == "glossary":
+            documents.fn(self.root, kind)
         self.stages(*(stage for stage in KINDS[kind].stages if stage in STAGES))
         report.fn(self.root, kind)
         return register_model(kind, Workspace(self.root), load_params(Workspace(self.root)))

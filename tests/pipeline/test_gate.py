@@ -8,6 +8,7 @@ from contextlib import closing
 import mlflow
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 from sklearn.metrics import average_precision_score
 
 import fewword
@@ -28,6 +29,7 @@ from fewword.workspace.promotion import gate
 from fewword.workspace.promotion.gate import Gate, replica_folder, train_replicas
 from fewword.workspace.promotion.register import register_model
 from fewword.workspace.ray_cluster import Parcel, training_parcel
+from tests.tagger.desk import Desk
 
 NONE_SEEN = np.zeros(0, np.uint64)
 
@@ -316,3 +318,20 @@ def test_a_parcel_holds_all_that_a_replica_needs(place):
     train_replicas(workspace, load_params(workspace), "tagger", [1])
     in_place = replica_folder(workspace, "tagger", 1)
     assert replica.files == Parcel.of(in_place, [in_place]).files
+
+
+def test_a_tagger_of_classes_is_gated_and_reviewed_from_the_registry(place, language, tiny_encoder, browser):
+    rows = [f"{text},topic {'abcd'[topic]}" for topic in range(4) for text in language.sentences(topic, 80)]
+    (place.root / "data/labelled/rows.csv").write_text("\n".join(["text,intent", *rows]))
+    standing = place.train("tagger", encoder=str(tiny_encoder("model2vec")))
+    assert (standing["outcome"], "accuracy 1.000" in standing["reason"]) == ("promoted", True)
+    desk = Desk(place.root, "models:/tagger@champion", language.sentences(2, 25, seed=1))
+    page = browser.new_page()
+    for expected in ("models:/tagger@champion, version 1", "tagger-corrected-1"):
+        with desk.serving():
+            page.goto(desk.url)
+            expect(page.locator("#model option:checked")).to_contain_text(expected)
+            expect(page.locator(".label[aria-pressed=true]").first).to_have_text("1 topic c")
+            for key in ("Enter", "r"):
+                page.keyboard.press(key)
+            expect(page.locator("#training")).to_contain_text("The new model is in")

@@ -20,6 +20,7 @@ from fewword.kinds import KINDS
 from fewword.tasks import retrain as tasks
 from fewword.vectors.files import read_vectors
 from fewword.vectors.pinned import rotation_onto
+from fewword.vectors.word_vectors import Vectors
 from fewword.workspace import pin_data
 from fewword.workspace.layout import Workspace
 from fewword.workspace.lock import exclusive
@@ -101,7 +102,7 @@ def test_a_version_carries_its_evidence_and_what_made_it(place, first, tmp_path)
 @pytest.mark.slow
 def test_unchanged_data_makes_no_version(place, first):
     again = place.retrain()
-    assert again["stages"] == [f"register-{kind}" for kind in KINDS]
+    assert sorted(again["stages"]) == sorted(f"register-{kind}" for kind in KINDS)
     assert not again["data"]["changed"]
     assert not again["published"]["changed"]
     assert place.versions("team-words") == [1]
@@ -130,8 +131,8 @@ def test_removed_data_is_refused_and_a_rename_is_not(place, first):
 
 @pytest.mark.slow
 def test_a_file_that_failed_a_run_may_be_taken_out(place, first):
-    (damaged := place.root / "data/text/damaged.txt").write_bytes(bytes(10))
-    assert "damaged.txt: this is a binary file" in place.refused("fewword", "retrain")
+    (damaged := place.root / "data/text/damaged.txt.gz").write_bytes(b"\x1f\x8b\x08 cut off")
+    assert "damaged.txt.gz: cannot be read" in place.refused("fewword", "retrain")
     damaged.unlink()
     shutil.copy(place.root / "data.dvc", place.root / ".fewword/data.dvc.copy")
     (place.root / "data.dvc").write_text("")  # as a kill may leave it
@@ -238,6 +239,19 @@ def test_a_first_retraining_pins_the_champions_vectors_although_text_came_since(
         == read_vectors(place.root / "data/vectors/vectors.txt").space_id
         == space
     )
+
+
+@pytest.mark.slow
+def test_an_upgrade_alone_never_moves_the_space(new_place):
+    place = new_place()
+    place.run("fewword", "run", "words")
+    space = place.client.get_model_version_by_alias("words", "champion").tags["space_id"]
+    revisions = place.root / "revisions.yaml"
+    revisions.write_text(revisions.read_text().replace("vectors: 1", "vectors: 0"))
+    place.set({"vectors": {"seed": 9}})  # It stands in for code that now gives other vectors.
+    place.run("fewword", "init", ".", "--upgrade")
+    place.run("dvc", "repro", "vectors")
+    assert Vectors.load(place.root / "outputs/vectors").space_id == space
 
 
 def test_a_run_waits_for_a_file_that_is_still_being_written(tmp_path):

@@ -14,7 +14,8 @@ from gensim.models import KeyedVectors
 
 import fewword
 from fewword.flows.model import model_flow
-from fewword.formats.atomic_output import atomic_folder
+from fewword.formats.atomic_output import atomic_folder, folder_digest
+from fewword.kinds import KINDS
 from fewword.workspace.init import FILES, upgrade_workspace
 from fewword.workspace.kinds import code_of
 from fewword.workspace.layout import Workspace
@@ -28,7 +29,7 @@ import os, httpx
 for headers in ({}, {"host": "other.example"}, {"origin": "http://other.example"}):
     print(httpx.post(os.environ["PREFECT_API_URL"] + "/flow_runs/filter", headers=headers).status_code)
 """
-REGISTERING = ["register-words", "register-tagger", "register-sentences", "register-tokens"]
+REGISTERING = [f"register-{kind}" for kind in KINDS]
 
 
 def run(folder, *command, **variables):
@@ -89,6 +90,14 @@ def test_the_sample_runs_every_stage(workspace, first_run):
     assert list(metrics["mrr_hice"]) == ["k1", "k2", "k4", "k6", "k10"]
     assert metrics["mrr_a_la_carte"]["k10"] > 0.01  # chance is 0.0015
     assert "taliban" in KeyedVectors.load_word2vec_format(workspace / "outputs/extend/vectors.txt")
+
+
+def test_the_sample_has_a_glossary_and_an_index_and_each_report_its_verdict(workspace, first_run):
+    assert "fire" in fewword.load(workspace / "outputs/train-index/model").search("bushfire")[0]["text"]
+    assert fewword.load(workspace / "outputs/train-glossary/model").lookup("Taliban")
+    for kind in ("words", "tagger", "sentences", "index"):
+        page = (workspace / f"outputs/reports/{kind}.html").read_text()
+        assert ("The gate:" in page, "(in use)" in page) == (True, True)
 
 
 def test_the_sample_is_the_same_bytes_as_the_checkout_pins(workspace):
@@ -220,8 +229,8 @@ def test_a_wrong_parameter_stops_the_run_before_any_work(cli, bare, old, new, me
 def test_a_failed_stage_leaves_no_output(cli, bare):
     (bare / "data/text").mkdir(parents=True)
     (bare / "data/text/a.txt").write_text("Fine text.")
-    (bare / "data/text/b.txt").write_bytes(b"\x00\x01")
-    cli("stage", "ingest").refused("b.txt: this is a binary file")
+    (bare / "data/text/b.txt.gz").write_bytes(b"\x1f\x8b\x08 cut off")
+    cli("stage", "ingest").refused("b.txt.gz: cannot be read")
     assert not list((bare / "outputs").iterdir())
 
 
@@ -279,6 +288,20 @@ def test_an_outdated_stage_catches_up_and_the_users_changes_stay(bare):
         "fewword stage corpus", "nice fewword stage corpus # mine"
     )
     assert (bare / "revisions.yaml").read_text() == (TEMPLATE / "revisions.yaml").read_text()
+
+
+def test_a_dry_run_tells_of_an_upgrade_and_changes_nothing(cli, bare):
+    edit(bare / "revisions.yaml", "corpus: 2", "corpus: 0")
+    edit(bare / "params.yaml", "method: fine-tune", "method: maml")
+    (bare / "data/text").mkdir(parents=True)
+    (bare / "data/text/a.txt").write_text("Fine text.")
+    before = folder_digest(bare)
+    stages, _, setting, space = cli("init", bare, "--upgrade", "--dry-run").out.splitlines()
+    assert stages.startswith("These stages would run: corpus, vectors, episodes")
+    assert "index" not in stages
+    assert setting.strip() == 'adapt-words.method: "maml", where the default is "fine-tune"'
+    assert "would not move: the champion's base vectors would be pinned" in space
+    assert folder_digest(bare) == before
 
 
 def test_a_workspace_of_a_later_version_is_refused(cli, bare):

@@ -72,8 +72,8 @@ def run_stored_deployment(workspace, worker):
 
 
 def times_of_training(workspace):
-    """When each model was written, but the tagger, whose stage has changed since the release."""
-    manifests = [workspace / f"outputs/train-{kind}/model/model.json" for kind in ("words", "sentences", "tokens")]
+    """When each model was written, but those whose stages have changed since the release."""
+    manifests = [workspace / f"outputs/train-{kind}/model/model.json" for kind in ("words", "sentences")]
     return [path.stat().st_mtime_ns for path in manifests]
 
 

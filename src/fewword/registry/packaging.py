@@ -5,6 +5,7 @@ import io
 import re
 import shutil
 import tempfile
+import warnings
 from collections.abc import Iterable
 from contextlib import redirect_stderr
 from importlib.metadata import version
@@ -105,7 +106,9 @@ def add_version(
     """
     kind = kind_in(folder)
     packages = open_any(folder).requirements
-    with tempfile.TemporaryDirectory() as code:
+    with tempfile.TemporaryDirectory() as code, warnings.catch_warnings():
+        # MLflow would try an example out, and for an index that means fetching its base.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         logged = mlflow.pyfunc.log_model(
             name=kind,
             loader_module=_bundle_code(Path(code)),

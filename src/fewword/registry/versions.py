@@ -119,7 +119,7 @@ class Versions:
         return champion, target
 
     def prunable(self, keep: int, spared: Collection[int] = ()) -> list[ModelVersion]:
-        """All but the newest `keep`, those with an alias, the next in line for a rollback, `spared`, and their bases."""
+        """All but the newest `keep`, those with an alias, the next for a rollback, `spared`, and their bases."""
         versions = self.all()
         before = self.predecessor()
         needed = {*self.aliases().values(), *spared, *([number_of(before)] if before else [])}

@@ -44,7 +44,7 @@ def write_codes(vectors: np.ndarray, folder: Path, fitted: Previous | None = Non
         # The codes stay for as long as the passages are in their old order.
         in_order = int(np.logical_and.accumulate(np.diff(fitted.rows, prepend=-1) > 0).sum())
         if len(gone := np.setdiff1d(np.arange(codes.ntotal), fitted.rows[:in_order], assume_unique=True)):
-            codes.remove_ids(gone)
+            codes.remove_ids(faiss.IDSelectorBatch(gone))
     else:
         sample = _padded(vectors[:: len(vectors) // ROWS_A_STEP])
         codes = faiss.IndexPQFastScan(sample.shape[1], sample.shape[1] // 2, 4, faiss.METRIC_INNER_PRODUCT)

@@ -1,4 +1,4 @@
-"""Queries for an index that nobody has judged: a title or a sentence is taken out of a passage, and must find the rest."""
+"""Queries that need no judge: a title or a sentence is taken out of a passage, and must find the rest."""
 
 import numpy as np
 import polars as pl

@@ -46,7 +46,7 @@ class Speller:
             return None
         words, slips, rows = zip(*near, strict=True)
         own, *general = zipf_of(pl.Series([word, *words]), self._keywords.language)
-        uses = self._keywords.passages_with(self._keywords.numbers_of(self._spellings["key"].gather(rows)))
+        uses = self._keywords.passages_with(self._keywords.numbers_of(self._spellings["key"].gather(list(rows))))
         zipf = np.log10(OWN_SHARE * 1e9 * uses / self._all_uses + (1 - OWN_SHARE) * 10 ** np.array(general))
         strays = np.array([(Counter(word) - Counter(each)).total() for each in words])
         chances = zipf - SLIP * np.array(slips) - STRAY_LETTER * strays

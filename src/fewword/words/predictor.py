@@ -171,7 +171,7 @@ class WordsPredictor:
         stated = [number for number, means in enumerate(meanings) if means]
         if not stated:
             return predicted
-        words = pl.Series(self.vectors.tokeniser.lists([meanings[number] or "" for number in stated]))
+        words = pl.Series(self.vectors.tokeniser.lists([meanings[number] or "" for number in stated.tolist()]))
         owners = np.repeat(stated, words.list.len())
         rows = np.array([own_row(word, self.vectors) for word in words.explode().drop_nulls()], np.int64)
         weights = self.additive.row_weights[rows] * (rows >= 0)
@@ -197,7 +197,7 @@ class WordsPredictor:
         if any(meanings):
             predicted = self.with_meanings(predicted, meanings)
             stated = np.flatnonzero([bool(means) for means in meanings])
-            own_rows = own_rows_of([episodes.words[number] for number in stated], self.vectors)
+            own_rows = own_rows_of([episodes.words[number] for number in stated.tolist()], self.vectors)
             crowd[stated] = nearest(predicted[stated], self.vectors, own_rows, confidence.CROWD)[0]
         confidences = self.calibration.confidence(signals, spelling)
         require_finite(predicted, confidences)

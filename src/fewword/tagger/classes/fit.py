@@ -77,7 +77,8 @@ def fit_known(known: Known, unlabelled: np.ndarray, count: int, on_progress: OnP
     if (classes != NONE).sum() < FOLDS:
         return Fitted(model, Calibration.of_unlabelled(model.judge(unlabelled)), facts, is_right)
     folds = _folds(known)
-    held_out, parts, rival = [], [], []
+    held_out: list[np.ndarray] = []
+    parts, rival = [], []
     for fold in np.unique(folds):
         if sum(map(len, held_out)) < ENOUGH_HELD_OUT:
             held_out.append(np.flatnonzero(folds == fold))

@@ -51,7 +51,7 @@ class ClassPredictor:
 
     def decide(self, vectors: np.ndarray) -> Decisions:
         """A text with no word has a vector of zeros, and no class."""
-        has_words = vectors.any(axis=1)
+        has_words = np.count_nonzero(vectors, axis=1) > 0
         chances, fits = self.calibration.decide(self.model.judge(vectors))
         require_finite(chances)
         return Decisions(chances * has_words[:, None], fits & has_words)

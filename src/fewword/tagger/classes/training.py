@@ -78,7 +78,7 @@ def class_scores(predictor: ClassPredictor, rows: LabelledRows) -> list[dict[str
     truth = classes_among(rows, predictor.labels)
     guessed = predictor.decide(embedded(predictor.encoder, rows.text.texts)).classes
     names = dict(enumerate(predictor.labels)) | {NONE: NO_LABEL}
-    each = [
+    each: list[dict[str, Any]] = [
         {"label": names[number], "rows": int((truth == number).sum()), "f1": f1(guessed == number, truth == number)}
         | {"accuracy": float((guessed[truth == number] == number).mean())}
         for number in np.unique(truth).tolist()

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from fewword.errors import InputError
 from fewword.formats.cell_types import as_text
@@ -66,7 +67,7 @@ class ClassSession(Session):
     def _given(self, records: Records) -> np.ndarray:
         """Each row's class by a person: on this page, or else in training, or else in the sheet."""
         by_page = {text: self._number(record["label"]) for text, record in records.items()}
-        given = self._texts.replace_strict(by_page, default=UNLABELLED, return_dtype=int).to_numpy()
+        given = self._texts.replace_strict(by_page, default=UNLABELLED, return_dtype=pl.Int64).to_numpy()
         earlier = np.where(self._in_training == UNLABELLED, self._in_sheet, self._in_training)
         return np.where(given == UNLABELLED, earlier, given)
 

@@ -133,7 +133,7 @@ class GlossaryTest(GateTest):
         if len(broken):
             terms = listed(broken["term"].to_list())
             return Decision("refused", f"It goes against {len(broken)} of the {count} decisions: on {terms}."), tags
-        return Decision("promoted", f"It goes against none of the {count:,} decisions in data/glossary/."), tags
+        return Decision("promoted", f"It goes against no decision; data/glossary/ has {count:,}."), tags
 
 
 GATE_TEST = GlossaryTest

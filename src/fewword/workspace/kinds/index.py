@@ -153,7 +153,7 @@ class IndexTest(GateTest):
         result = self.against_baseline(folder, folder)
         if result.is_clear_loss and result.score < FIRST_SHARE * result.rival_score:
             return Decision("refused", f"It is far below its baseline: {result}."), result
-        return Decision("promoted", f"It is the first champion: {result}."), result
+        return Decision("promoted", f"There was none before it: {result}."), result
 
     def _later_decision(self, folder: Path, rival: Path, name: str) -> tuple[Decision, GateResult]:
         new, old = self._indexes[folder], self._indexes[rival]
