@@ -29,6 +29,7 @@ STAND_INS = {
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "sentence-transformers",
     "ibm-granite/granite-embedding-30m-english": "sentence-transformers",
     "ibm-granite/granite-embedding-107m-multilingual": "sentence-transformers",
+    "sentence-transformers/all-mpnet-base-v2": "sentence-transformers",
     "intfloat/e5-small-v2": "sentence-transformers",
     "distilbert/distilbert-base-uncased": "WordPiece",
     "google-bert/bert-base-multilingual-cased": "WordPiece",

@@ -32,6 +32,7 @@ NOT_RUN = {
         "results-glossary": BENCHMARK,
         "results-extending": BENCHMARK,
         "results-tagger": BENCHMARK,
+        "results-classes": BENCHMARK,
         "results-search": BENCHMARK,
         "results-sentences": BENCHMARK,
         "results-languages": BENCHMARK,
