@@ -22,12 +22,12 @@ OLD_TEXTS = ["bakak zorblats unzorblat quuxquux zorblat2.", "Nothing  new here: 
 
 @pytest.fixture
 def extend(cli, files, tiny_encoder, tmp_path):
-    def run(kind, *options, words=("zorblat", "quux"), out=tmp_path / "out"):
+    def run(kind, *options, words=("zorblat", "quux"), out=tmp_path / "out", more=()):
         (tmp_path / "words.txt").write_text("\n".join(words))
         listed = ("--words", tmp_path / "words.txt") if words else ()
         encoder = tiny_encoder(kind) if kind in MAKERS else kind
         arguments = (files / "new.txt", "--encoder", encoder, "--reader", "none", "--steps", 2, "--json", "--out", out)
-        ran = cli("words", "extend", *arguments, *listed, *options)
+        ran = cli("words", "extend", *more, *arguments, *listed, *options)
         ran.table = {row["word"]: row for row in json.loads(ran.out or "[]")}
         ran.folder = out
         return ran
@@ -93,11 +93,11 @@ def test_a_listed_word_is_added_even_where_it_may_not_help(extend, language):
     assert "1 listed words that are tokens already" in ran.err
 
 
-def test_a_word_with_no_context_is_left_out_with_its_reason(extend):
-    table = extend("model2vec", words=()).table
+def test_a_word_with_no_context_is_left_out_with_its_reason(extend, saved):
+    table = extend("model2vec", words=(), more=[saved("alone.txt", "blorvex\n\nblorvex\n")]).table
     assert table["zorblat"]["added"]
-    assert not table["lonely"]["added"]
-    assert table["lonely"]["reason"] == "it has too few contexts to guess from"
+    assert not table["blorvex"]["added"]
+    assert table["blorvex"]["reason"] == "it has too few contexts to guess from"
     assert "once" not in table
 
 

@@ -50,8 +50,7 @@ def needed(requirements):
 def consumer(place, tmp_path_factory):
     """Links stand in for an install, which would take minutes."""
     lists = {path.read_text() for path in place.root.glob(".fewword/artifacts/models/*/artifacts/requirements.txt")}
-    (requirements,) = lists
-    names = needed(requirements.splitlines())
+    names = needed("\n".join(lists).split())
     home = tmp_path_factory.mktemp("consumer")
     assert not names & {"fewword", "prefect", "dvc", "gensim"}
     venv.create(home, symlinks=True)

@@ -40,6 +40,7 @@ def place(first, tmp_path, enter):
     enter(first.root)
     if not first.root.joinpath("champions").exists():
         assert [first.train(kind)["outcome"] for kind in ("glossary", "index")] == ["promoted"] * 2
+    mlflow.set_tracking_uri(None)  # The copy has a registry of its own.
     place = first.copy(tmp_path / "place")
     enter(place.root)
     return place

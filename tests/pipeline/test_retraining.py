@@ -87,7 +87,7 @@ def test_each_model_is_one_flow(place):
 
 def test_a_version_carries_its_evidence_and_what_made_it(place, first, tmp_path):
     version = place.client.get_model_version("team-words", "1")
-    assert version.tags["gate.rival"] in ("tuned à la carte", "additive, weighted")
+    assert version.tags["gate.rival"].startswith(("tuned à la carte", "additive, weighted"))
     assert float(version.tags["gate.gain_high"]) >= 0
     assert "fewword words model" in version.description
     assert version.tags["data_hash"] == first["data"]["hash"]

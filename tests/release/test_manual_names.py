@@ -14,7 +14,7 @@ from tests.release.manual.pages import PAGES, ROOT, Page
 
 WITH_CHANGELOG = PAGES | {"CHANGELOG.md": Page(ROOT / "CHANGELOG.md")}
 OTHER_PROGRAMS = ("mlflow ", "torchrun ", "pip ", "dvc ")
-FILE_ENDINGS = (".npy", ".faiss", ".parquet")
+FILE_ENDINGS = (".arrow", ".npy", ".faiss", ".parquet")
 OPTION = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
 
 

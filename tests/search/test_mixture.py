@@ -11,14 +11,17 @@ from fewword.search.query import Index
 
 @pytest.fixture
 def judge(cli, make_index, saved, language, tmp_path):
-    """Each query has words of one topic, and some words of a document about another."""
+    """Each query has words of one topic, and some words of a document about another.
+
+    The first are in capitals, so that none is taken for a typo.
+    """
     texts = [language.sentences(topic, 1)[0] for topic in range(40)]
     rows = [f"d{topic},{text}" for topic, text in enumerate(texts)]
     make_index(saved("rows.csv", "\n".join(["id,text", *rows])))
     queries = []
     for topic, text in enumerate(texts):
         unused = [word for word in language.topics[topic] if word not in text]
-        queries.append(f"q{topic}\t{' '.join(unused[:6])} {texts[topic - 1].split()[0]}")
+        queries.append(f"q{topic}\t{' '.join(unused[:6]).upper()} {texts[topic - 1].split()[0]}")
 
     def run(shift, count=40):
         qrels = saved("qrels.txt", "\n".join(f"q{topic} 0 d{(topic + shift) % 40} 1" for topic in range(count)))

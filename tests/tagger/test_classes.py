@@ -44,6 +44,14 @@ def test_it_gives_a_class_its_words_and_none_for_a_stranger(folder):
     assert (tagger.held_out[0]["rows"], tagger.classes.facts["unlabelled"]) == (33, 1)
 
 
+def test_with_the_hub_out_of_reach_each_label_gets_its_own_yes_or_no(folder, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    ran = cli("tagger", "train", folder / "tickets.csv", "--steps", 2, "--out", tmp_path / "model")
+    assert "its own yes or no" in ran.err
+    assert not fewword.load(tmp_path / "model").has_classes
+
+
 def test_a_sheet_gains_four_columns_and_other_formats_work(folder, cli, tmp_path):
     command = ("tagger", "tag", folder / "tickets.csv", "--model", folder / "model", "--out")
     for name in ("a.csv", "a.xlsx", "a.html", "a.conll"):

@@ -25,6 +25,7 @@ CONFIG = """<View>
 </View>"""
 TEXT = "😀 maybe . grrr ."
 STUDIO = "label-studio>=1.20,<2"
+NO_CONTROL = CONFIG.replace("Labels", "Rating").replace("Choices", "Taxonomy")
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,7 @@ def test_predictions_have_the_projects_names(client):
     ("config", "said"),
     [
         ("<View>", "not valid XML"),
-        (CONFIG.replace("Labels", "Rating"), "needs a <Labels>"),
+        (NO_CONTROL, "needs a <Labels>"),
         (CONFIG.replace("Hedge", "Doubt").replace("anger", "ire"), "the model's 'anger', 'hedge'"),
         (CONFIG.replace('"$body"', '"$body" valueType="url"'), "does not fetch"),
         (CONFIG.replace("$body", "$title"), "no task has a text in its field 'title'"),
@@ -67,9 +68,7 @@ def test_a_project_that_could_show_nothing_is_told_why(client, config, said):
     assert said in answer.json()["message"]
 
 
-@pytest.mark.parametrize(
-    ("config", "said"), [(CONFIG.replace("Labels", "Rating"), "needs a <Labels>"), (None, "missing")]
-)
+@pytest.mark.parametrize(("config", "said"), [(NO_CONTROL, "needs a <Labels>"), (None, "missing")])
 def test_the_log_says_why_a_setup_was_refused(client, caplog, config, said):
     assert client.post("/setup", json={"project": "7.1", "schema": config}).status_code == 400
     assert "project '7.1'" in caplog.text

@@ -11,7 +11,8 @@ import fewword
 from fewword.compare.csv_and_plot import families_for
 from fewword.formats.atomic_output import read_json
 from fewword.pretrained import load
-from fewword.search.query import Index, for_a_terminal
+from fewword.search.query import Index
+from fewword.search.terminal import for_a_terminal
 from fewword.sentences.encode_file import TextFile
 from fewword.text.languages import chosen_language
 from fewword.text.sentence_splitting import IngestSettings

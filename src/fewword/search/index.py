@@ -13,7 +13,7 @@ import xxhash
 from pydantic import Field
 
 from fewword.errors import InputError, Tally
-from fewword.formats.atomic_output import atomic_folder, write_json
+from fewword.formats.atomic_output import atomic_folder, finish_replacing, write_json
 from fewword.pretrained.load import defaults_for
 from fewword.search.aliases import forms_of
 from fewword.search.bm25 import write_keywords
@@ -176,6 +176,7 @@ def build_index(
     from fewword.glossary.meanings import given_meanings
 
     meanings = given_meanings(settings.glossary)
+    finish_replacing(out)  # An earlier build may have been killed at this.
     standing = standing_index(out)
     tally = Tally()
     own_language = read_manifest(standing)["language"] if standing and settings.add else ENGLISH

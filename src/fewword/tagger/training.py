@@ -20,7 +20,7 @@ from fewword.tagger.classes.inputs import (
     read_unlabelled,
     suits_classes,
 )
-from fewword.tagger.classes.training import train_classes
+from fewword.tagger.classes.training import lacks_encoder, train_classes
 from fewword.tagger.data.corrections import read_corrections
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import LabelledRows
@@ -162,9 +162,11 @@ def train(
             "--labels and --unlabelled are for one class to a row, on a sentence encoder. They cannot go with several "
             "labels in a row, marked words, --positive, vectors, --preset, --tune-encoder or --encoder none."
         )
-    if data is None or asks_classes or (not highlights and suits_classes(data)):
+    if data is None or asks_classes or (not highlights and suits_classes(data) and not lacks_encoder(data, named)):
         corrected_rows = read_corrected_classes(marked_files, tokeniser, encoding)
         if asks_classes or all(map(has_one_class_a_row, corrected_rows)):
+            if steps or minutes:
+                log.warning("One class to a row is fitted in one go, so --steps and --minutes change nothing.")
             rows = latest_rows([*([data] if data else []), *corrected_rows])
             own_rows = [Path(table)] if table and (Path(table).is_file() or Path(table).is_dir()) else []
             texts = read_unlabelled([*own_rows, *further_files], reading, tokeniser)

@@ -42,8 +42,7 @@ class Inference:
     means: str | None = None  # the long form, if the sentences define the word
 
     def as_json(self) -> dict[str, Any]:
-        fields = {name: value for name, value in vars(self).items() if name != "means" or value}
-        return fields | {"vector": None if self.vector is None else self.vector.tolist()}
+        return vars(self) | {"vector": None if self.vector is None else self.vector.tolist()}
 
 
 def checked_query(word: Any, contexts: Any, where: str) -> tuple[str, list[str]]:

@@ -171,7 +171,7 @@ class WordsPredictor:
         stated = [number for number, means in enumerate(meanings) if means]
         if not stated:
             return predicted
-        words = pl.Series(self.vectors.tokeniser.lists([meanings[number] or "" for number in stated.tolist()]))
+        words = pl.Series(self.vectors.tokeniser.lists([meanings[number] or "" for number in stated]))
         owners = np.repeat(stated, words.list.len())
         rows = np.array([own_row(word, self.vectors) for word in words.explode().drop_nulls()], np.int64)
         weights = self.additive.row_weights[rows] * (rows >= 0)

@@ -55,7 +55,7 @@ def _write_for_glossary(folder):
 def _write_speeches(folder, language):
     rows = []
     for topic, party in enumerate(["left", "right"]):
-        texts = language.sentences(topic, 18, "freedom") + language.sentences(4, 18, "free trade", seed=topic)
+        texts = language.sentences(topic, 24, "freedom") + language.sentences(4, 18, "free trade", seed=topic)
         for number, text in enumerate(texts):
             speaker = f"{party} {number % 6}"
             chamber = "upper" if number % 2 else "lower"
@@ -79,6 +79,11 @@ def _write_for_tagger(folder, language):
     reviews.select("text").write_excel(folder / "new-reviews.xlsx")
     _labelled(language, "Fehler", "richtig").write_csv(folder / "aufsaetze.csv")
 
+    names = ["billing", "delivery", "returns"]
+    intents = [(text, name) for topic, name in enumerate(names) for text in language.sentences(topic, 5)]
+    pl.DataFrame(intents, ["text", "label"], orient="row").write_csv(folder / "intents.csv")
+    _write(folder / "classes.txt", [f"{name}: {language.sentences(topic, 1)[0]}" for topic, name in enumerate(names)])
+
     corrections = []
     for text in language.sentences(1, 10, "cold"):
         start = text.index("cold")
@@ -96,6 +101,7 @@ def _write_for_tagger(folder, language):
 def _write_for_sentences(folder, language):
     _write_books(folder / "reports", language, seed=200)
     texts = language.sentences(0, 15, "pump") + language.sentences(1, 15, "leaks")
+    texts[-16] += " The pump leaks."
     ids = [f"T-{number}" for number in range(len(texts))]
     pl.DataFrame({"id": ids, "text": texts, "site": ["Leeds"] * 15 + ["York"] * 15}).write_csv(folder / "tickets.csv")
     for topic in (2, 3):
@@ -129,7 +135,7 @@ def _write_chinese(folder):
 
 
 def _write_sample(folder, language):
-    _write(folder / "data/sample/domain/news.txt", language.sentences(3, 6, "zorblat"))
+    _write(folder / "data/sample/domain/news.txt", [*language.sentences(3, 6, "zorblat"), "A fire near the city."])
     (folder / "data/sample/labelled").mkdir()
     _labelled(language, "yes", "no").write_csv(folder / "data/sample/labelled/rule-labelled.csv")
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from fewword.errors import InputError
-from fewword.formats.label_columns import MOST_CLASSES, label_key, listed
+from fewword.formats.label_columns import MOST_CLASSES, MOST_LABELS, label_key, listed
 from fewword.metrics import f1
-from fewword.pretrained.load import defaults_for
+from fewword.pretrained.load import defaults_for, pretrained_folder
 from fewword.sentences.pretrained import PretrainedPredictor
 from fewword.tagger.classes.fit import fit_classes, name_texts
 from fewword.tagger.classes.inputs import classes_among
@@ -34,6 +34,18 @@ def _log_doubts(predictor: ClassPredictor, rows: LabelledRows, classes: np.ndarr
         log.info(
             "  %r is labelled %s, but looks like %s.", rows.text.texts[row][:80], names[classes[row]], names[guess]
         )
+
+
+def lacks_encoder(rows: LabelledRows, encoder: str | None) -> bool:
+    """Whether the default is out of reach, and the classes are few enough to be learned as yes-or-no labels instead."""
+    if encoder or len(rows.labels) > MOST_LABELS:
+        return False
+    try:
+        pretrained_folder(defaults_for(rows.text.rules.language).classes)
+    except InputError as error:
+        log.warning("Each label gets its own yes or no, since one class to a row needs an encoder. %s", error)
+        return True
+    return False
 
 
 def train_classes(

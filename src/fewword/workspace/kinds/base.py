@@ -69,10 +69,11 @@ class GateTest:
 
     measure: str
     baselines: tuple[str, ...]  # A model is judged against the best of these.
+    has_baseline = True
     clusters: np.ndarray  # for each item; those of one cluster are resampled together
     difference = ""  # what makes the models answer different questions, if anything
     others: tuple["GateTest", ...] = ()  # further tests of the same models
-    can_promote = True  # Otherwise it can only refuse.
+    others_only_veto = False  # They can then promote only where both models score 0 on this test.
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         raise NotImplementedError

@@ -120,7 +120,7 @@ class GlossaryTest(GateTest):
     """Nothing scores a glossary but the decisions that people have made."""
 
     measure = "people's decisions"
-    baselines = ()
+    has_baseline = False
     clusters = np.zeros(0)
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:

@@ -21,6 +21,7 @@ from fewword.report.pages import write_page
 from fewword.storage.digests import MANIFEST
 from fewword.tagger import baselines, exports
 from fewword.tagger.api import Tagger
+from fewword.tagger.classes.training import lacks_encoder
 from fewword.tagger.data.corrections import HELD_OUT_SHARE, read_corrections
 from fewword.tagger.data.labelled import read_labelled
 from fewword.tagger.data.rows import GATE_SHARE, LabelledRows, label_columns, where_known
@@ -83,7 +84,8 @@ def train(workspace: Workspace, params: Params, out: Path, on_metrics: OnMetrics
     tokeniser = Tokeniser.new(lookup.vectors.words if lookup and lookup.vectors.rules.follows_vectors else ())
     data = labelled_rows(workspace, params, tokeniser)
     highlights = bool(given.columns.positive or given.words_model or given.preset or given.tune_encoder)
-    if not highlights and given.head == "linear" and (rows := class_rows(workspace, params, data)):
+    rows = class_rows(workspace, params, data) if not highlights and given.head == "linear" else None
+    if rows and not lacks_encoder(rows, given.encoder):
         return tagger_classes.train(workspace, params, rows, out)
     corrections = partial(corrections_in, workspace, params, tokeniser, held_out=False)
     tagger = train_on_rows(data, settings, lookup, on_metrics, corrections)

@@ -22,6 +22,7 @@ from fewword.registry.tracking import DIGEST, PUBLISHING, run_link
 from fewword.registry.versions import Versions, number_of, uri_of
 from fewword.report import plots, tables
 from fewword.report.pages import write_page
+from fewword.storage.digests import MANIFEST
 from fewword.text.corpus import read_corpus
 from fewword.text.sentence_splitting import IngestSettings
 from fewword.text.token_store import TokenStore
@@ -163,7 +164,6 @@ class RankTest(GateTest):
 
     measure = "MRR"
     baselines = (TUNED, ADDITIVE)
-    can_promote = False
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         data = open_training_data(workspace)
@@ -201,11 +201,18 @@ class WordsTest(GateTest):
 
     measure = "pair F1 of the placed vectors"
     baselines = (BASELINE,)
+    others_only_veto = True
 
     def __init__(self, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> None:
         self._ranks = RankTest(workspace, params, models, seen)
         self.others = (self._ranks,)
         self.clusters = self._ranks.clusters
+
+    @classmethod
+    def of(cls, workspace: Workspace, params: Params, models: Sequence[Path], seen: np.ndarray) -> GateTest:
+        """Each space has its own true pairs, so models of two spaces are compared by rank alone."""
+        spaces = {read_json(folder / MANIFEST)["space_id"] for folder in models}
+        return (cls if len(spaces) == 1 else RankTest)(workspace, params, models, seen)
 
     @staticmethod
     def seen(workspace: Workspace) -> np.ndarray:

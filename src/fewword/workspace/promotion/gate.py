@@ -54,7 +54,8 @@ def _weigh(first: GateTest, compare: Callable[[GateTest], GateResult]) -> tuple[
     """Run a kind's tests, and give the one that decides. Its result carries that of the others."""
     tests = [first, *first.others]
     found = list(map(compare, tests))
-    at = deciding_test(found, [number for number, test in enumerate(tests) if not test.can_promote])
+    says_nothing = found[0].score == found[0].rival_score == 0
+    at = deciding_test(found, range(1, len(tests)) if first.others_only_veto and not says_nothing else ())
     return tests[at], replace(found[at], also=(*found[:at], *found[at + 1 :]))
 
 
@@ -79,7 +80,7 @@ def champion_against_baseline(
 ) -> GateResult | None:
     """On today's gate items. None if the workspace has no data that can judge it."""
     newest = workspace.model(kind)
-    if not code_of(kind).GATE_TEST.baselines:
+    if not code_of(kind).GATE_TEST.has_baseline:
         return None
     if not newest.exists() or (workspace.is_sample(kind) and not _is_sample(champion)):
         return None
