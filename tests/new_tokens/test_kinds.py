@@ -93,8 +93,9 @@ def test_a_listed_word_is_added_even_where_it_may_not_help(extend, language):
     assert "1 listed words that are tokens already" in ran.err
 
 
-def test_a_word_with_no_context_is_left_out_with_its_reason(extend, saved):
-    table = extend("model2vec", words=(), more=[saved("alone.txt", "blorvex\n\nblorvex\n")]).table
+def test_a_word_with_no_context_is_left_out_with_its_reason(extend, tmp_path):
+    (tmp_path / "alone.txt").write_text("blorvex\n\nblorvex\n")
+    table = extend("model2vec", words=(), more=[tmp_path / "alone.txt"]).table
     assert table["zorblat"]["added"]
     assert not table["blorvex"]["added"]
     assert table["blorvex"]["reason"] == "it has too few contexts to guess from"

@@ -276,7 +276,8 @@ def _write_publication(
     file = VectorFile.at(workspace.vector_file)
     tally = Tally()
     tally.kept["new words"] = len(new)
-    write_extension(Extension(pl.concat(tables), new, tally), base, file if same_space else None, out, False, like=file)
+    table = pl.concat(tables, how="diagonal")  # An earlier publication may lack a column.
+    write_extension(Extension(table, new, tally), base, file if same_space else None, out, False, like=file)
     earlier = before.vectors.words if before else []
     return {
         "words": len(base) + len(new),
