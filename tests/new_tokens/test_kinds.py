@@ -94,7 +94,7 @@ def test_a_listed_word_is_added_even_where_it_may_not_help(extend, language):
 
 
 def test_a_word_with_no_context_is_left_out_with_its_reason(extend, tmp_path):
-    (tmp_path / "alone.txt").write_text("blorvex\n\nblorvex\n")
+    (tmp_path / "alone.txt").write_text("blorvex\n\nblorvex !\n")
     table = extend("model2vec", words=(), more=[tmp_path / "alone.txt"]).table
     assert table["zorblat"]["added"]
     assert not table["blorvex"]["added"]

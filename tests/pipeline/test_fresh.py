@@ -140,6 +140,7 @@ def test_a_scheduled_run_brings_a_new_abbreviation_to_searchers_and_raises_alarm
     place, servers, webhook, until, tiny_encoder
 ):
     address, heard = webhook
+    place.run("dvc", "add", "data")
     port = free_port()
     search = f"http://127.0.0.1:{port}/search?query=mean time between failures"
     servers.start(place, "fewword", "serve", "models:/index@champion", "--port", port, health=search)
