@@ -179,7 +179,8 @@ class Index:
     def _anything_fits(self, reading: Reading) -> bool:
         """In the whole collection, by its keywords or by its meaning."""
         keys = self.keywords.keys_in(reading.words)
-        if reading.syntax.phrases or reading.aliases:
+        is_prose = len(keys) > PROSE_WORDS  # It has many aspects, and a document may fit just one.
+        if is_prose or reading.syntax.phrases or reading.aliases:
             return True
         enough = min(MOST_KEYS, ENOUGH_KEYS / max(len(keys), 1))
         if (self.keywords.coverage(keys, by_bm25(self.keywords.bm25(keys), HEAD).rows) >= enough).any():
