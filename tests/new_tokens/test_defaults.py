@@ -77,7 +77,7 @@ def test_infer_says_what_the_sentences_define(cli):
     defined, undefined = (json.loads(cli("words", "infer", "CABG", text, "--json").out) for text in CLINIC[:2])
     assert defined["means"] == "coronary artery bypass grafting"
     assert "coronary" in defined["neighbours"] or "artery" in defined["neighbours"]
-    assert "means" not in undefined
+    assert undefined["means"] is None
 
 
 def test_a_model_that_cannot_be_had_is_named_with_what_to_do(monkeypatch, tmp_path):

@@ -148,7 +148,7 @@ def test_infer_answers_each_line_in_order(cli, model, model_folder, language, tm
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, queries)))
     ran = cli("words", "infer", "--input", tmp_path / "in.jsonl", "--model", model_folder, "--no-spelling")
     lines = [json.loads(line) for line in ran.out.splitlines()]
-    assert list(lines[0]) == ["word", "vector", "confidence", "contexts_used", "neighbours", "error"]
+    assert list(lines[0]) == ["word", "vector", "confidence", "contexts_used", "neighbours", "error", "means"]
     assert [(line["contexts_used"], line["vector"] is None, bool(line["error"])) for line in lines] == [
         (3, False, False),
         (0, True, True),

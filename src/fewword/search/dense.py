@@ -41,6 +41,7 @@ def write_codes(vectors: np.ndarray, folder: Path, fitted: Previous | None = Non
 
     if fitted and (fitted.folder / CODES).exists():
         codes = faiss.deserialize_index(np.fromfile(fitted.folder / CODES, np.uint8))
+        assert isinstance(codes, faiss.IndexPQFastScan)
         # The codes stay for as long as the passages are in their old order.
         in_order = int(np.logical_and.accumulate(np.diff(fitted.rows, prepend=-1) > 0).sum())
         in_order -= in_order % codes.bbs  # faiss does not clear the rest of a block that it has removed codes from.
