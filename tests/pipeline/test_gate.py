@@ -196,6 +196,7 @@ def test_an_adapted_encoder_is_first_judged_against_the_unadapted_one(place, tin
     assert served == pytest.approx(fewword.load(place.root / "outputs/train-sentences/model").encode("abc"), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_better_words_in_another_space_are_held_and_a_folder_can_be_registered(place, cli, model_folder):
     place.set({"vectors": {"dimensions": 2}, "register-words": {"seed_noise": 0.0}})
     place.prepare()
@@ -264,7 +265,7 @@ def test_a_database_of_an_older_mlflow_is_backed_up_and_upgraded(tmp_path):
     assert mlflow.MlflowClient(uri).get_experiment_by_name("old")
 
 
-@pytest.mark.parametrize("fate", ["refused", "rolled back"])
+@pytest.mark.parametrize("fate", [pytest.param("refused", marks=pytest.mark.slow), "rolled back"])
 def test_a_lost_registry_gets_its_last_champion_back(place, cli, tmp_path, enter, fate):
     place.train("tagger")
     champion = folder_digest(Workspace(place.root).model("tagger"))

@@ -158,6 +158,7 @@ def test_dvc_agrees_with_the_run_and_a_parameter_reruns_only_its_stage(copy):
     assert "already version 1" in again.stderr
 
 
+@pytest.mark.slow
 def test_a_second_run_retrains_nothing_and_keeps_to_the_users_dvc_yaml(copy):
     """A lost output comes back from DVC's cache, and the user's own commands and stages are run."""
     shutil.rmtree(copy / "outputs/train-tagger")

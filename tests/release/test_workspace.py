@@ -77,6 +77,7 @@ def times_of_training(workspace):
     return [path.stat().st_mtime_ns for path in manifests]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["33e83ef"])
 def test_the_stored_schedule_retrains_after_a_stage_has_changed(workspace, worker):
     yaml = YAML()

@@ -47,8 +47,8 @@ def test_the_pdfs_are_as_hard_as_they_are_meant_to_be(reports):
 
 def test_each_format_gives_the_same_first_hit(reports, tmp_path):
     queries = [fault if number % 4 else f"ZX{number + 40}7" for number, fault in enumerate(SUBJECTS.values())]
-    for kind in ("txt", "docx", "html", "pdf"):
-        index = fewword.sentences.index(reports / kind, tmp_path / kind, glossary="none")
+    for kind in ("txt", "docx", "html", "pdf"):  # Each replaces the last, whose vectors serve for equal passages.
+        index = fewword.sentences.index(reports / kind, tmp_path / "index", glossary="none", allow_removed=True)
         assert [Path(index.search(query)[0]["file"]).stem for query in queries] == list(SUBJECTS)
     assert [index.search(query)[0]["page"] for query in ('"Report on the kiln"', "ZX577")] == [1, 2]
 

@@ -56,7 +56,7 @@ def made_up_rows(count):
         yield {"scores": {"hedge": number / count}, "parts": [part], "rest": rest, "language": "en"}
 
 
-@pytest.mark.parametrize("count", [300, 50_000])
+@pytest.mark.parametrize("count", [300, pytest.param(50_000, marks=pytest.mark.slow)])
 def test_a_person_sorts_filters_and_searches_the_heat_map(browser, tmp_path, count):
     (tmp_path / "a.html").write_text("".join(heat_map("a.csv", made_up_rows(count), {"hedge": "#f5a623"})), "utf-8")
     page = browser.new_page()

@@ -19,6 +19,7 @@ def test_the_preset_has_the_authors_sizes_and_no_encoder(cli, sheet, tmp_path):
     cli("tagger", "train", sheet, "--preset", "paper", "--encoder", "x", "--out", tmp_path / "n").refused("no encoder")
 
 
+@pytest.mark.slow
 def test_it_learns_the_cue_from_sentence_labels(sheet):
     small = {"word_width": 16, "letter_width": 8, "lstm_width": 16, "hidden": 16, "learning_rate": 20.0, "steps": 600}
     rows = read_labelled(sheet, Columns(positive=["hedge"]))
