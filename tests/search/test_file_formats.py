@@ -128,6 +128,27 @@ def test_adding_a_file_replaces_its_documents_however_it_is_named(saved, make_in
     assert sorted(row["text"] for row in search("the")) == ["The lift is mended.\nIt is fast.", "The pump leaks."]
 
 
+def test_a_namesake_in_another_folder_replaces_nothing(small_encoder, tmp_path, monkeypatch):
+    def add(folder, text, name="notes.md"):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        monkeypatch.chdir(tmp_path / folder)
+        Path(name).write_text(text)
+        index = fewword.sentences.index(name, tmp_path / "index", model=small_encoder, glossary="none", add=True)
+        return {row["id"]: row["text"] for row in index.engine.first()}
+
+    york = str(tmp_path / "york/notes.md")
+    add("leeds", "The pump leaks.")
+    assert add("york", "The lift stops.") == {"notes.md": "The pump leaks.", york: "The lift stops."}
+    assert add("york", "It is mended.", "../leeds/notes.md") == {"notes.md": "It is mended.", york: "The lift stops."}
+    (tmp_path / "leeds").rename(tmp_path / "hull")
+    assert add("hull", "It has moved.") == {"notes.md": "It has moved.", york: "The lift stops."}
+
+
+def test_an_empty_text_file_is_named(saved, make_index):
+    ran = make_index(saved("a.txt", "The pump leaks."), saved("blank.txt", ""))
+    assert "blank.txt: empty" in ran.err
+
+
 @given(st.lists(st.sampled_from(["<p>", "</p>", "<h2>", "<td>", "<table>", "<b>", "<br>", "<li>", " word ", "&amp;"])))
 def test_html_keeps_its_words_whatever_its_tags(pieces):
     text = " ".join(block.text for block in html_document("".join(pieces) + "<script>word</script>").blocks)

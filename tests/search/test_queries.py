@@ -65,12 +65,14 @@ def test_a_typo_is_mended_aloud_but_a_code_or_a_real_word_is_not(index):
 def test_strangers_are_not_listed_but_meaning_still_finds(index):
     found = index.search("the president of France")
     assert (found, found.notes) == ([], ["No document matches."])
+    assert index.search("???") == []
     assert index.search("fridge not cold")[0]["id"] == "freezer"
 
 
 def test_rows_have_their_columns_types(index):
     (row,) = index.search("top up", where=["stars>=1", "day<2024-03-04"], top=1)
     assert (row["id"], row["day"], row["stars"], row["open"]) == ("wrapped", datetime.date(2024, 3, 2), 1, True)
+    assert [each["id"] for each in index.search("top up", where={"day": row["day"]})] == ["wrapped"]
     assert index.similar("exact", top=1)[0]["id"] == "wrapped"
     with pytest.raises(fewword.InputError, match="no word to look for"):
         index.search("-card")

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 import fewword
 from fewword.pretrained.load import FOR_ENGLISH
+from fewword.tagger.classes.inputs import read_names
 from fewword.tagger.classes.kernel import Regression
 from fewword.tagger.label_studio import Project
 from tests.tagger.desk import Desk
@@ -85,6 +86,30 @@ def test_names_and_descriptions_are_enough(cli, tmp_path):
     cli(*command).refused("names.txt, line 2", "line 1")
     (tmp_path / "names.txt").write_text("1\n2\n")
     cli(*command).refused("Nothing says what '1', '2' mean")
+
+
+def test_a_list_of_names_means_the_tables_own_classes(tmp_path):
+    (tmp_path / "names.txt").write_text(
+        "Cards: linking\nCards: delivery: it is late\nLost card: it is gone\nOther: the rest"
+    )
+    names = read_names(tmp_path / "names.txt", None, ["Cards: delivery", "Cards: linking", "lost_card"])
+    assert names == {
+        "Cards: linking": "",
+        "Cards: delivery": "it is late",
+        "lost_card": "it is gone",
+        "Other": "the rest",
+    }
+
+
+def test_the_heat_map_shows_the_rows_of_one_class(folder, cli, browser, tmp_path):
+    (tmp_path / "new.txt").write_text("I lost my card\nJupiter has many moons\nI want a refund\n")
+    cli("tagger", "tag", tmp_path / "new.txt", "--model", folder / "model", "--out", tmp_path / "map.html")
+    page = browser.new_page()
+    page.goto((tmp_path / "map.html").as_uri())
+    expect(page.locator(".class bdi")).to_have_text(["lost_card", "none of them", "refund"])
+    for name, text in (("lost_card", "I lost my card"), ("none of them", "Jupiter has many moons")):
+        page.get_by_label("Show").select_option(label=name)
+        expect(page.locator(".text")).to_have_text([text])
 
 
 def test_unlabelled_rows_help_and_skewed_classes_stay_skewed():

@@ -101,8 +101,9 @@ def _write_heat_map(tagged: "TaggedFile", out: Path | None) -> None:
     from fewword.tagger.exports import CONFIDENCE, colours, heat_row, write_text
 
     rows = (heat_row(result, tagged.tagger.language, tagged.threshold) for result in tagged)
-    labels = [CONFIDENCE] if tagged.tagger.has_classes else tagged.tagger.labels
-    write_text(heat_map(tagged.path.name, rows, colours(labels)), out)
+    classes = tagged.tagger.labels if tagged.tagger.has_classes else []
+    labels = [CONFIDENCE] if classes else tagged.tagger.labels
+    write_text(heat_map(tagged.path.name, rows, colours(labels), classes), out)
 
 
 @app.command()

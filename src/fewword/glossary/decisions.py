@@ -19,7 +19,7 @@ DECISIONS = pl.Schema(dict.fromkeys(("term", "kind", "means", "decision"), pl.St
 is_accepted = pl.col("decision").is_not_null() & (pl.col("decision") != NO)
 is_rejected = pl.col("decision").eq_missing(NO)
 _is_typed = is_accepted & ~pl.col("decision").is_in([YES, UNDO])  # The person wrote the meaning itself.
-_meaning = pl.col("means").str.to_lowercase().str.replace_all(r"s\b|[\s-]", "").fill_null("")
+plain_meaning = pl.col("means").str.to_lowercase().str.replace_all(r"s\b|[\s-]", "").fill_null("")
 
 
 def _plain(cells: pl.Expr) -> pl.Expr:
@@ -51,24 +51,24 @@ def read_decisions(path: Path) -> pl.DataFrame:
     for line in sheet.filter(pl.col("term").is_null(), decision.is_not_null())["line"]:
         raise InputError(f"{path}, line {line}: a decision with no term. Fill in the term, or empty the decision.")
     decided = sheet.drop_nulls("decision").filter(~_is_typed)
-    for term, line in decided.filter(decision != decision.first().over("term", _meaning))["term", "line"].rows():
+    for term, line in decided.filter(decision != decision.first().over("term", plain_meaning))["term", "line"].rows():
         raise InputError(f"{path}, line {line}: {term!r} has two different decisions for one meaning. Keep one.")
     return of_table(sheet)
 
 
 def updated(earlier: pl.DataFrame, sheet: pl.DataFrame) -> pl.DataFrame:
     """A later sheet's decisions replace those on the same rows. Its empty cells undo nothing; only `?` does."""
-    shown = sheet.select("term", key=_meaning, is_decided=pl.col("decision").is_not_null())
+    shown = sheet.select("term", key=plain_meaning, is_decided=pl.col("decision").is_not_null())
     is_new_meaning = _is_typed & (pl.col("decision") != pl.col("means")).fill_null(True)
     retyped = sheet.filter(is_new_meaning)["term"].implode()
-    earlier = earlier.with_columns(key=_meaning).join(
+    earlier = earlier.with_columns(key=plain_meaning).join(
         shown.filter("is_decided"), ["term", "key"], "anti", maintain_order="left"
     )
     is_listed = pl.struct("term", "key").is_in(shown.select(pl.struct("term", "key")).to_series().implode())
     earlier = earlier.filter(~(_is_typed & pl.col("term").is_in(retyped)) | is_listed).drop("key")
     sheet = sheet.with_columns(means=pl.when(_is_typed).then("decision").otherwise("means"))
     rows = pl.concat([sheet.with_columns(pl.col("decision").replace(UNDO, None)), earlier])
-    rows = rows.with_columns(key=_meaning).sort(pl.col("decision").is_null(), maintain_order=True)
+    rows = rows.with_columns(key=plain_meaning).sort(pl.col("decision").is_null(), maintain_order=True)
     return of_table(rows.unique(["term", "key"], keep="first", maintain_order=True))
 
 
@@ -106,14 +106,14 @@ def _rows_of_group(found: list[dict], sheet: list[dict]) -> list[dict]:
 def with_decisions(table: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
     """Every decided term must have a row already. Rejected rows go last."""
     table = table.with_columns(
-        decision=pl.lit(None, pl.String), key=_meaning, place=pl.int_range(pl.len()).min().over("group")
+        decision=pl.lit(None, pl.String), key=plain_meaning, place=pl.int_range(pl.len()).min().over("group")
     )
     decisions = _with_groups(table, decisions)
     likeliest = table.group_by("group").agg(likeliest=pl.first("means"))
     decisions = decisions.join(likeliest, "group", "left", maintain_order="left")
     is_bare = pl.col("means").is_null() & pl.col("kind").is_null()  # The sheet has only terms and decisions.
     decisions = decisions.with_columns(means=pl.when(is_bare).then("likeliest").otherwise("means")).with_columns(
-        key=_meaning
+        key=plain_meaning
     )
     found = table.join(decisions, "group", "semi", maintain_order="left").rows_by_key(
         "group", named=True, include_key=True
@@ -128,10 +128,10 @@ def with_decisions(table: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame
 def broken_by(table: pl.DataFrame, decisions: pl.DataFrame) -> pl.DataFrame:
     """The decisions that a glossary goes against: it offers a meaning that was refused, or lacks one that was given."""
     offered = (
-        table.filter(~is_rejected).with_columns(form=pl.concat_list("term", "forms"), key=_meaning).explode("form")
+        table.filter(~is_rejected).with_columns(form=pl.concat_list("term", "forms"), key=plain_meaning).explode("form")
     )
     rows = []
-    for row in decisions.drop_nulls("decision").with_columns(key=_meaning).iter_rows(named=True):
+    for row in decisions.drop_nulls("decision").with_columns(key=plain_meaning).iter_rows(named=True):
         own = offered.filter(pl.col("form") == row["term"])
         if row["decision"] == NO and not row["means"]:
             is_kept = not len(own) or row["term"] in table.filter(is_rejected)["term"]

@@ -11,6 +11,7 @@ from fewword.formats.paragraphs import Paragraph
 from fewword.glossary.abbreviations import short_forms
 from fewword.glossary.api import Glossary
 from fewword.glossary.corpus import GlossaryText
+from fewword.glossary.decisions import plain_meaning
 from fewword.glossary.definitions import defined, may_define
 from fewword.glossary.senses import abbreviation_senses, joined_senses
 from fewword.glossary.synonyms import judged_meanings
@@ -44,8 +45,7 @@ def joined_meanings(known: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
     """A term on which a person has decided gains no meaning. Of one meaning's two rows, the surer stays."""
     new = found.join(known.drop_nulls("decision"), "term", "anti", maintain_order="left")
     rows = pl.concat([known, new]).sort("confidence", descending=True, nulls_last=True, maintain_order=True)
-    sense = pl.col("means").str.to_lowercase().str.replace_all(r"s\b|[\s-]", "")
-    return rows.filter(pl.struct("term", sense).is_first_distinct())
+    return rows.filter(pl.struct("term", plain_meaning).is_first_distinct())
 
 
 def _of_senses(senses: pl.DataFrame) -> pl.DataFrame:

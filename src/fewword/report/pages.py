@@ -1,6 +1,6 @@
 """Offline HTML pages, from templates that escape all text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -31,8 +31,10 @@ def with_verdict(report: str, verdict: str, method: str) -> str:
     return marked.replace("</h1>", f'</h1>\n<p class="note"><b>The gate:</b> {escape(verdict)}</p>', 1)
 
 
-def heat_map(name: str, rows: Iterator[dict[str, Any]], colours: dict[str, str]) -> Iterator[str]:
+def heat_map(
+    name: str, rows: Iterator[dict[str, Any]], colours: dict[str, str], classes: Sequence[str] = ()
+) -> Iterator[str]:
     """The rows can be searched, sorted and filtered. Many are shown a page at a time."""
     start = list(islice(rows, ROWS_A_PAGE + 1))
     paging = {"first_rows": start[:ROWS_A_PAGE], "is_long": len(start) > ROWS_A_PAGE, "all_rows": chain(start, rows)}
-    return page_parts("heat-map.html", name=name, colours=colours, **paging)
+    return page_parts("heat-map.html", name=name, colours=colours, classes=classes, **paging)

@@ -1,7 +1,6 @@
 """An index's documents and passages, and what changes from one build to the next."""
 
 import logging
-import os
 import re
 from dataclasses import dataclass
 from itertools import pairwise
@@ -61,6 +60,15 @@ def with_titles(passages: pl.DataFrame) -> pl.Series:
     return (passages["title"] + " " + passages["text"]).str.strip_chars()
 
 
+def own_files(documents: pl.DataFrame) -> pl.Series:
+    """The name of each document's file. A table's row has none, even if it has such a column."""
+    if documents.schema.get(FILE) != pl.String:
+        return pl.repeat(None, len(documents), dtype=pl.String, eager=True)
+    is_own = pl.col("id").str.strip_prefix(pl.col(FILE)).str.contains(r"^(:\d+)?$")
+    is_own &= pl.col("id").str.starts_with(pl.col(FILE))
+    return documents.select(pl.when(is_own).then(FILE)).to_series()
+
+
 @dataclass
 class Collection:
     """What an index stores of the user's text."""
@@ -83,19 +91,10 @@ class Collection:
                 documents, passages.drop("hash").insert_column(1, documents["title"].gather(passages["document"]))
             )
 
-    def files(self) -> pl.Series:
-        """The absolute path of each document's file. A table's row has none, even if it has such a column."""
-        if self.documents.schema.get(FILE) != pl.String:
-            return pl.repeat(None, len(self.documents), dtype=pl.String, eager=True)
-        is_own = pl.col("id").str.strip_prefix(pl.col(FILE)).str.contains(r"^(:\d+)?$")
-        is_own &= pl.col("id").str.starts_with(pl.col(FILE))
-        names = self.documents.select(pl.when(is_own).then(FILE)).to_series()
-        return names.replace({name: os.path.normpath(Path.cwd() / name) for name in names.drop_nulls().unique()})
-
     def plus(self, new: "Collection") -> "Collection":
         """These documents and then the new ones, each of which replaces the one with its id or from its file."""
         stays = ~self.documents["id"].is_in(new.documents["id"].implode())
-        stays &= ~self.files().is_in(new.files().drop_nulls().implode()).fill_null(False)
+        stays &= ~own_files(self.documents).is_in(own_files(new.documents).drop_nulls().implode()).fill_null(False)
         new_rows = (stays.cum_sum().cast(pl.Int64) - 1).gather(self.passages["document"])
         staying = self.passages.with_columns(document=new_rows).filter(stays.gather(self.passages["document"]))
         arriving = new.passages.with_columns(pl.col("document").cast(pl.Int64) + stays.sum())

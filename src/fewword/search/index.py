@@ -23,9 +23,11 @@ from fewword.search.collection import (
     Collection,
     changes,
     numbered_after,
+    own_files,
     with_titles,
 )
 from fewword.search.dense import VECTORS, write_codes
+from fewword.search.file_names import named_as_in, working_folder_from
 from fewword.search.folder import (
     FORMS,
     MANIFEST,
@@ -92,10 +94,12 @@ def write_index(
     meanings: pl.DataFrame | None = None,
     earlier: Path | None = None,
     embed: Embed | None = None,
+    home: str | None = None,
 ) -> dict[str, int]:
     """The folder is replaced whole, or not at all. Returns its counts.
 
     It takes what it can from the index at `earlier`, which by default is the one that it replaces.
+    `home` is the folder that the files' names start from, relative to `out`.
     """
     passages = collection.passages
     texts = with_titles(passages)
@@ -119,7 +123,7 @@ def write_index(
         encoder.save(draft / MODEL)
         facts: dict[str, Any] = counts | {"space_id": encoder.space_id, "language": language}
         facts |= {"has_only_stems": False, "has_counts": True, "unfitted": fitted.unfitted if fitted else 0}
-        facts |= {"mixture": mixture.model_dump(), "glossary": meanings is not None}
+        facts |= {"mixture": mixture.model_dump(), "glossary": meanings is not None, "home": home}
         write_json(draft / MANIFEST, {"kind": "index", "format": FORMATS["index"], **facts})
         record_digests(draft, MANIFEST)
         check_target(out)  # A file may have been put there meanwhile.
@@ -181,12 +185,15 @@ def build_index(
     tally = Tally()
     own_language = read_manifest(standing)["language"] if standing and settings.add else ENGLISH
     old = Collection.stored_in(standing) if standing and settings.add else None
-    holds_files = old is not None and old.files().count() > 0
+    holds_files = old is not None and own_files(old.documents).count() > 0
     documents = read_documents(
         paths, reading, tally, settings.id_column, settings.text_columns, whole_files=holds_files
     )
     log.info("Read the documents: %s.", tally)
+    home = working_folder_from(out)
     if standing and old:
+        home = stored_manifest(standing).get("home") or home
+        documents = named_as_in(old, out / home, documents)
         language = reading.language or own_language
         encoder = encoder or SentenceEncoder.open(standing / MODEL)
         collection = old.plus(Collection.of(numbered_after(old, documents)))
@@ -204,4 +211,5 @@ def build_index(
         )
     if meanings is None:
         meanings = _meanings(documents, language, standing, settings.add)
-    return write_index(collection, encoder or _usual_encoder(standing, language), out, language, meanings) | counts
+    encoder = encoder or _usual_encoder(standing, language)
+    return write_index(collection, encoder, out, language, meanings, home=home) | counts

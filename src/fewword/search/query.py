@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
+from string import punctuation
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -182,6 +183,8 @@ class Index:
         is_prose = len(keys) > PROSE_WORDS  # It has many aspects, and a document may fit just one.
         if is_prose or reading.syntax.phrases or reading.aliases:
             return True
+        if not len(keys) and not reading.words.strip(punctuation + " "):  # An encoder finds a meaning in anything.
+            return False
         enough = min(MOST_KEYS, ENOUGH_KEYS / max(len(keys), 1))
         if (self.keywords.coverage(keys, by_bm25(self.keywords.bm25(keys), HEAD).rows) >= enough).any():
             return True

@@ -217,15 +217,15 @@ def _with_one_score(result: Tagged) -> Tagged:
         "scores": {CONFIDENCE: result["confidence"]},
         "tokens": [token | {"scores": {CONFIDENCE: max(token["scores"].values())}} for token in result["tokens"]],
         "spans": [span | {"label": CONFIDENCE} for span in result["spans"]],
-        "cells": {"class": result["label"] or "none of them", "runner-up": result["runner_up"]}
-        | result.get("cells", {}),
+        "class": {"label": result["label"], "runner_up": result["runner_up"]},
+        "cells": result.get("cells", {}),
     }
 
 
 def heat_row(result: Tagged, language: str, threshold: float = THRESHOLD) -> dict[str, Any]:
     """Cut the text into parts that join to the original. A token that scores at all has its best label and score.
 
-    With several labels, `by_label` has its score for each, and whether it is marked with it. A class is one more cell.
+    With several labels, `by_label` has its score for each, and whether it is marked with it.
     """
     if "label" in result:
         result = _with_one_score(result)
@@ -249,4 +249,5 @@ def heat_row(result: Tagged, language: str, threshold: float = THRESHOLD) -> dic
             shown_up_to = token["end"]
     cells = {name: cell for name, cell in result.get("cells", {}).items() if cell not in (None, "", result["text"])}
     rest = result["text"][shown_up_to:]
-    return {"scores": result["scores"], "cells": cells, "parts": parts, "rest": rest, "language": language}
+    row = {"scores": result["scores"], "cells": cells, "parts": parts, "rest": rest, "language": language}
+    return row | {"class": result.get("class")}

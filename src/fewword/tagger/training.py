@@ -153,9 +153,9 @@ def train(
     Tagger.check_target(out, [*given, vector_file, words_folder, encoder_folder])
     lookup = Lookup.of(read_vectors(vector_file) if vector_file else None, words_folder)
     tokeniser = (lookup.new_tokeniser() if lookup else Tokeniser.new()).take_language(language)
-    descriptions = read_names(Path(labels), encoding) if labels else {}
     asks_classes = bool(labels or further_files)
     data = read_labelled(Path(table), columns, tokeniser, need_positive=not asks_classes) if table else None
+    descriptions = read_names(Path(labels), encoding, data.labels if data else ()) if labels else {}
     highlights = bool(columns.positive or lookup or preset or tune_encoder or named == NO_ENCODER)
     if asks_classes and (highlights or (data and not has_one_class_a_row(data))):
         raise InputError(

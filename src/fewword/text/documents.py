@@ -12,7 +12,7 @@ from fewword.errors import InputError, Tally
 from fewword.formats import paragraphs as prose
 from fewword.formats.cell_types import as_ids, stacked, typed
 from fewword.formats.csv_files import names_the_text, tabbed_header
-from fewword.formats.documents.reading import documents_in, is_document, text_sources
+from fewword.formats.documents.reading import documents_in, is_document, leave_out_empty, text_sources
 from fewword.formats.headers import is_header_of_documents
 from fewword.formats.input_files import Source, list_files
 from fewword.formats.paragraphs import read_paragraphs
@@ -133,7 +133,10 @@ def _from_prose(source: Source, is_alone: bool, tally: Tally) -> pl.DataFrame:
     elif is_alone:
         table = pl.DataFrame([[line.removesuffix("\n") for line in source.text(tally)]], schema, orient="col")
     else:
-        table = _named_after(source, pl.DataFrame([list(_texts_in(source, tally))], schema, orient="col"))
+        texts = list(_texts_in(source, tally))
+        if not texts:
+            leave_out_empty(source, tally)
+        table = _named_after(source, pl.DataFrame([texts], schema, orient="col"))
     return table.with_columns(pl.lit(source.name).alias(PLACE))
 
 

@@ -58,6 +58,10 @@ def _leave_out(error: InputError, tally: Tally) -> None:
     tally.dropped[f"files that are {getattr(error, 'fault', 'unreadable')}"] += 1
 
 
+def leave_out_empty(source: Source, tally: Tally) -> None:
+    _leave_out(Unreadable(source.name, "empty", "it has no text"), tally)
+
+
 def documents_in(source: Source, tally: Tally) -> list[Document]:
     """An mbox has many, and a file that cannot be read has none."""
     try:
@@ -66,7 +70,7 @@ def documents_in(source: Source, tally: Tally) -> list[Document]:
         _leave_out(error, tally)
         return []
     if not documents:
-        _leave_out(Unreadable(source.name, "empty", "it has no text"), tally)
+        leave_out_empty(source, tally)
     return documents
 
 

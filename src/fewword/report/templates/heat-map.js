@@ -12,9 +12,10 @@ function folded(text) {
 function parseRow(html) {
   const scores = html.match(/data-scores="([^"]*)"/)[1].split(" ").map(Number);
   const cells = html.match(/<div class="cells">.*?<\/div>/s)?.[0] ?? "";
+  const ownClass = html.match(/^\s*<tr [^>]*data-class="(-?\d+)"/)?.[1];
   const cell = html.slice(html.indexOf('<td class="text"'));
   const text = (cells + cell).replace(/<[^>]*>/g, "").replace(/&[#\w]+;/g, (code) => escapes[code]);
-  return { html, scores, text: folded(text), isMarked: cell.includes("<mark") };
+  return { html, scores, ownClass, text: folded(text), isMarked: cell.includes("<mark") };
 }
 
 // A word comes in the colour of its best label. This shades it for the label that is chosen instead.
@@ -60,7 +61,7 @@ function chooseRows() {
   chosenRows = allRows.filter((row) => words.every((word) => row.text.includes(word)) && (row.isMarked || !onlyMarked));
   const flagged = element("label").value;
   if (flagged !== "") {
-    chosenRows = chosenRows.filter((row) => row.scores[flagged] > 0.5);
+    chosenRows = chosenRows.filter((row) => (row.ownClass ? row.ownClass === flagged : row.scores[flagged] > 0.5));
   }
   if (label !== "") {
     chosenRows.sort((first, second) => second.scores[label] - first.scores[label]);

@@ -1,7 +1,7 @@
 """What a tagger of classes learns from: a list of names, labelled rows, and unlabelled ones."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from fewword.text.sentence_splitting import IngestSettings
 from fewword.text.tokeniser import Tokeniser
 
 FEWEST_CLASSES = 3  # Fewer names in a table are labels to highlight.
+FORM = "A line is NAME, or NAME: description."
 
 
 def has_one_class_a_row(rows: LabelledRows) -> bool:
@@ -55,21 +56,37 @@ def classes_among(rows: LabelledRows, labels: Sequence[str]) -> np.ndarray:
     return np.where(targets.any(axis=1), targets.argmax(axis=1), NONE)
 
 
-def read_names(path: Path, encoding: str | None) -> dict[str, str]:
+def _loose_key(name: str) -> str:
+    return label_key(re.sub(r"(?<=\w)[_-](?=\w)", " ", name))
+
+
+def _name_and_description(line: str, own: Mapping[str, str]) -> tuple[str, str]:
+    """One of the table's `own` classes is given as the table spells it, and may hold a colon."""
+    cuts = [(found.start(), found.end()) for found in re.finditer(r":(?:\s|$)|：|\t|$", line)]
+    for start, end in reversed(cuts):
+        for key in (label_key, _loose_key):
+            if key(line[:start]) in own:
+                return own[key(line[:start])], line[end:].strip()
+    start, end = cuts[0]
+    return " ".join(line[:start].split()), line[end:].strip()
+
+
+def read_names(path: Path, encoding: str | None, in_table: Sequence[str] = ()) -> dict[str, str]:
     """Each class's description. A line is `NAME` or `NAME: description`."""
+    own = {key(label): label for key in (_loose_key, label_key) for label in in_table}
     descriptions: dict[str, str] = {}
     lines: dict[str, int] = {}
     with open_source(path, encoding) as source:
         for line, text in enumerate(source.text(Tally()), 1):
-            name, description = [*re.split(r":(?:\s|$)|：|\t", text.strip(), maxsplit=1), ""][:2]
+            name, description = _name_and_description(text.strip(), own)
             key = label_key(name)
             if text.strip() and not key:
-                raise InputError(f"{path}, line {line}: no name. A line is NAME, or NAME: description.")
+                raise InputError(f"{path}, line {line}: no name. {FORM}")
             if key in lines:
-                raise InputError(f"{path}, line {line}: {name.strip()!r} is on line {lines[key]} already.")
+                raise InputError(f"{path}, line {line}: {name!r} is on line {lines[key]} already. {FORM}")
             if key and key != NO_LABEL:
                 lines[key] = line
-                descriptions[" ".join(name.split())] = description.strip()
+                descriptions[name] = description
     if not 2 <= len(descriptions) <= MOST_CLASSES:
         raise InputError(f"{path}: names {len(descriptions):,} classes; a tagger takes from 2 to {MOST_CLASSES:,}.")
     return descriptions
