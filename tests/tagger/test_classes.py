@@ -88,6 +88,23 @@ def test_names_and_descriptions_are_enough(cli, tmp_path):
     cli(*command).refused("Nothing says what '1', '2' mean")
 
 
+def test_a_few_names_label_rows_with_nothing_else_to_learn_from(tmp_path):
+    (tmp_path / "names.txt").write_text("lost_card\nrefund: I would like to get my money back\npassword\nopening hours")
+    tagger = fewword.tagger.train(out=tmp_path / "model", labels=tmp_path / "names.txt", encoder=ENCODER)
+    *results, stranger = tagger.tag([*(text for text, _ in ROWS), "Jupiter has many moons"])
+    assert np.mean([result["label"] == label for result, (_, label) in zip(results, ROWS, strict=True)]) > 0.85
+    assert stranger["label"] is None
+
+
+def test_classes_that_are_only_codes_are_learned_from_their_rows(tmp_path):
+    table = pl.DataFrame(
+        [(text, f"C{list(THINGS).index(label)}") for text, label in ROWS], ["text", "label"], orient="row"
+    )
+    table.write_csv(tmp_path / "coded.csv")
+    tagger = fewword.tagger.train(tmp_path / "coded.csv", tmp_path / "model", encoder=ENCODER)
+    assert tagger.tag("Please refund me")["label"] == "C1"
+
+
 def test_a_list_of_names_means_the_tables_own_classes(tmp_path):
     (tmp_path / "names.txt").write_text(
         "Cards: linking\nCards: delivery: it is late\nLost card: it is gone\nOther: the rest"

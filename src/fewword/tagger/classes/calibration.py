@@ -13,9 +13,10 @@ LIMIT_BY_ROWS = {0: 0.35, 5: 0.4, 20: 0.57}
 FEWEST_NONE_ROWS = 10  # With so many examples, the limit is the one that gets most rows right.
 DOUBT_BELOW = 0.5  # Around this share of the usual fit, or the limit if that is higher, confidence fades.
 FADING = 0.06
-USUAL_FIT = 1.0  # where there is no row to measure it on
+USUAL_FIT = 0.8  # where there is no row to measure it on
 PRIOR = (3.0, 1.5, -2.0)  # Platt scaling: the weights of the margin and the fit, and the bias
 LAST_PRIOR = (1.0, 0.5)  # The fading lowers every row a little, so a last slope and bias make up for it.
+LAST_FOR_NAMES = (1.0, 1.8)  # A row is further from its class's name than from its other rows.
 PRIOR_STRENGTH = 0.3
 RIVALS_TEMPERATURE = 0.1
 
@@ -64,7 +65,9 @@ class Calibration(NamedTuple):
 
     @classmethod
     def of_unlabelled(cls, judged: Judgement) -> Self:
-        usual = float(np.median(judged.fit)) if len(judged.scores) else USUAL_FIT
+        if not len(judged.scores):
+            return cls(USUAL_FIT, LIMIT_BY_ROWS[0] * USUAL_FIT, list(PRIOR), list(LAST_FOR_NAMES))
+        usual = float(np.median(judged.fit))
         return cls(usual, LIMIT_BY_ROWS[0] * usual, list(PRIOR), list(LAST_PRIOR))
 
     @classmethod

@@ -19,6 +19,7 @@ from fewword.tagger.data.rows import draws_of
 from fewword.tagger.evaluate import TOP_WORDS
 from fewword.text.token_offsets import Tokenised
 from fewword.text.tokeniser import Tokeniser
+from fewword.vectors.word_vectors import unit
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +49,12 @@ def name_texts(descriptions: Mapping[str, str]) -> list[tuple[str, int]]:
         texts += [] if is_code else [(plain[number], number)]
         texts += [(description, number)] if description else []
     return texts
+
+
+def _one_for_each_class(vectors: np.ndarray, classes: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and the mean of each one's vectors. With two, a described class would take the others' rows."""
+    distinct = np.unique(np.array(classes, np.int64))
+    return distinct, unit((distinct[:, None] == classes).astype(np.float32) @ vectors)
 
 
 def _folds(known: Known) -> np.ndarray:
@@ -137,9 +144,10 @@ def fit_classes(
     every = [*(text for text, _ in names), *texts, *others]
     tokeniser.take_language(None, every)
     vectors = embedded(encoder, every)
-    own_classes = np.array([*(number for _, number in names), *classes], np.int64)
-    known = Known(vectors[: len(own_classes)], own_classes, len(names), draws)
-    model, calibration, facts, _ = fit_known(known, vectors[len(own_classes) :], len(descriptions))
+    of_names, of_rows, of_others = np.split(vectors, [len(names), len(names) + len(texts)])
+    named, anchors = _one_for_each_class(of_names, [number for _, number in names])
+    known = Known(np.concatenate([anchors, of_rows]), np.append(named, classes), len(named), draws)
+    model, calibration, facts, _ = fit_known(known, of_others, len(descriptions))
     predictor = ClassPredictor(encoder, tokeniser, list(descriptions), model, calibration, known, facts)
     facts["top_words"] = _top_words(predictor, every, vectors)
     return predictor

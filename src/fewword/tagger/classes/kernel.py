@@ -17,6 +17,7 @@ MOST_LANDMARKS = 4_000  # Nyström's approximation. With fewer rows than this, t
 ROWS_A_STEP = 2_000
 ALIKE = 5  # So many nearest rows mostly share a class.
 SHRINKAGE = 6.0  # of the whitening, in mean variances
+ROWS_TO_WHITEN = 450  # With fewer, each row is a direction of its own, so the whitening is weakened in proportion.
 
 UNLABELLED_WEIGHT = 0.1
 ROUNDS = 4
@@ -40,7 +41,8 @@ def _whitening(vectors: np.ndarray) -> np.ndarray:
     nearest = np.argpartition(sample @ sample.T, -min(ALIKE, len(sample)), axis=1)[:, -ALIKE:]
     differences = sample - sample[nearest].mean(axis=1)
     variances, directions = np.linalg.eigh(differences.T @ differences)
-    return directions / np.sqrt(variances / (variances.mean() + 1e-9) + SHRINKAGE)
+    trust = min(len(sample) / ROWS_TO_WHITEN, 1)
+    return directions / np.sqrt(trust * variances / (variances.mean() + 1e-9) + SHRINKAGE)
 
 
 class Judgement(NamedTuple):

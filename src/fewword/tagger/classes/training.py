@@ -72,8 +72,6 @@ def train_classes(
     encoder = encoder or defaults_for(language).classes
     log.info("Each row gets one of %s classes, by the encoder %s; --encoder names another.", len(descriptions), encoder)
     predictor = fit_classes(descriptions, texts, classes, unlabelled, PretrainedPredictor.named(encoder), tokeniser)
-    if predictor.facts["unlabelled"]:
-        log.info("It also learned from %s rows with no label.", f"{predictor.facts['unlabelled']:,}")
     if rows:
         _log_doubts(predictor, rows, classes)
     return predictor
