@@ -150,7 +150,8 @@ MALFORMED = {
 }
 
 
-@pytest.mark.parametrize("kind", ["words", *(pytest.param(kind, marks=pytest.mark.slow) for kind in KINDS[1:])])
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_served_model_refuses_a_malformed_request_and_keeps_serving(place, consumer, requests, servers, kind):
     url = f"http://127.0.0.1:{(port := servers.free_port())}"
     serve = ("mlflow", "models", "serve", "-m", f"models:/{kind}/1", "--env-manager=local", f"--port={port}")

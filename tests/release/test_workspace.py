@@ -98,6 +98,7 @@ def test_the_stored_schedule_retrains_after_a_stage_has_changed(workspace, worke
     assert yaml.load(workspace / "revisions.yaml")["extend"] >= current
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("release", ["ad1636d"])
 def test_the_stored_schedule_retrains_only_changed_stages_while_the_data_is_the_same(release, workspace, worker, cli):
     trained = times_of_training(workspace)

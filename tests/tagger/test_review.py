@@ -221,6 +221,7 @@ def test_a_worse_model_is_not_adopted():
     assert [is_worse(new, in_use) for new in news] == [True, True, False, False]
 
 
+@pytest.mark.slow
 def test_a_change_survives_a_kill_among_50_000_rows(tagger_folder, rows, open_page, tmp_path):
     texts = [f"{rows[number % 400]['text']} {number}" for number in range(49_999)]
     desk = Desk(tmp_path, tagger_folder, [*texts, MARKUP])
