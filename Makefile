@@ -19,7 +19,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-
 test: $(INSTALLED)
 	$(PYTEST) -m "not slow"
 
-test-all: $(INSTALLED)  ## also schedules, faults, Ray and the team set-up, which needs PostgreSQL installed
+test-all: $(INSTALLED)  ## also the whole sample, schedules, faults, Ray and the team set-up, which needs PostgreSQL installed
 	$(PYTEST)
 
 lint: $(INSTALLED)

@@ -39,6 +39,7 @@ def test_infer_needs_no_model(cli):
     assert result["contexts_used"] == 3
 
 
+@pytest.mark.slow
 def test_neighbours_needs_no_model(cli):
     whole, split = json.loads(cli("words", "neighbours", "Cello", "tumour", "--top", 3, "--json").out)
     assert len(whole["neighbours"]) == 3

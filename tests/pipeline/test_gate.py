@@ -265,7 +265,8 @@ def test_a_database_of_an_older_mlflow_is_backed_up_and_upgraded(tmp_path):
     assert mlflow.MlflowClient(uri).get_experiment_by_name("old")
 
 
-@pytest.mark.parametrize("fate", [pytest.param("refused", marks=pytest.mark.slow), "rolled back"])
+@pytest.mark.slow
+@pytest.mark.parametrize("fate", ["refused", "rolled back"])
 def test_a_lost_registry_gets_its_last_champion_back(place, cli, tmp_path, enter, fate):
     place.train("tagger")
     champion = folder_digest(Workspace(place.root).model("tagger"))

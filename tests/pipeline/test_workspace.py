@@ -82,6 +82,7 @@ def versions(root):
     return mlflow.MlflowClient(uri).search_model_versions("name = 'words'")
 
 
+@pytest.mark.slow
 def test_the_sample_runs_every_stage(workspace, first_run):
     assert sorted(stages_run(first_run)) == sorted(read_yaml(workspace / "dvc.yaml")["stages"])
     assert "scores mean little" in first_run.stdout
@@ -92,6 +93,7 @@ def test_the_sample_runs_every_stage(workspace, first_run):
     assert "taliban" in KeyedVectors.load_word2vec_format(workspace / "outputs/extend/vectors.txt")
 
 
+@pytest.mark.slow
 def test_the_sample_has_a_glossary_and_an_index_and_each_report_its_verdict(workspace, first_run):
     assert "fire" in fewword.load(workspace / "outputs/train-index/model").search("bushfire")[0]["text"]
     assert fewword.load(workspace / "outputs/train-glossary/model").lookup("Taliban")
@@ -104,6 +106,7 @@ def test_the_sample_is_the_same_bytes_as_the_checkout_pins(workspace):
     assert (workspace / "data.dvc").read_text() == (CHECKOUT / "data.dvc").read_text()
 
 
+@pytest.mark.slow
 def test_mlflow_has_the_whole_story(workspace, uri):
     client = mlflow.MlflowClient(uri)
     story = client.get_run(client.get_model_version_by_alias("words", "champion").run_id)
@@ -119,6 +122,7 @@ def test_mlflow_has_the_whole_story(workspace, uri):
     assert {"report.html", "evaluation/scores.parquet"} <= artifacts
 
 
+@pytest.mark.slow
 def test_a_command_finds_the_champion_from_any_folder_of_the_workspace(workspace, first_run, cli, enter):
     enter(workspace / "data")
     sentence = "The ___ army invaded the city."
@@ -127,6 +131,7 @@ def test_a_command_finds_the_champion_from_any_folder_of_the_workspace(workspace
     assert json.loads(ran.out)["neighbours"] == local.neighbours
 
 
+@pytest.mark.slow
 def test_the_tagger_finds_the_samples_rule(workspace, first_run):
     assert "rule-labelled" in first_run.stdout
     metrics = json.loads((workspace / "outputs/evaluate-tagger/metrics.json").read_text())
@@ -134,6 +139,7 @@ def test_the_tagger_finds_the_samples_rule(workspace, first_run):
     assert "<mark" in (workspace / "outputs/report-tagger/report.html").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["words", "tagger", "sentences"])
 def test_a_report_is_one_offline_page_with_curves_intervals_and_examples(workspace, first_run, kind):
     (page,) = (path.read_text() for path in (workspace / f"outputs/report-{kind}").iterdir())
@@ -143,6 +149,7 @@ def test_a_report_is_one_offline_page_with_curves_intervals_and_examples(workspa
     assert re.search("(?i)examples|held-out sentences", page)
 
 
+@pytest.mark.slow
 def test_the_sentence_encoder_is_reported(workspace, first_run):
     scores = json.loads((workspace / "outputs/evaluate-sentences/metrics.json").read_text())["next_sentence_mrr"]
     assert list(scores) == ["fewword", "TF-IDF", "mean_word_vectors", "untrained_encoder"]
@@ -150,6 +157,7 @@ def test_the_sentence_encoder_is_reported(workspace, first_run):
     assert "untrained encoder" in (workspace / "outputs/report-sentences/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_dvc_agrees_with_the_run_and_a_parameter_reruns_only_its_stage(copy):
     assert list(json.loads(run(copy, "dvc", "status", "--json").stdout)) == REGISTERING
     edit(copy / "params.yaml", "max_words: null", "max_words: 7")
@@ -174,6 +182,7 @@ def test_a_second_run_retrains_nothing_and_keeps_to_the_users_dvc_yaml(copy):
     assert len(versions(copy)) == 1
 
 
+@pytest.mark.slow
 def test_dvc_shows_metrics_and_plots(workspace, first_run):
     assert "mrr_hice.k4" in run(workspace, "dvc", "metrics", "show", "--md").stdout
     shown = run(workspace, "dvc", "plots", "show")
@@ -315,6 +324,7 @@ def test_a_parameter_that_no_longer_does_anything_is_ignored(bare):
     assert load_params(Workspace(bare)).compute.ray_workers == 3
 
 
+@pytest.mark.slow
 def test_the_samples_encoder_is_judged_by_the_reports_best_baseline(workspace, first_run):
     standing = json.loads(Workspace(workspace).standing("sentences").read_text())
     assert (standing["outcome"], standing["champion"]) == ("refused", None)
