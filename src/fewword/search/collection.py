@@ -60,7 +60,7 @@ def with_titles(passages: pl.DataFrame) -> pl.Series:
     return (passages["title"] + " " + passages["text"]).str.strip_chars()
 
 
-def own_files(documents: pl.DataFrame) -> pl.Series:
+def files_of(documents: pl.DataFrame) -> pl.Series:
     """The name of each document's file. A table's row has none, even if it has such a column."""
     if documents.schema.get(FILE) != pl.String:
         return pl.repeat(None, len(documents), dtype=pl.String, eager=True)
@@ -94,7 +94,7 @@ class Collection:
     def plus(self, new: "Collection") -> "Collection":
         """These documents and then the new ones, each of which replaces the one with its id or from its file."""
         stays = ~self.documents["id"].is_in(new.documents["id"].implode())
-        stays &= ~own_files(self.documents).is_in(own_files(new.documents).drop_nulls().implode()).fill_null(False)
+        stays &= ~files_of(self.documents).is_in(files_of(new.documents).drop_nulls().implode()).fill_null(False)
         new_rows = (stays.cum_sum().cast(pl.Int64) - 1).gather(self.passages["document"])
         staying = self.passages.with_columns(document=new_rows).filter(stays.gather(self.passages["document"]))
         arriving = new.passages.with_columns(pl.col("document").cast(pl.Int64) + stays.sum())

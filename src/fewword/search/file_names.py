@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fewword.search.collection import Collection, own_files
+from fewword.search.collection import Collection, files_of
 from fewword.text.documents import FILE
 
 
@@ -16,20 +16,21 @@ def working_folder_from(index: Path) -> str:
 
 def named_as_in(old: Collection, home: Path, documents: pl.DataFrame) -> pl.DataFrame:
     """A file that the index has keeps its name, and no other file takes it. The old names start from `home`."""
-    home = Path(os.path.normpath(home.absolute()))
-    old_names = set(own_files(old.documents).drop_nulls())
+    typed_names = files_of(documents)
+    if not typed_names.count():
+        return documents
+    here = Path.cwd()
+    home = Path(os.path.normpath(here / home))
+    old_names = set(files_of(old.documents).drop_nulls())
     by_path = {os.path.normpath(home / name): name for name in old_names}
 
     def name_of(typed: str) -> str:
-        path = os.path.normpath(Path.cwd() / typed)
+        path = os.path.normpath(here / typed)
         if path in by_path:
             return by_path[path]
         has_moved = typed in old_names and not (home / typed).exists()
-        return typed if has_moved or home == Path.cwd() else path
+        return typed if has_moved or home == here else path
 
-    typed = own_files(documents)
-    if not typed.count():
-        return documents
-    names = typed.replace({name: name_of(name) for name in typed.drop_nulls().unique()})
-    ids = names + documents["id"].str.strip_prefix(typed)
+    names = typed_names.replace({name: name_of(name) for name in typed_names.drop_nulls().unique()})
+    ids = names + documents["id"].str.strip_prefix(typed_names)
     return documents.with_columns(ids.fill_null(documents["id"]).alias("id"), names.fill_null(documents[FILE]))

@@ -22,8 +22,8 @@ from fewword.search.collection import (
     PASSAGES,
     Collection,
     changes,
+    files_of,
     numbered_after,
-    own_files,
     with_titles,
 )
 from fewword.search.dense import VECTORS, write_codes
@@ -183,18 +183,17 @@ def build_index(
     finish_replacing(out)  # An earlier build may have been killed at this.
     standing = standing_index(out)
     tally = Tally()
-    own_language = read_manifest(standing)["language"] if standing and settings.add else ENGLISH
+    manifest = read_manifest(standing) if standing and settings.add else {}
     old = Collection.stored_in(standing) if standing and settings.add else None
-    holds_files = old is not None and own_files(old.documents).count() > 0
+    holds_files = old is not None and files_of(old.documents).count() > 0
     documents = read_documents(
         paths, reading, tally, settings.id_column, settings.text_columns, whole_files=holds_files
     )
     log.info("Read the documents: %s.", tally)
-    home = working_folder_from(out)
+    home = manifest.get("home") or working_folder_from(out)
     if standing and old:
-        home = stored_manifest(standing).get("home") or home
         documents = named_as_in(old, out / home, documents)
-        language = reading.language or own_language
+        language = reading.language or manifest["language"]
         encoder = encoder or SentenceEncoder.open(standing / MODEL)
         collection = old.plus(Collection.of(numbered_after(old, documents)))
         numbered = pl.repeat(False, len(collection.documents), eager=True)
