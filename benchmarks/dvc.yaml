@@ -396,6 +396,7 @@ stages:
     deps:
       - benchmarks/speed/extending.py
       - outputs/train-words/model
+      - data/text
       - data/domain/biomedical
     outs:
       - outputs/benchmarks/speed-extending

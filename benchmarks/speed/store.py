@@ -10,12 +10,17 @@ from fewword.formats.paragraphs import read_paragraphs
 from fewword.workspace.layout import Workspace
 
 
+def write_plain_text(corpus: Path, out: Path) -> None:
+    """A paragraph on each line, which both fewword and gensim can read."""
+    with out.open("w", encoding="utf-8") as plain:
+        for source in sources([corpus]):
+            plain.writelines(f"{paragraph.text}\n" for paragraph in read_paragraphs(source, Tally()))
+
+
 def run(workspace: Workspace, out: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         text = Path(folder, "corpus.txt")
-        with text.open("w", encoding="utf-8") as plain:  # a paragraph on each line, which both can read
-            for source in sources([workspace.text]):
-                plain.writelines(f"{paragraph.text}\n" for paragraph in read_paragraphs(source, Tally()))
+        write_plain_text(workspace.text, text)
         ours, theirs = race([job("our_store", text), job("gensim_dictionary", text)], rounds=3, threads=1)
         work = f"{text.stat().st_size / 1e6:.0f} MB of raw text to the token store"
     write_tables(out, [versus(work, ours, "`simple_preprocess` and `Dictionary`", theirs)])

@@ -1,15 +1,23 @@
-"""Device choice, mixed precision, deterministic algorithms, and a dropout that is faster on the CPU."""
+"""Device choice, threads, mixed precision, deterministic algorithms, and a dropout that is faster on the CPU."""
 
 import os
 import re
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
 from fewword.environment import DEVICE, environment
 from fewword.errors import InputError
+
+Batch = TypeVar("Batch")
+Result = TypeVar("Result")
+
+MOST_THREADS = 8  # Each holds a batch in memory.
 
 
 def choose_device() -> torch.device:
@@ -45,6 +53,25 @@ def repeatable(device: torch.device) -> Iterator[None]:
         yield
     finally:
         torch.use_deterministic_algorithms(False)
+
+
+def side_by_side(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> list[Result]:
+    """`map`, with a batch on each core. For short steps, that is far faster than sharing each one among the cores."""
+    cores = torch.get_num_threads()
+    threads = min(cores, MOST_THREADS)
+    if threads == 1 or (isinstance(batches, Sized) and len(batches) < threads):
+        return list(map(work, batches))
+    started: deque[Future[Result]] = deque()
+    results = []
+    try:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=[1]) as pool:
+            for batch in batches:
+                started.append(pool.submit(work, batch))
+                if len(started) > 2 * threads:  # Batches are made only a little before they are needed.
+                    results.append(started.popleft().result())
+            return results + [each.result() for each in started]
+    finally:
+        torch.set_num_threads(cores)  # A thread that starts later takes the last number that was set.
 
 
 def has_bfloat16(device: torch.device) -> bool:

@@ -69,6 +69,16 @@ def test_a_search_that_starts_in_half_precision_is_exact(language, monkeypatch):
     assert nearest(matrix, vectors, np.arange(1200))[1] == pytest.approx(exact, abs=1e-6)
 
 
+def test_a_search_in_half_precision_is_exact_where_every_cosine_is_negative(monkeypatch):
+    rng = np.random.default_rng(0)
+    vectors = Vectors([""] * 2_000, rng.normal(1, 0.5, (2_000, 16)).astype(np.float32))
+    queries = -vectors.matrix[:50]
+    monkeypatch.setattr("fewword.vectors.neighbours.MANY_COSINES", 0)
+    monkeypatch.setattr("fewword.vectors.neighbours.has_bfloat16", lambda _: True)
+    expected = np.argsort(vectors.directions[:50] @ vectors.directions.T)[:, :10]
+    assert nearest(queries, vectors)[0].tolist() == expected.tolist()
+
+
 def test_like_guesses_are_spread_without_changing_their_known_neighbours():
     rng = np.random.default_rng(0)
     centre = rng.normal(size=200)
@@ -101,6 +111,25 @@ def test_the_table_has_the_neighbours_that_gensim_finds_and_no_rubbish(cli, lang
         assert neighbours == [near for near, _ in file.most_similar(word)]
     (shown,) = json.loads(cli("words", "neighbours", "Zorblat", "--vectors", tmp_path / "plus.txt", "--json").out)
     assert [near["word"] for near in shown["neighbours"]] == [near for near, _ in file.most_similar("zorblat")]
+
+
+def test_batches_side_by_side_write_the_same_file_as_one_core(language, model, tmp_path, monkeypatch):
+    lines = [line for number in range(120) for line in language.sentences(number % 60, 3, f"new{number}x", number)]
+    (tmp_path / "new.txt").write_text("\n".join([*lines, "Lonely.", "Lonely!"]))
+    monkeypatch.setattr("fewword.words.extend.MANY_WORDS", 0)
+    monkeypatch.setattr("fewword.words.data.new_words.BATCH_CONTEXTS", 100)
+    usual = torch.get_num_threads()
+    try:
+        for cores in (1, 3):
+            torch.set_num_threads(cores)
+            table = model.extend(tmp_path / "new.txt", tmp_path / f"{cores}.txt")
+            assert torch.get_num_threads() == cores
+    finally:
+        torch.set_num_threads(usual)
+    assert table["error"].null_count() == 120
+    alone, together = (KeyedVectors.load_word2vec_format(tmp_path / f"{cores}.txt") for cores in (1, 3))
+    assert together.index_to_key == alone.index_to_key
+    assert together.vectors == pytest.approx(alone.vectors, abs=1e-4)
 
 
 def test_neighbours_names_a_word_that_has_no_vector(cli, language, model_folder):

@@ -22,7 +22,7 @@ PARAGRAPHS_ASKED = 4  # for each short form: those that use it most
 BEFORE, AFTER = 300, 100  # tokens around its first use there, in which a long form is looked for
 QUESTIONS_A_BATCH = 3_000
 KEPT_FITS = 25  # for each question
-USUAL_SHARE = 0.5  # of all questions, how many seemed to have an answer where the weights were fitted
+USUAL_SHARE = 0.5  # Confidences fall where a smaller share of the questions seem to have an answer.
 
 # `python -m benchmarks.glossary weights` fits them.
 WEIGHTS = {

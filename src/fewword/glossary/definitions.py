@@ -94,10 +94,11 @@ def _matches(sentences: pl.DataFrame, pattern: str) -> pl.DataFrame:
 
 def may_define(texts: pl.Series) -> pl.DataFrame:
     """A quick first look: a row for each `sentence` and each `short` form that it brackets or explains."""
-    pattern = "|".join([LONG_FIRST["bracket"], LONG_FIRST["aside"], SHORT_FIRST["stated"]])
+    patterns = [LONG_FIRST["bracket"], LONG_FIRST["aside"], SHORT_FIRST["stated"], rf"\b{_ACRONYM} ?[(\[（]"]
     sentences = pl.DataFrame({"text": texts}).with_row_index("sentence")
     sentences = sentences.filter(pl.col("text").str.contains(rf"[(\[（]| (?:or|{_SAYS}|known as|called) "))
-    pieces = pl.col("text").str.extract_all(rf"{pattern}|\b{_ACRONYM} ?[(\[（]")
+    # Joined into one, these patterns take ten times as long.
+    pieces = pl.concat_list(pl.col("text").str.extract_all(pattern) for pattern in patterns)
     shorts = sentences.select("sentence", short=pieces).explode("short")
     shorts = shorts.with_columns(pl.col("short").str.extract_all(r"[\p{L}\p{N}][\p{L}\p{N}&/+-]+")).explode("short")
     return shorts.filter(pl.col("short").str.contains(r"\p{Lu}|^\p{Ll}{2,6}$")).unique(maintain_order=True)

@@ -115,12 +115,18 @@ def letter_fit(shorts: pl.Series, phrases: pl.Series, stop_words: list[str]) -> 
     return pairs.join(distinct, ["letters", "phrase"], "left", maintain_order="left")["fit"].to_numpy()
 
 
+def _in_alphabet_order(texts: pl.Series) -> pl.Series:
+    """polars sorts many short lists far more slowly than this."""
+    ordered = {text: "".join(sorted(text)) for text in texts.unique()}
+    return texts.replace_strict(ordered, return_dtype=pl.String)
+
+
 def shared_initials(shorts: pl.Series, phrases: pl.Series, stop_words: list[str]) -> np.ndarray:
     """The Dice overlap of a short form's letters with a phrase's initials, in any order: `OTAN` has that of `NATO`."""
     distinct = phrases.unique()
     initials = _marked(distinct, stop_words).str.replace_all(f"[{WORD}{PART}](.)|.", "$1")
-    theirs = phrases.replace_strict(distinct, initials.str.split("").list.sort().list.join(""), return_dtype=pl.String)
-    ours = letters_of(shorts).str.split("").list.sort().list.join("")
+    theirs = phrases.replace_strict(distinct, _in_alphabet_order(initials), return_dtype=pl.String)
+    ours = _in_alphabet_order(letters_of(shorts))
     shared = process.cpdist(ours.to_list(), theirs.to_list(), scorer=LCSseq.similarity)
     return 2 * shared / (lengths_of(ours) + lengths_of(theirs)).clip(min=1)
 

@@ -1,19 +1,21 @@
 """Nearest-neighbour search among word vectors, and how well predicted vectors fit among their true neighbours."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch.nn.functional import conv2d, embedding
+from torch import Tensor
+from torch.nn.functional import conv2d
 
-from fewword.devices import has_bfloat16
+from fewword.devices import has_bfloat16, side_by_side
 from fewword.metrics import f1_of_counts, ranks_of
 from fewword.vectors.word_vectors import Vectors, unit
 
 NEIGHBOURS = 10
-BLOCK_CELLS = 6_000_000  # cosines in memory at a time
-MANY_COSINES = 50_000_000  # From this many, a search in half precision comes first, where that is faster.
+BLOCK_BYTES = 25_000_000  # of cosines in memory at a time, for each thread
+FEWEST_QUERIES = 32  # in a block, however many words there are
+TILE = 64  # Products are fastest for a multiple of this many queries.
+MANY_COSINES = 1_000_000  # From this many, a search in half precision comes first, where that is faster.
 HALF_PRECISION = 0.005  # A cosine is then wrong by less than this.
 SPARE = 14  # extra candidates that such a search keeps for exact rescoring
 ROWS_IN_CACHE = 1_024
@@ -22,43 +24,58 @@ GROUP = 16  # words in each block of `_top_words`
 MOST_COSINES = 3_000_000_000  # Beyond this, `HiddenWords` queries with an evenly spaced sample of the known words.
 
 
-def _similarities(
-    queries: np.ndarray, vectors: Vectors, dtype: torch.dtype = torch.float32
-) -> Iterator[tuple[slice, torch.Tensor]]:
-    """The cosines of blocks of queries with every word.
+def _blocks(queries: np.ndarray, directions: Tensor) -> list[slice]:
+    fitting = BLOCK_BYTES // (len(directions) * directions.element_size())
+    step = max(fitting - fitting % TILE, FEWEST_QUERIES)
+    return [slice(start, start + step) for start in range(0, len(queries), step)]
 
-    The product is written as a convolution, which torch gives to oneDNN: on AMD's processors, that is three times
-    as fast as MKL's multiplication.
+
+def _similarities(queries: np.ndarray, directions: Tensor) -> Tensor:
+    """(queries, words), stored word by word.
+
+    In float32, the product is written as a convolution, which torch gives to oneDNN: on AMD's processors, that is
+    three times as fast as MKL's multiplication.
     """
-    # (1, dimensions, words, 1)
-    words = torch.from_numpy(vectors.directions).to(dtype)[None, :, None].permute(0, 3, 1, 2)
-    step = max(32, BLOCK_CELLS // len(vectors))
-    for start in range(0, len(queries), step):
-        block = slice(start, start + step)
-        filters = torch.from_numpy(unit(queries[block])).to(dtype)[:, :, None, None]
-        yield block, conv2d(words, filters)[0, :, :, 0]  # (queries, words), stored word by word
+    asked = torch.from_numpy(unit(queries)).to(directions.dtype)
+    if directions.dtype == torch.bfloat16:
+        return (directions @ asked.T).T
+    words = directions[None, :, None].permute(0, 3, 1, 2)  # (1, dimensions, words, 1)
+    return conv2d(words, asked[:, :, None, None])[0, :, :, 0]
 
 
-def _top_words(cosines: torch.Tensor, top: int) -> tuple[torch.Tensor, torch.Tensor]:
+def _highest(scores: Tensor, top: int) -> Tensor:
+    """The places of each row's highest scores, in no order. numpy finds them several times as fast as torch."""
+    return torch.from_numpy(np.argpartition(scores.float().contiguous().numpy(), -top)[:, -top:])
+
+
+def _group_maxima(by_group: Tensor) -> Tensor:
+    """Positive bfloat16 numbers are in the order of their bits, and integers are compared far faster."""
+    if by_group.dtype == torch.bfloat16:
+        return by_group.view(torch.int16).amax(dim=1).view(torch.bfloat16)
+    return by_group.amax(dim=1)
+
+
+def _top_words(cosines: Tensor, top: int) -> tuple[Tensor, Tensor]:
     """A faster `topk`: the best words lie in the groups that have the best maxima, or among the few left over."""
     queries, words = cosines.shape
     groups = words // GROUP
     if groups < 2 * top:
         return cosines.topk(top)
-    maxima = cosines.T[: groups * GROUP].unflatten(0, (groups, GROUP)).amax(dim=1).T.contiguous()
-    best_groups = maxima.topk(top, sorted=False).indices  # (queries, top)
-    members = (GROUP * best_groups[..., None] + torch.arange(GROUP)).flatten(1)
+    maxima = _group_maxima(cosines.T[: groups * GROUP].unflatten(0, (groups, GROUP)))  # (groups, queries)
+    members = (GROUP * _highest(maxima.T, top)[..., None] + torch.arange(GROUP)).flatten(1)
     left_over = torch.arange(groups * GROUP, words).expand(queries, -1)
     candidates = torch.cat([members, left_over], dim=1)
-    values, places = cosines.gather(1, candidates).topk(top)
-    return values, candidates.gather(1, places)
+    best = candidates.gather(1, _highest(cosines.gather(1, candidates), top))
+    values, order = cosines.gather(1, best).float().sort(descending=True)
+    return values, best.gather(1, order)
 
 
 def ranks(predicted: np.ndarray, rows: np.ndarray, vectors: Vectors) -> np.ndarray:
     """The rank of each true vector among all, by cosine with the prediction."""
     found = np.zeros(len(predicted))
-    for block, cosines in _similarities(predicted, vectors):
-        scores = cosines.numpy()
+    directions = torch.from_numpy(vectors.directions).float()
+    for block in _blocks(predicted, directions):
+        scores = _similarities(predicted[block], directions).numpy()
         found[block] = ranks_of(scores[np.arange(len(scores)), rows[block]], scores)
     return found
 
@@ -68,26 +85,33 @@ def cosines(predicted: np.ndarray, rows: np.ndarray, vectors: Vectors) -> np.nda
 
 
 def _search(
-    queries: np.ndarray, vectors: Vectors, without: np.ndarray, top: int, dtype: torch.dtype = torch.float32
+    queries: np.ndarray, vectors: Vectors, without: np.ndarray, top: int, rough: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     shape = (len(queries), min(top, len(vectors) - 1))
     rows = np.zeros(shape, np.int64)
     closeness = np.zeros(shape, np.float32)
-    for block, similarity in _similarities(queries, vectors, dtype):
+    directions = vectors.rough_directions if rough else torch.from_numpy(vectors.directions).float()
+
+    def search_block(block: slice) -> None:
+        similarity = _similarities(queries[block], directions)
         known = np.flatnonzero(without[block] >= 0)
         similarity[known, without[block][known]] = -2  # below any cosine
         values, rows[block] = _top_words(similarity, shape[1])
         closeness[block] = values.float()
+
+    side_by_side(search_block, _blocks(queries, directions))
     return rows, closeness
 
 
 def cosines_with(queries: np.ndarray, rows: np.ndarray, vectors: Vectors) -> np.ndarray:
     """The cosine of each query with each of its own `rows`."""
-    table = torch.from_numpy(vectors.directions)
-    directions = torch.from_numpy(unit(queries)).float()
+    directions = unit(queries)
+    found = np.zeros(rows.shape, np.float32)
     step = max(ROWS_IN_CACHE // rows.shape[1], 1)
-    blocks = zip(directions.split(step), torch.from_numpy(rows).split(step), strict=True)
-    return torch.cat([embedding(own, table).mul_(some[:, None]).sum(dim=-1) for some, own in blocks]).numpy()
+    for first in range(0, len(rows), step):
+        some = slice(first, first + step)
+        found[some] = np.einsum("qrd,qd->qr", vectors.directions[rows[some]], directions[some])
+    return found
 
 
 def _best_of(queries: np.ndarray, rows: np.ndarray, vectors: Vectors, top: int) -> tuple[np.ndarray, np.ndarray]:
@@ -104,13 +128,15 @@ def nearest(
     `rough` lets a large search run in bfloat16 without rescoring, which is good to two digits.
     """
     without = np.full(len(queries), -1) if without is None else without
-    if len(queries) * len(vectors) < MANY_COSINES or not has_bfloat16(torch.device("cpu")):
+    is_large = len(queries) >= FEWEST_QUERIES and len(queries) * len(vectors) >= MANY_COSINES
+    if not is_large or not has_bfloat16(torch.device("cpu")):
         return _search(queries, vectors, without, top)
     if rough:
-        return _search(queries, vectors, without, top, torch.bfloat16)
-    shortlist, estimates = _search(queries, vectors, without, top + SPARE, torch.bfloat16)
+        return _search(queries, vectors, without, top, rough=True)
+    shortlist, estimates = _search(queries, vectors, without, top + SPARE, rough=True)
     rows, closeness = _best_of(queries, shortlist, vectors, top)
-    unsure = np.flatnonzero(estimates[:, -1] + HALF_PRECISION > closeness[:, -1])  # A word beyond it might belong.
+    beyond = estimates[:, -1].clip(min=0) + HALF_PRECISION  # No word outside the shortlist is nearer than this.
+    unsure = np.flatnonzero(beyond > closeness[:, -1])
     rows[unsure], closeness[unsure] = _search(queries[unsure], vectors, without[unsure], top)
     return rows, closeness
 

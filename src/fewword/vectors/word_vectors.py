@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from tokenize import TokenError
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from fewword.errors import InputError
 from fewword.formats.atomic_output import read_json, write_json
 from fewword.text.tokeniser import Rules, Tokeniser
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def unit(matrix: np.ndarray) -> np.ndarray:
@@ -47,7 +50,9 @@ class Vectors:
 
     def tokeniser_by(self, rules: Rules) -> Tokeniser:
         """Cached, because building the dictionary of a large vocabulary takes a moment."""
-        return self._tokenisers.setdefault(rules, rules.tokeniser(self.words))
+        if rules not in self._tokenisers:
+            self._tokenisers[rules] = rules.tokeniser(self.words)
+        return self._tokenisers[rules]
 
     @property
     def tokeniser(self) -> Tokeniser:
@@ -71,6 +76,13 @@ class Vectors:
     @cached_property
     def directions(self) -> np.ndarray:
         return np.asarray(self.matrix) / np.maximum(self.lengths, 1e-12)[:, None]
+
+    @cached_property
+    def rough_directions(self) -> "Tensor":
+        """In bfloat16, for large searches."""
+        import torch
+
+        return torch.from_numpy(self.directions).bfloat16()
 
     @cached_property
     def mean_direction(self) -> np.ndarray:

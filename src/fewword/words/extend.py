@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 from tqdm import tqdm
 
+from fewword.devices import side_by_side
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_write, check_output
 from fewword.glossary.meanings import Definitions, GlossaryOption, given_meanings, sure_meanings
@@ -23,10 +24,11 @@ from fewword.vectors.files import VectorFile, append_vectors, check_name, read_v
 from fewword.vectors.lexicon import UNKNOWN
 from fewword.vectors.neighbours import nearest
 from fewword.vectors.word_vectors import Vectors
+from fewword.words.data.contexts import Episodes
 from fewword.words.data.episodes import read_through
-from fewword.words.data.new_words import listed_episodes, listed_words, unknown_episodes
-from fewword.words.model.placement import spread
-from fewword.words.predictor import WordsPredictor
+from fewword.words.data.new_words import NewWords, listed_episodes, listed_words, unknown_episodes
+from fewword.words.model.placement import ANCHORS, Placed, spread
+from fewword.words.predictor import Meanings, WordsPredictor
 from fewword.words.settings import ExtendSettings
 
 log = logging.getLogger(__name__)
@@ -124,6 +126,38 @@ def _report_errors(table: pl.DataFrame, tally: Tally) -> None:
         log.warning("No vector for %s%s: %s.", ", ".join(group["word"].head(5)), others, error)
 
 
+def _estimated(model: WordsPredictor, new: NewWords, meanings: Meanings) -> tuple[np.ndarray, np.ndarray, Placed]:
+    """Each word's number of usable contexts, its confidence and its place. Without a context, it has neither."""
+    from threadpoolctl import threadpool_limits  # A registered model is also loaded where this is not installed.
+
+    total = len(new.words)
+    contexts_used = np.zeros(total, np.int64)
+    confidence = np.full(total, np.nan)
+    matrix = np.zeros((total, model.vectors.dimensions), np.float32)
+    anchors = np.zeros((total, min(ANCHORS, len(model.vectors) - 1) if model.placement else 0), np.int64)
+    rough = total >= MANY_WORDS and model.placement is not None  # A placer moves a vector far more than rounding does.
+    bar = tqdm(total=total, desc="new words", unit="word", delay=2)
+
+    def estimate(batch: tuple[Episodes, np.ndarray]) -> None:
+        episodes, numbers = batch
+        with model.in_bulk():
+            own_meanings = [meanings[number] for number in numbers]
+            placed, confidence[numbers] = model.estimate(episodes, rough=rough, meanings=own_meanings)
+        matrix[numbers], anchors[numbers] = placed
+        contexts_used[numbers] = episodes.counts
+        bar.update(len(episodes))
+
+    batches = (batch for batch in new.batches if batch[0])
+    with bar:
+        if total < MANY_WORDS or model.reads_with_encoder:  # The encoder keeps every core busy by itself.
+            for batch in batches:
+                estimate(batch)
+        else:
+            with threadpool_limits(1, "blas"):  # numpy's idle threads would spin, and take cores from the batches.
+                side_by_side(estimate, batches)
+    return contexts_used, confidence, Placed(matrix, anchors)
+
+
 def find_extension(model: WordsPredictor, inputs: ExtendInputs, settings: ExtendSettings) -> Extension:
     store, known, listed = inputs.store, inputs.known, inputs.listed
     tally = Tally()
@@ -138,29 +172,7 @@ def find_extension(model: WordsPredictor, inputs: ExtendInputs, settings: Extend
 
     sure = inputs.meanings_of(new.words, known.rules.language)
     meanings = [sure.get(word.lower()) for word in new.words]
-    total = len(new.words)
-    contexts_used = np.zeros(total, np.int64)
-    confidence = np.full(total, np.nan)
-    left_out_vectors = [np.zeros((0, known.dimensions), np.float32)]
-    matrix = np.zeros((total, known.dimensions), np.float32)
-    anchors = []
-    rough = total >= MANY_WORDS and model.placement is not None  # A placer moves a vector far more than rounding does.
-    added = 0  # `matrix` is filled from the top, so that leaving words out needs no copy of it
-    with tqdm(total=total, desc="new words", unit="word", delay=2) as bar:
-        for episodes, numbers in new.batches:
-            if not episodes:
-                continue
-            with model.in_bulk():
-                own_meanings = [meanings[number] for number in numbers]
-                (vectors, near), confidence[numbers] = model.estimate(episodes, rough=rough, meanings=own_meanings)
-            contexts_used[numbers] = episodes.counts
-            left_out = (confidence[numbers] < settings.min_confidence) | new.unsearchable[numbers]
-            left_out_vectors.append(vectors[left_out])
-            anchors.append(near[~left_out])
-            kept = vectors[~left_out]
-            matrix[added : added + len(kept)] = kept
-            added += len(kept)
-            bar.update(len(episodes))
+    contexts_used, confidence, (matrix, anchors) = _estimated(model, new, meanings)
 
     failures = {  # a word's error is the first of these that holds
         UNSEARCHABLE: new.unsearchable,
@@ -175,17 +187,19 @@ def find_extension(model: WordsPredictor, inputs: ExtendInputs, settings: Extend
             "count": pl.Series(new.counts, dtype=pl.Int64),
             "contexts_used": contexts_used,
             "confidence": pl.Series(confidence, nan_to_null=True),
-            "neighbours": pl.Series([[]] * total, dtype=pl.List(pl.String)),
+            "neighbours": pl.Series([[]] * len(new.words), dtype=pl.List(pl.String)),
             "error": pl.Series([*failures, None]).gather(errors),
             "means": pl.Series(meanings, dtype=pl.String),
         }
     )
     _report_errors(table, tally)
-    tally.kept["new words"] = added
-    added_words = table["word"].filter(table["error"].is_null()).to_list()
-    left_out_words = table["word"].filter(table["error"].is_not_null() & (table["contexts_used"] > 0)).to_list()
-    not_added = Vectors(left_out_words, np.concatenate(left_out_vectors))
-    written = spread(matrix[:added], added_words, np.concatenate(anchors), model.vectors) if added else matrix[:0]
+    is_added = table["error"].is_null().to_numpy()
+    is_left_out = ~is_added & (contexts_used > 0)
+    added_words = table["word"].filter(is_added).to_list()
+    tally.kept["new words"] = len(added_words)
+    not_added = Vectors(table["word"].filter(is_left_out).to_list(), matrix[is_left_out])
+    matrix = matrix[is_added]
+    written = spread(matrix, added_words, anchors[is_added], model.vectors)
     return Extension(table, Vectors(added_words, written), tally, not_added)
 
 

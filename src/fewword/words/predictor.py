@@ -152,11 +152,13 @@ class WordsPredictor:
         vectors, anchors = self.written(episodes, around)
         return spread(vectors, list(episodes.words), anchors, around.vectors if around else self.vectors)
 
+    def _precision(self, rough: bool) -> torch.autocast:
+        network = self.network_in_use
+        return half_precision(network.device if network else torch.device("cpu"), rough and network is not None)
+
     def signals(self, episodes: Episodes, own_rows: np.ndarray, rough: bool = False) -> Signals:
         """The prediction from contexts alone, with its confidence features. Neighbours leave out `own_rows`."""
-        with half_precision(
-            self.network.device if self.network else torch.device("cpu"), rough and bool(self.network_in_use)
-        ):
+        with self._precision(rough):
             alone = self.predict(episodes, spelling=False, method=self.method)
         crowd = nearest(alone, self.vectors, own_rows, confidence.CROWD, rough)
         return Signals(alone, confidence.signals(alone, episodes, crowd, self.linear), crowd[0])
@@ -192,13 +194,14 @@ class WordsPredictor:
         """Each word's vector, and its confidence. `rough` allows bfloat16, which is good to two digits."""
         assert self.calibration is not None
         alone, signals, crowd = self.signals(episodes, own_rows_of(episodes.words, self.vectors), rough)
-        predicted = self.with_spelling(alone, episodes) if spelling else alone
+        with self._precision(rough):
+            predicted = self.with_spelling(alone, episodes) if spelling else alone
         predicted = self.with_evidence(predicted, episodes, distinct=not placed)
         if any(meanings):
             predicted = self.with_meanings(predicted, meanings)
             stated = np.flatnonzero([bool(means) for means in meanings])
             own_rows = own_rows_of([episodes.words[number] for number in stated.tolist()], self.vectors)
-            crowd[stated] = nearest(predicted[stated], self.vectors, own_rows, confidence.CROWD)[0]
+            crowd[stated] = nearest(predicted[stated], self.vectors, own_rows, confidence.CROWD, rough)[0]
         confidences = self.calibration.confidence(signals, spelling)
         require_finite(predicted, confidences)
         found = self._written(predicted, episodes, crowd) if placed else Placed.freely(self.place(predicted, 0.0))

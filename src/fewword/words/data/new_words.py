@@ -19,6 +19,7 @@ from fewword.words.settings import ExtendSettings, WordFilters
 
 LONGEST_WORD = 64
 BATCH_CONTEXTS = 20_000
+CONTEXTS_A_WORD = 20  # Placing a word takes as long as reading this many contexts.
 NUMBER_WITH_ENDING = r"(?i)^[\d.,-]+(st|nd|rd|th|s)$"
 FRAGMENT = rf"(?i)^('.*|n't|\w{{1,6}}'|[a-z{HIRAGANA}{KATAKANA}{THAI_LAO_BURMESE_KHMER}])$"
 
@@ -69,7 +70,8 @@ def unknown_episodes(text: Text, vectors: Vectors, window: int, settings: Extend
 
 def _in_batches(text: Text, words: list[str], found: Occurrences, window: int) -> Iterator[tuple[Episodes, np.ndarray]]:
     owners = found.owners
-    for first, last in runs_of_words(found.offsets, BATCH_CONTEXTS):
+    work = found.offsets + CONTEXTS_A_WORD * np.arange(len(found.offsets))
+    for first, last in runs_of_words(work, BATCH_CONTEXTS):
         contexts = slice(found.offsets[first], found.offsets[last])
         positions = found.positions[contexts]
         yield Episodes.usable(words, text.windows(positions, window), owners[contexts], text.sentences(positions))

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from fewword.text.arrays import text_hashes, uniform_hash
-from fewword.vectors.neighbours import nearest
+from fewword.vectors.neighbours import cosines_with, nearest
 from fewword.vectors.word_vectors import Vectors, unit
 from fewword.words.data.contexts import Episodes, spell
 
@@ -70,7 +70,10 @@ class Surroundings:
     def reach(self, rows: np.ndarray) -> np.ndarray:
         missing = np.unique(rows[np.isnan(self.known_reach[rows])])
         if len(missing):
-            self.known_reach[missing] = nearest(self.vectors.matrix[missing], self.vectors, missing)[1][:, -1]
+            own = self.vectors.matrix[missing]
+            tenth = nearest(own, self.vectors, missing)[0][:, -1:]
+            # A search's own cosines vary in their last digit with the other words that it is asked for.
+            self.known_reach[missing] = cosines_with(own, tenth, self.vectors)[:, 0]
         return self.known_reach[rows]
 
     @cached_property
