@@ -3,18 +3,25 @@
 import json
 import zipfile
 import zlib
+from datetime import datetime, timedelta
+from decimal import Decimal
 from email.message import EmailMessage
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
+import polars as pl
 import pptx
 import pypdfium2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pptx.chart.data import CategoryChartData
+from pptx.enum.chart import XL_CHART_TYPE
 
 import fewword
 from fewword.errors import Tally
 from fewword.formats.documents.markup import html_document
+from fewword.glossary.corpus import GlossaryText
 from fewword.text.documents import read_documents
 from fewword.text.sentence_splitting import IngestSettings
 from tests.search.documents import SUBJECTS, write_all
@@ -79,9 +86,133 @@ def test_mail_is_decoded_and_keeps_its_sender(tmp_path):
     table = read_documents([tmp_path], IngestSettings(), tally)
     assert [Path(name).name for name in table["id"]] == ["a.eml", "b.mbox:1", "b.mbox:2"]
     assert {(*row[:2], str(row[2])) for row in table["text", "from", "date"].rows()} == {
-        ("Café\nTrop chère", "desk@example.org", "2024-03-04 09:00:00")
+        ("Café\nTrop chère", "desk@example.org", "2024-03-04 10:00:00")
     }
     assert tally.dropped["attachments of e-mails"] == 3
+
+
+def mail(body="The boiler is noisy."):
+    message = EmailMessage()
+    message["From"], message["To"] = "Help Desk <desk@example.org>", "a@example.org, Stores <b@example.org>"
+    message["Date"] = "Tue, 5 Mar 2024 18:30:00 -0800"
+    message.set_content(body)
+    return message
+
+
+def test_mail_gives_every_part_that_a_reader_sees(tmp_path):
+    blank, with_photo = mail(" "), mail("Before the photo.")
+    blank.add_alternative("<p>Only in HTML.</p>", subtype="html")
+    with_photo.add_attachment(b"x", "image", "png", disposition="inline")
+    with_photo.add_attachment("After it.", disposition="inline")
+    odd_charset = bytes(mail()).replace(b"utf-8", b"unknown-8bit")
+    messages = [bytes(blank), bytes(with_photo), odd_charset, bytes(mail("Yes.\n\n> > a late\n> > penalty"))]
+    (tmp_path / "a.mbox").write_bytes(b"".join(b"From desk Mon Mar  4 10:00:00 2024\n" + each for each in messages))
+    assert [text.removesuffix("\nHelp Desk") for text in read(tmp_path)["text"]] == [
+        "Only in HTML.",
+        "Before the photo.\nAfter it.",
+        "The boiler is noisy.",
+        "Yes.\na late penalty",
+    ]
+
+
+def test_mail_is_found_by_its_addresses_its_day_and_its_senders_name(make_index, search, tmp_path):
+    (tmp_path / "a.eml").write_bytes(bytes(mail()))
+    make_index(tmp_path / "a.eml")
+    conditions = ("from=desk@example.org", "to=b@example.org", "date=2024-03-05")
+    assert [len(search('"help desk"', "--where", condition)) for condition in conditions] == [1, 1, 1]
+
+
+def write_pdf(browser, path, pages):
+    page = browser.new_page()
+    page.set_content("".join(f'<div style="break-after: page">{each}</div>' for each in pages))
+    page.pdf(path=path)
+    page.close()
+    return path
+
+
+def test_a_forms_lines_are_no_running_heads(browser, tmp_path):
+    lines = ["Invoice {}", "Northfield Dairy", "Order PO-{}", *["Item {} of the list, and so on"] * 6]
+    pages = ["".join(f"<p>{line.format(number)}</p>" for line in lines) for number in (4711, 4712, 4713)]
+    (text,) = read(write_pdf(browser, tmp_path / "a.pdf", pages))["text"]
+    assert [text.count(each) for each in ("Invoice 4712", "PO-4713", "Northfield Dairy")] == [1, 1, 3]
+
+
+def test_pages_keep_their_order_and_a_phrase_may_run_over_one(browser, small_encoder, tmp_path):
+    pages = ["The terms hold. " * 200 + "It is excused by force", "majeure. That is cost-<br>effective."]
+    path = write_pdf(browser, tmp_path / "a.pdf", pages)
+    index = fewword.sentences.index(path, tmp_path / "index", model=small_encoder, glossary="none")
+    assert index.engine.passages["page"].to_pylist() == [1, 1, 1, 2]
+    (hit,) = index.search('"force majeure"')
+    assert (hit["page"], "force majeure" in hit["text"]) == (1, True)
+    assert [row["page"] for row in index.search('"cost-effective"')] == [2]
+    assert index.search('"hold majeure"') == index.search('terms -"force majeure"') == []
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "text"),
+    [
+        (
+            "a.md",
+            "Put <script> in List<Widget>, <b>last</b>.\n\nThen go.",
+            "Put <script> in List<Widget>, last.\nThen go.",
+        ),
+        ("a.md", "图书馆今天\n关闭，\n明天开放", "图书馆今天关闭，明天开放"),
+        (
+            "a.html",
+            "<h2><button>Why?</button></h2><p hidden>Because.</p><p hidden>No.</p><button>Go</button>",
+            "Why?\nBecause.",
+        ),
+    ],
+)
+def test_markup_gives_what_a_reader_can_see(saved, name, content, text):
+    assert read(saved(name, content))["text"].to_list() == [text]
+
+
+def test_a_charts_words_are_read(tmp_path):
+    deck, figures = pptx.Presentation(), CategoryChartData()
+    figures.categories = ["North", "South"]
+    figures.add_series("Turnover", (1, 2))
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    shapes.add_chart(XL_CHART_TYPE.PIE, 0, 0, 9, 9, figures).chart.chart_title.text_frame.text = "By region"
+    deck.save(tmp_path / "deck.pptx")
+    assert read(tmp_path / "deck.pptx")["text"].to_list() == ["By region\nTurnover, North, South"]
+
+
+def test_a_files_name_and_any_kind_of_hyphen_are_found(saved, make_index, search):
+    make_index(saved("fire_drill.md", "Meet at the non\u2011return valve."), saved("b.md", "The pump leaks."))
+    assert [Path(search(query)[0]["id"]).name for query in ("drill", '"non-return"')] == ["fire_drill.md"] * 2
+
+
+def test_what_else_lies_in_a_folder_stops_nothing(make_index, tmp_path):
+    strays = {"cut.xlsx": "PK", "sums.csv": "year,sum\n2020,1\n", "a.json": '{"a": 1,\n"b": 2}', "b.json": "[1, 2]"}
+    strays |= {"letter.rtf": "{\\rtf1 Dear Sir}", "page_files/app.js": "var pump = 1;"}
+    (tmp_path / "files/page_files").mkdir(parents=True)
+    for name, content in (strays | {"good.md": "The pump leaks at the seal."}).items():
+        (tmp_path / "files" / name).write_text(content)
+    ran = make_index(tmp_path / "files")
+    assert [name for name in strays if f"Left out {tmp_path / 'files' / name}" not in ran.err] == []
+    assert json.loads(ran.out)[0]["documents"] == 1
+    sentences = GlossaryText.read([tmp_path / "files"], IngestSettings()).sentences
+    assert sentences["text"].to_list() == ["The pump leaks at the seal."]
+    make_index(tmp_path / "files/sums.csv").refused("sums.csv", "--text-column")
+
+
+def test_a_tables_ids_replace_no_row_that_the_index_numbered(saved, make_index, search):
+    make_index(saved("jan.csv", "text\nThe boiler is cold\nThe lift stops\n"))
+    february = saved("feb.csv", "id,text\n1,The pump leaks\n")
+    make_index(february, "--add").refused("feb.csv", "'1'", "--id-column none")
+    make_index(february, "--add", "--id-column", "none")
+    assert [search(query)[0]["id"] for query in ('"boiler"', '"pump"')] == ["1", "3"]
+
+
+def test_a_frames_columns_come_back_as_they_were(small_encoder, tmp_path):
+    cells = {"when": datetime(2024, 3, 5, 23, tzinfo=ZoneInfo("America/New_York")), "midnight": datetime(2024, 3, 5)}
+    cells |= {"took": timedelta(hours=2), "price": Decimal("1.10")}
+    frame = pl.DataFrame([cells | {"text": "The fan is noisy", "why": "dust"}])
+    index = fewword.sentences.index(frame, tmp_path / "index", model=small_encoder, glossary="none")
+    (row,) = index.search("noisey fan", where=["when=2024-03-05", "price>1"])
+    assert {name: row[name] for name in cells} == cells
+    assert (row["why"], row["why (column)"]) == (["noisey was read as noisy"], "dust")
 
 
 def test_a_bad_file_is_named_and_counted_and_the_others_go_on(reports, make_index, cli, tmp_path):

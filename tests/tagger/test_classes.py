@@ -124,6 +124,9 @@ def test_the_heat_map_shows_the_rows_of_one_class(folder, cli, browser, tmp_path
     page = browser.new_page()
     page.goto((tmp_path / "map.html").as_uri())
     expect(page.locator(".class bdi")).to_have_text(["lost_card", "none of them", "refund"])
+    page.locator("#find").fill("lost_card")
+    expect(page.locator(".text")).to_have_text(["I lost my card"])
+    page.locator("#find").clear()
     for name, text in (("lost_card", "I lost my card"), ("none of them", "Jupiter has many moons")):
         page.get_by_label("Show").select_option(label=name)
         expect(page.locator(".text")).to_have_text([text])

@@ -126,7 +126,9 @@ def index(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Documents, tables, text files or folders.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The index to write or bring up to date.")],
     model: AnyEncoder = None,
-    id_column: Annotated[str | None, typer.Option(metavar="NAME", help="By default id, _id or the row.")] = None,
+    id_column: Annotated[
+        str | None, typer.Option(metavar="NAME", help="By default id or _id; none numbers the rows.")
+    ] = None,
     glossary: options.Glossary = None,
     add: Annotated[bool, typer.Option("--add", help="Keep the index's other documents.")] = False,
     allow_removed: Annotated[bool, typer.Option("--allow-removed", help="Even if over half of them go.")] = False,

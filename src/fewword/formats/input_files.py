@@ -57,6 +57,7 @@ CODECS: dict[str, tuple[re.Pattern[bytes], Callable[..., Any]]] = {
 EXCEL = (".xlsx", ".xlsm", ".xls", ".ods")
 WORD = (".docx", ".docm", ".dotx")
 SLIDES = (".pptx", ".pptm")
+OTHER_OFFICE = (".odt", ".odp", ".pages", ".epub", ".rtf")  # These are refused, with advice.
 LFS_POINTER = b"version https://git-lfs"
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile, OSError, UnicodeDecodeError)
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
@@ -139,6 +140,9 @@ class Source:
         None  # A reader that knows the usual names sets it.
     )
     string_columns: set[str] = field(default_factory=set)  # Parquet and JSON say which columns hold strings.
+    kept_types: list[Any] | None = None  # If it is a list, a Parquet file adds its times and decimals as they are.
+    is_named: bool = True  # It is false for a file that was only met in a folder or an archive.
+    is_left_out: bool = False
 
     @property
     def suffix(self) -> str:
@@ -152,7 +156,7 @@ class Source:
 
     @property
     def is_archive(self) -> bool:
-        is_zip = self.head.startswith(b"PK\x03\x04") and self.suffix not in EXCEL + WORD + SLIDES
+        is_zip = self.head.startswith(b"PK\x03\x04") and self.suffix not in EXCEL + WORD + SLIDES + OTHER_OFFICE
         return is_zip or self.head[257:262] == b"ustar"
 
     @cached_property
@@ -273,7 +277,7 @@ def open_source(path: Path, encoding: str | None = None, sheet: str | None = Non
 
 
 def _is_hidden(name: str) -> bool:
-    return name != ".." and (name.startswith((".", "~$", "__MACOSX")) or name.endswith(".partial"))
+    return name != ".." and (name.startswith((".", "~$", "__MACOSX")) or name.endswith((".partial", "desktop.ini")))
 
 
 def _files_in(path: Path, above: frozenset[Path]) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from fewword.formats.input_files import Source
 
 SUFFIXES = (".jsonl", ".ndjson", ".json")
 _LIST = re.compile(r"\[\s*\{")
-_OBJECT = re.compile(r"\{ *\n|\{.*\Z")  # An object that is indented, or that fills the file's only line.
+_OBJECT = re.compile(r"\{(.*[^}\s])? *\n|\{.*\Z")  # An object on several lines, or on the file's only line.
 _WHOLE_OBJECT = re.compile(r"\s*\{.*\}\s*\Z")
 
 

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise, repeat
 from typing import IO, NamedTuple
 
-from fewword.errors import Tally
+from fewword.errors import InputError, Tally
 from fewword.formats.conll import is_conll, read_conll
 from fewword.formats.csv_files import tabbed_header
-from fewword.formats.documents.reading import documents_in, is_document
+from fewword.formats.documents.reading import documents_in, is_document, leave_out_unless_named
 from fewword.formats.input_files import Source
-from fewword.formats.scripts import HAN, HIRAGANA, KATAKANA
+from fewword.formats.scripts import joined_lines
 from fewword.formats.tables import LINE, find_text_column, is_table, numbered_frames
 
 log = logging.getLogger(__name__)
@@ -28,7 +28,6 @@ _BOOK_END = re.compile(r"^\W*END OF (?:THE |THIS )?PROJECT GUTENBERG", re.M | re
 _TREE = re.compile(r"\(\S* ?\(\S+ .*\)\)")
 _LEAF = re.compile(r"([^ ()]+)\)")
 _BROKEN_COMPOUND = re.compile(r"\w-")
-_BREAK_IN_WORD = re.compile(f"\n(?<=[{HAN}{HIRAGANA}{KATAKANA}]\n)(?=[{HAN}{HIRAGANA}{KATAKANA}])")
 _SENTENCE_END = re.compile(r"""[.!?。]['"”’)\]]*$""")
 
 
@@ -146,12 +145,6 @@ def is_wrapped(preview: str) -> bool:
     return 30 <= margin <= 132 and cut_lines >= 0.35 * len(rows) and stops >= len(rows) / 10
 
 
-def _joined(rows: list[str]) -> str:
-    """Chinese and Japanese lines may break inside a word."""
-    text = "\n".join(rows)
-    return (text if text.isascii() else _BREAK_IN_WORD.sub("", text)).replace("\n", " ")
-
-
 def _unwrapped(rows: Lines) -> Lines:
     paragraph: list[str] = []
     first_line = 0
@@ -163,10 +156,10 @@ def _unwrapped(rows: Lines) -> Lines:
             paragraph.append(line)
         is_long_enough = len(paragraph) > 10_000 or (len(paragraph) > 200 and _SENTENCE_END.search(line))
         if paragraph and (not line or is_long_enough):
-            yield first_line, _joined(paragraph)
+            yield first_line, joined_lines(paragraph)
             paragraph = []
     if paragraph:
-        yield first_line, _joined(paragraph)
+        yield first_line, joined_lines(paragraph)
 
 
 def read_plain(rows: Lines, wrapped: bool) -> Iterator[Paragraph]:
@@ -179,11 +172,13 @@ def read_plain(rows: Lines, wrapped: bool) -> Iterator[Paragraph]:
 
 def _table_paragraphs(source: Source, tally: Tally, text_column: str | None) -> Iterator[Paragraph]:
     """Each row is a document, except in WikiText's Parquet files, whose rows are the lines of its text form."""
-    frames = numbered_frames(source, tally)
-    first = next(frames, None)
-    if first is None:
-        return
-    column = find_text_column(source.name, first.drop(LINE), text_column)
+    try:
+        frames = numbered_frames(source, tally)
+        if (first := next(frames, None)) is None:
+            return
+        column = find_text_column(source.name, first.drop(LINE), text_column)
+    except InputError as error:
+        return leave_out_unless_named(source, error, tally)
     rows = (frame.select(LINE, frame[column].fill_null("")).iter_rows() for frame in chain([first], frames))
     cells = chain.from_iterable(rows)
     if first.drop(LINE).width == 1 and is_wikitext("\n".join(first[column].head(200).fill_null(""))):

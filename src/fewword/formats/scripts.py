@@ -1,6 +1,7 @@
 """The scripts that put no spaces between words."""
 
 import re
+from collections.abc import Iterable
 
 # These go between square brackets, and serve both Python's patterns and polars'.
 HAN = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
@@ -10,6 +11,18 @@ THAI_LAO_BURMESE_KHMER = "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecd\u1000-\u103f\u
 UNSPACED = HAN + HIRAGANA + KATAKANA + THAI_LAO_BURMESE_KHMER
 SPACED_LETTER = rf"[^\W_{UNSPACED}]"  # a letter or digit of any other script
 UNSPACED_WORD = f"[{HAN}{HIRAGANA}{KATAKANA}]{{2}}|[{THAI_LAO_BURMESE_KHMER}]{{4}}"  # about as long as a word
+_FULL_WIDTH = HAN + HIRAGANA + KATAKANA + "、。，：；！？「」（）"
+_BREAK_IN_WORD = re.compile(f"\n(?<=[{_FULL_WIDTH}]\n)(?=[{_FULL_WIDTH}])")
+
+
+def joined_lines(lines: Iterable[str]) -> str:
+    """With spaces, but for Chinese and Japanese lines, which may break inside a word."""
+    text = "\n".join(lines)
+    return (text if text.isascii() else _BREAK_IN_WORD.sub("", text)).replace("\n", " ")
+
+
+def one_line(text: str) -> str:
+    return joined_lines(" ".join(line.split()) for line in text.splitlines() if line.strip())
 
 
 def has_unspaced(text: str) -> bool:

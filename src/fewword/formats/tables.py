@@ -21,6 +21,7 @@ from fewword.formats.csv_files import (
     names_the_text,
     tabbed_header,
 )
+from fewword.formats.documents.blocks import Unreadable
 from fewword.formats.documents.reading import is_document
 from fewword.formats.headers import header_row, is_header
 from fewword.formats.input_files import EXCEL, Source, open_source
@@ -65,7 +66,7 @@ def _chosen_sheet(source: Source, tally: Tally) -> Any:
         book = fastexcel.read_excel(source.content)
         sheets = [book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string") for name in book.sheet_names]
     except fastexcel.FastExcelError as error:
-        raise InputError(f"{source.name}: not a readable Excel file ({str(error).splitlines()[0]}).") from None
+        raise Unreadable(source.name, "broken", f"not a readable Excel file ({str(error).splitlines()[0]})") from None
     if source.sheet is None:
         candidates = [sheet for sheet in sheets if sheet.visible == "visible"]
     else:
@@ -170,6 +171,8 @@ def _parquet_frames(source: Source) -> Iterator[pl.DataFrame]:
     for batch in parquet_batches(source):
         stored = pl.DataFrame(batch)
         source.string_columns.update(stored.select(pl.col(pl.String, pl.Categorical)).columns)
+        if source.kept_types is not None:
+            source.kept_types.append(stored.select(pl.selectors.temporal() | pl.selectors.decimal()))
         frame = pl.DataFrame([as_text(column) for column in stored])
         yield frame.with_columns(pl.int_range(line, line + len(frame)).alias(LINE))
         line += len(frame)
@@ -261,11 +264,11 @@ def find_text_column(name: str, frame: pl.DataFrame, wanted: str | None) -> str:
         log.warning("%s: reading the column %r, of %s; --text-column picks another.", name, named[0], candidates)
     candidates = named[:1] or candidates
     if len(candidates) != 1:
-        raise InputError(
-            f"{name}: cannot tell which column holds the text. "
-            f"Name one of {', '.join(candidates or frame.columns)} with --text-column "
-            "(ingest.text_column in a workspace)."
+        advice = (
+            f"cannot tell which column holds the text. Name one of {', '.join(candidates or frame.columns)} "
+            "with --text-column (ingest.text_column in a workspace)"
         )
+        raise InputError(f"{name}: {advice}.") if candidates else Unreadable(name, "without prose", advice)
     return candidates[0]
 
 

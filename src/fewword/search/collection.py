@@ -10,15 +10,17 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from fewword.errors import InputError
 from fewword.formats.cell_types import as_text, stacked
 from fewword.storage.model_folder import reporting_damage
-from fewword.text.documents import FILE, LONGEST_PASSAGE, NUMBERED, SECTIONS
+from fewword.text.documents import FILE, LONGEST_PASSAGE, NO_IDS, NUMBERED, SECTIONS
 
 log = logging.getLogger(__name__)
 
 DOCUMENTS = "documents.arrow"
 PASSAGES = "passages.arrow"
 PLACES = ("page", "heading")  # of a passage in its document. An index of tables has neither column.
+IS_NUMBERED = "is_numbered"  # a column of the passages: whether the id of their document was made up
 PART = 1_200  # A long text is split into passages of about this many characters.
 REACH = 300
 # The places to cut at, from the best to the worst: after a paragraph, after a sentence, after a word.
@@ -49,10 +51,11 @@ def passages_of(documents: pl.DataFrame) -> pl.DataFrame:
         section = pl.col(SECTIONS).struct
         rows = rows.with_columns(documents[SECTIONS]).explode(SECTIONS)
         rows = rows.select("document", "title", pl.coalesce(section.field("text"), "text"), section.field(*PLACES))
+    rows = rows.with_row_index("section")
     is_long = pl.col("text").str.len_chars() > LONGEST_PASSAGE
     long = rows.filter(is_long)
     split = long.with_columns(pl.Series("text", map(_parts, long["text"]), pl.List(pl.String))).explode("text")
-    return pl.concat([rows.filter(~is_long), split]).sort("document", maintain_order=True)
+    return pl.concat([rows.filter(~is_long), split]).sort("section", maintain_order=True).drop("section")
 
 
 def with_titles(passages: pl.DataFrame) -> pl.Series:
@@ -78,7 +81,10 @@ class Collection:
 
     @classmethod
     def of(cls, documents: pl.DataFrame) -> "Collection":
-        return cls(documents.drop("text", NUMBERED, SECTIONS, strict=False), passages_of(documents))
+        passages = passages_of(documents)
+        if NUMBERED in documents:
+            passages = passages.with_columns(documents[NUMBERED].gather(passages["document"]).alias(IS_NUMBERED))
+        return cls(documents.drop("text", NUMBERED, SECTIONS, strict=False), passages)
 
     @classmethod
     def stored_in(cls, folder: Path) -> "Collection":
@@ -100,6 +106,12 @@ class Collection:
         arriving = new.passages.with_columns(pl.col("document").cast(pl.Int64) + stays.sum())
         passages = pl.concat([staying, arriving], how="diagonal").cast({"document": pl.UInt32})
         return Collection(stacked([self.documents.filter(stays), new.documents]), passages)
+
+    def file_names(self) -> pl.Series:
+        """For each passage: its file's name if it is that document's first, or else nothing."""
+        names = files_of(self.documents).str.extract(r"([^/]*)$")
+        owners = self.passages["document"]
+        return names.gather(owners).set(~owners.is_first_distinct(), "").fill_null("")
 
     def fingerprints(self) -> pl.DataFrame:
         """For each document: its `id`, a hash of its `text`, and one of the `whole` with its other columns."""
@@ -124,6 +136,19 @@ def changes(old: Collection, new: Collection, numbered: pl.Series) -> dict[str, 
     is_changed = is_known & ~after["whole"].is_in(before["whole"].implode())
     is_removed = ~unmatched["text"].is_in(after["text"].filter(~same_id).implode())
     return {"added": int((~is_known).sum()), "changed": int(is_changed.sum()), "removed": int(is_removed.sum())}
+
+
+def check_no_number_is_taken(old: Collection, documents: pl.DataFrame, name: str) -> None:
+    """A table's own id 1 has nothing to do with the row that the index numbered so."""
+    if IS_NUMBERED not in old.passages:
+        return
+    made_up = old.documents["id"].gather(old.passages.filter(IS_NUMBERED)["document"])
+    taken = documents.filter(~pl.col(NUMBERED), pl.col("id").is_in(made_up.implode()))["id"]
+    if len(taken):
+        raise InputError(
+            f"{name}: the id {taken[0]!r} would replace a row that had no id, and got this number from the index. "
+            f"Give other ids, or --id-column {NO_IDS} to number these rows too."
+        )
 
 
 def numbered_after(old: Collection, documents: pl.DataFrame) -> pl.DataFrame:

@@ -22,6 +22,7 @@ from fewword.search.collection import (
     PASSAGES,
     Collection,
     changes,
+    check_no_number_is_taken,
     files_of,
     numbered_after,
     with_titles,
@@ -103,7 +104,8 @@ def write_index(
     """
     passages = collection.passages
     texts = with_titles(passages)
-    hashes = pl.Series("hash", [xxhash.xxh3_64_intdigest(text.encode()) for text in texts], pl.UInt64)
+    with_names = (texts + " " + collection.file_names()).str.strip_chars()  # The encoder is spared the names.
+    hashes = pl.Series("hash", [xxhash.xxh3_64_intdigest(text.encode()) for text in with_names], pl.UInt64)
     counts = {"documents": len(collection.documents), "passages": len(passages)}
     mixture = _tuned_mixture(earlier or out, encoder.space_id) or mixture_for(texts)
     previous = previous_index(earlier or out, encoder.space_id, hashes)
@@ -114,7 +116,7 @@ def write_index(
         embedded = _fill(vectors, texts, embed or partial(embed_passages, encoder.predictor.encode), previous)
         vectors.flush()
         write_codes(vectors, draft, fitted)
-        write_keywords(texts, language, draft, fitted)
+        write_keywords(with_names, language, draft, fitted)
         tables = {DOCUMENTS: collection.documents, PASSAGES: passages.drop("title").with_columns(hashes)}
         if meanings is not None:
             tables |= {MEANINGS: meanings, FORMS: _forms(meanings, language, fitted)}
@@ -192,6 +194,7 @@ def build_index(
     log.info("Read the documents: %s.", tally)
     home = manifest.get("home") or working_folder_from(out)
     if standing and old:
+        check_no_number_is_taken(old, documents, ", ".join(map(str, paths)))
         documents = named_as_in(old, out / home, documents)
         language = reading.language or manifest["language"]
         encoder = encoder or SentenceEncoder.open(standing / MODEL)

@@ -62,13 +62,13 @@ def _keys_by_dictionary(runs: pl.Series) -> pl.DataFrame:
     return pl.DataFrame({"run": runs.gather(words["text"]), "key": words["word"]})
 
 
-def _normalised(texts: pl.Series) -> pl.Series:
+def normalised(texts: pl.Series) -> pl.Series:
     return texts.str.normalize("NFKC").str.replace_all(f"[{INVISIBLE}]", "")
 
 
 def keys_of(texts: pl.Series, language: str) -> pl.DataFrame:
     """A row for each use of a `key`, with the number of its `text`."""
-    uses = pl.DataFrame({"run": all_matches(_normalised(texts), RUN)}).with_row_index("text")
+    uses = pl.DataFrame({"run": all_matches(normalised(texts), RUN)}).with_row_index("text")
     uses = uses.explode("run").drop_nulls()
     runs = uses["run"].unique()
     if (runs.str.len_bytes() == runs.str.len_chars()).all():  # With ASCII alone, a query is read in half the time.
@@ -85,7 +85,7 @@ def keys_of(texts: pl.Series, language: str) -> pl.DataFrame:
 
 def spellings_of(texts: pl.Series, language: str) -> pl.DataFrame:
     """Each `word` of letters alone, in lower case, with its `key`."""
-    runs = _normalised(texts).str.extract_all(f"{LETTER}+").explode().drop_nulls().unique()
+    runs = normalised(texts).str.extract_all(f"{LETTER}+").explode().drop_nulls().unique()
     words = Rules(language=language).lower_all(runs.filter(~runs.str.contains(r"\d"))).unique()
     return _keys_of_words(words, language).unique("run", keep="first").rename({"run": "word"})
 
@@ -115,7 +115,7 @@ def phrase_pattern(query: str, language: str) -> str:
     """Matches the query's words side by side, in any case; but `who` is not `WHO`."""
     stops = set(stop_words(language))
     parts = []
-    for word in all_matches(_normalised(pl.Series([_as_meant(query)])), RUN)[0]:
+    for word in all_matches(normalised(pl.Series([_as_meant(query)])), RUN)[0]:
         escaped = re.escape(word)
         if word.lower() not in stops or (len(word) == 1 and word.islower()):
             parts.append(f"(?i:{escaped})")
@@ -126,7 +126,7 @@ def phrase_pattern(query: str, language: str) -> str:
 
 def form_pattern(form: str, keeps_case: bool) -> str:
     """Matches a term or its plural. Its two groups are the characters on each side."""
-    words = all_matches(_normalised(pl.Series([form])), RUN)[0]
+    words = all_matches(normalised(pl.Series([form])), RUN)[0]
     if keeps_case or (len(words) == 1 and len(words[0]) < LONG_WORD):
         inner = r"\W*".join(map(re.escape, words)) + "s?"
     else:
@@ -135,9 +135,10 @@ def form_pattern(form: str, keeps_case: bool) -> str:
 
 
 def exact_pattern(phrase: str) -> str:
-    """Matches the phrase as it was typed, but in any case, with any white space and with any kind of apostrophe."""
-    typed = _normalised(pl.Series([phrase.strip()]))
-    escaped = typed.str.escape_regex().str.replace_all(r"\s+", r"\s+").str.replace_all("['’]", "['’]")[0]
+    """Matches the phrase as it was typed, but in any case, with any white space, apostrophe or hyphen."""
+    typed = normalised(pl.Series([phrase.strip()]))
+    escaped = typed.str.escape_regex().str.replace_all(r"\s+", r"\s+").str.replace_all("['’]", "['’]")
+    escaped = escaped.str.replace_all(r"\\-|‐", "[-‐]")
     before = f"(?:^|[^{LETTER}])" if typed.str.contains(f"^{LETTER}")[0] else ""
     after = f"(?:$|[^{LETTER}])" if typed.str.contains(f"{LETTER}$")[0] else ""
-    return f"{before}(?i:{escaped}){after}"
+    return f"{before}(?i:{escaped[0]}){after}"

@@ -12,6 +12,7 @@ import polars as pl
 import xxhash
 
 from fewword.errors import InputError
+from fewword.formats.scripts import has_unspaced
 from fewword.search.aliases import Alias, aliases_in
 from fewword.search.bm25 import KeywordIndex
 from fewword.search.chance import closeness_by_chance
@@ -20,8 +21,9 @@ from fewword.search.dense import DenseIndex, floats
 from fewword.search.filters import Condition, TypedColumn, Where, conditions_of
 from fewword.search.folder import AGAIN, FORMS, MANIFEST, MODEL, read_manifest, standing_index
 from fewword.search.fusion import HEAD, Candidates, Query, Ranked, Wording, by_bm25, by_vectors
-from fewword.search.keywords import exact_pattern, form_pattern, phrase_pattern
+from fewword.search.keywords import form_pattern, phrase_pattern
 from fewword.search.mixture import Mixture
+from fewword.search.phrases import broken_by_page, has_phrase, with_next_page
 from fewword.search.syntax import PROSE_WORDS, Parsed, parsed
 from fewword.search.typos import Speller, corrected
 from fewword.sentences.api import SentenceEncoder
@@ -151,11 +153,17 @@ class Index:
         return Reading(syntax, words, corrections, self._aliases(words))
 
     def _holding(self, phrase: str) -> np.ndarray:
-        """The passages whose text or title has it."""
+        """The passages whose text or title has it, or in which it starts before a page ends."""
         rows = self.keywords.may_hold(phrase)
-        both = (self.passages["text"].take(rows), self.documents["title"].take(self.owners[rows]))
-        in_text, in_title = (pl.Series(each).str.normalize("NFKC").str.contains(exact_pattern(phrase)) for each in both)
-        return rows[(in_text | in_title).to_numpy()]
+        in_text = has_phrase(pl.Series(self.passages["text"].take(rows)), phrase)
+        in_title = has_phrase(pl.Series(self.documents["title"].take(self.owners[rows])), phrase)
+        return np.union1d(rows[in_text | in_title], self._running_over(phrase))
+
+    def _running_over(self, phrase: str) -> np.ndarray:
+        if "page" not in self.passages.column_names:
+            return np.zeros(0, np.int64)
+        opening = phrase[0] if has_unspaced(phrase[0]) else phrase.split()[0]
+        return broken_by_page(self.passages, self.keywords.may_hold(opening), phrase)
 
     def _using(self, word: str) -> np.ndarray:
         """The passages that have it in any form. The parts of a compound must stand together."""
@@ -247,9 +255,15 @@ class Index:
         if not self._anything_fits(reading):
             ranked = Ranked(ranked.rows[:0], ranked.scores[:0])
         results = self._results(ranked, reading.notes)
+        for phrase in reading.syntax.phrases:
+            for place in np.flatnonzero(np.isin(ranked.rows, self._running_over(phrase))):
+                following = self.passages["text"][ranked.rows[place] + 1].as_py()
+                results[place]["text"] = with_next_page(results[place]["text"], following, phrase)
         if reading.aliases or reading.corrections:
             tried = [f"{typed} was read as {word}" for typed, word in reading.corrections.items()]
             for row, result in zip(ranked.rows, results, strict=True):
+                if "why" in result:
+                    result["why (column)"] = result["why"]
                 result["why"] = tried + [str(alias) for alias, users in reading.aliases.items() if row in users]
         return results
 

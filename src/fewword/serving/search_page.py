@@ -72,7 +72,8 @@ def _listed(index: Index, request: Listing) -> dict[str, Any]:
     places = [name for name in PLACES if name in index.passages.column_names]
     results = []
     for row in found[: request.top]:
-        cells = {name: cell for name, cell in row.items() if name not in ("score", "text", "why", *places)}
+        why = row.pop("why") if reading and (reading.aliases or reading.corrections) else []
+        cells = {name: cell for name, cell in row.items() if name not in ("score", "text", *places)}
         results.append(
             {
                 "id": row["id"],
@@ -80,7 +81,7 @@ def _listed(index: Index, request: Listing) -> dict[str, Any]:
                 "text": marked_excerpt(row["text"], reading, index.language),
                 "place": _place({name: row[name] for name in places}),
                 "cells": _cells(cells),
-                "why": row["why"] if reading and (reading.aliases or reading.corrections) else [],
+                "why": why,
             }
         )
     shown = [request.query, *("".join(part for part, _ in result["text"]) for result in results)]

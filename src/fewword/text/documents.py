@@ -12,7 +12,13 @@ from fewword.errors import InputError, Tally
 from fewword.formats import paragraphs as prose
 from fewword.formats.cell_types import as_ids, stacked, typed
 from fewword.formats.csv_files import names_the_text, tabbed_header
-from fewword.formats.documents.reading import documents_in, is_document, leave_out_empty, text_sources
+from fewword.formats.documents.reading import (
+    documents_in,
+    is_document,
+    leave_out_empty,
+    leave_out_unless_named,
+    text_sources,
+)
 from fewword.formats.headers import is_header_of_documents
 from fewword.formats.input_files import Source, list_files
 from fewword.formats.paragraphs import read_paragraphs
@@ -39,6 +45,7 @@ NUMBERED = "\0numbered"  # a column that says whether a row's id is only its num
 SECTIONS = "\0sections"  # a column with the parts of a document's text, each with its page and heading
 SECTION = pl.Struct({"text": pl.String, "page": pl.Int32, "heading": pl.String})
 FILE = "file"  # the column that names a document's file, unless that is a table
+NO_IDS = "none"  # As the id column, this has the rows numbered.
 
 LONGEST_PASSAGE = 2_800  # A text of up to this many characters is one passage.
 
@@ -58,8 +65,10 @@ def could_be_ids(cells: pl.Series) -> bool:
     )
 
 
-def _id_column(table: pl.DataFrame) -> str | None:
+def _id_column(name: str, table: pl.DataFrame, wanted: str | None) -> str | None:
     """One that is called so. In a table without a header: the first column, or one with digits, that could be ids."""
+    if wanted:
+        return None if wanted == NO_IDS else find_column(name, table.columns, wanted)
     if has_header(table) or table.width == 1:
         return _named(table, "id", "_id")
     first, *later = table
@@ -82,12 +91,13 @@ def _text_columns(name: str, table: pl.DataFrame, wanted: Sequence[str]) -> list
 def _from_table(source: Source, text_columns: Sequence[str], id_column: str | None, tally: Tally) -> pl.DataFrame:
     """Several columns of prose make one text, and all but the first stay columns too."""
     source.is_header = partial(is_header_of_documents, wanted=text_columns)
+    source.kept_types = []
     frames = list(numbered_frames(source, tally))
     if not frames or frames[-1].width == 1:
         return pl.DataFrame(schema={"text": pl.String, PLACE: pl.String})
     numbered = pl.concat(frames, how="diagonal")
     table = without_empty_columns(numbered.drop(LINE))
-    ids = find_column(source.name, table.columns, id_column) if id_column else _id_column(table)
+    ids = _id_column(source.name, table, id_column)
     title = _named(table, "title")
     rest = table.drop(filter(None, {ids, title}))
     has_prose = rest.width and rest.select(pl.any_horizontal(pl.all().str.contains(PROSE).any())).item()
@@ -103,14 +113,16 @@ def _from_table(source: Source, text_columns: Sequence[str], id_column: str | No
         *([as_ids(table[ids]).alias("id")] if ids else []),
         *([table[title].alias("title")] if title and title not in texts else []),
         pl.concat_str(parts, separator="\n", ignore_nulls=True).alias("text"),
-        *(_other_column(table[column], column in source.string_columns) for column in others),
+        *(_other_column(table[column], source) for column in others),
         (f"{source.name}, line " + numbered[LINE].cast(pl.String)).alias(PLACE),
     )
 
 
-def _other_column(cells: pl.Series, holds_strings: bool) -> pl.Series:
+def _other_column(cells: pl.Series, source: Source) -> pl.Series:
     name = f"{cells.name} (column)" if cells.name in OWN_COLUMNS else cells.name
-    return (cells if holds_strings else typed(cells)).alias(name)
+    if source.kept_types and cells.name in source.kept_types[0]:
+        return pl.concat(batch[cells.name] for batch in source.kept_types).alias(name)
+    return (cells if cells.name in source.string_columns else typed(cells)).alias(name)
 
 
 def _texts_in(source: Source, tally: Tally) -> Iterator[str]:
@@ -155,7 +167,10 @@ def _check_ids(table: pl.DataFrame) -> None:
         raise InputError(f"{blank[PLACE][0]}: has no id. Give it one, or name another --id-column.")
     if len(repeated := table.filter(pl.col("id").is_duplicated())):
         first, second = repeated.filter(pl.col("id") == repeated["id"][0])[PLACE].head(2)
-        raise InputError(f"{second}: the id {repeated['id'][0]!r} is already that of {first}. Ids must differ.")
+        raise InputError(
+            f"{second}: the id {repeated['id'][0]!r} is already that of {first}. "
+            f"Ids must differ; --id-column {NO_IDS} numbers the rows instead."
+        )
 
 
 def document_tables(
@@ -175,8 +190,11 @@ def document_tables(
         if is_document(source):
             tables.append(_from_document(source, tally))
         elif is_table(source, next(iter(text_columns), None)) or (is_alone and len(tabbed_header(source)) > 1):
-            tables.append(_from_table(source, text_columns, id_column, tally))
-        elif id_column:
+            try:
+                tables.append(_from_table(source, text_columns, id_column, tally))
+            except InputError as error:
+                leave_out_unless_named(source, error, tally)
+        elif id_column and is_alone:
             raise InputError(f"{source.name}: not a table, so it has no column {id_column!r}.")
         else:
             tables.append(_from_prose(source, is_alone, tally))
@@ -226,7 +244,11 @@ def titled_sentences(paths: Sequence[Path], settings: IngestSettings) -> tuple[p
     documents = []
     for source in text_sources(paths, settings.encoding, settings.sheet, tally):
         if is_table(source, settings.text_column):
-            table = _from_table(source, _named_by(settings), None, tally)
+            try:
+                table = _from_table(source, _named_by(settings), None, tally)
+            except InputError as error:
+                leave_out_unless_named(source, error, tally)
+                continue
             titles = table["title"].fill_null("") if "title" in table.columns else [""] * len(table)
             pairs = zip(titles, table["text"], strict=True)
             documents += [[title, " ".join(text.removeprefix(title).split())] for title, text in pairs]

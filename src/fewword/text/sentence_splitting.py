@@ -13,7 +13,7 @@ import sentencex
 
 from fewword.errors import InputError, Tally
 from fewword.formats.conll import BRACKETS
-from fewword.formats.documents.reading import is_document, text_sources
+from fewword.formats.documents.reading import text_sources
 from fewword.formats.paragraphs import Paragraph, read_paragraphs
 from fewword.settings import Settings
 from fewword.text.languages import ENGLISH, Language, chosen_language, warn_if_another
@@ -92,7 +92,7 @@ def _paragraphs(paths: Sequence[Path], settings: IngestSettings, tally: Tally) -
             yield paragraph
         if documents:
             tally.kept["files"] += 1
-        elif not is_document(source):  # Those have been counted, each with its fault.
+        elif not source.is_left_out:
             tally.dropped["files with no text"] += 1
 
 

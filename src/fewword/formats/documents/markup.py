@@ -1,14 +1,27 @@
 """HTML and Markdown: the text that a reader would see."""
 
+import re
+from html import escape
+from typing import Any
+
 from fewword.errors import Tally
 from fewword.formats.documents.blocks import Block, Document
 from fewword.formats.input_files import Source
+from fewword.formats.scripts import one_line
 
 UNSEEN = "head, script, style, noscript, template, svg, iframe, nav, select, button, rt, [hidden], [role=navigation]"
 HEADINGS = "h1, h2, h3, h4, h5, h6"
 BLOCKS = (
     "address, article, aside, blockquote, caption, dd, details, div, dt, figcaption, footer, form, header, hr, li, "
     "main, p, pre, section, summary, table, tr"
+)
+# The questions of an accordion, and what a click on one or on a tab unfolds.
+QUESTIONS = f":is({HEADINGS}, dt) button"
+FOLDED = f":is({HEADINGS}, dt):has(button) + *, [role=tabpanel], [role=region], [hidden=until-found]"
+# In a line of Markdown, any other tag is text, as that of `List<Widget>` is.
+MARKDOWN_TAG = re.compile(
+    r"<!--|</?(a|abbr|b|br|center|code|del|details|div|em|font|h[1-6]|i|img|ins|kbd|li|mark|ol|p|picture|r[pt]|ruby|s"
+    r"|small|source|span|strong|su[bp]|summary|t[dhrt]|table|u|ul)[\s/>]"
 )
 # These two mark the text while it is still a tree. Both count as white space.
 BREAK = "\x1e"
@@ -21,6 +34,11 @@ def html_document(html: str) -> Document:
     tree = LexborHTMLParser(html.replace(BREAK, " ").replace(HEADING, " "))
     title = tree.css_first("head title")
     name = " ".join(title.text().split()) if title else ""
+    for node in tree.css(FOLDED):
+        for attribute in {"hidden", "style"} & set(node.attributes):
+            del node.attrs[attribute]
+    for node in tree.css(QUESTIONS):
+        node.unwrap()
     for node in reversed(tree.css(UNSEEN + ', [style*="display:none"], [style*="display: none"]')):
         node.decompose()
     for node in tree.css("td > p:only-child, th > p:only-child"):  # Word wraps each cell so. A row stays one block.
@@ -34,12 +52,17 @@ def html_document(html: str) -> Document:
             node.insert_before(before)
             node.insert_after(after)
     parts = tree.body.text().split(BREAK) if tree.body else []
-    blocks = [Block(" ".join(part.split()), is_heading=part.startswith(HEADING)) for part in parts if part.strip()]
+    blocks = [Block(one_line(part), is_heading=part.startswith(HEADING)) for part in parts if part.strip()]
     return Document(blocks, name or next((block.text for block in blocks[:1] if block.is_heading), ""))
 
 
 def read_html(source: Source, tally: Tally) -> list[Document]:
     return [html_document(source.text(tally, long_lines=True).read())]
+
+
+def _inline_html(_renderer: Any, tokens: list[Any], place: int, *_: Any) -> str:
+    tag = tokens[place].content
+    return tag if MARKDOWN_TAG.match(tag) else escape(tag)
 
 
 def read_markdown(source: Source, tally: Tally) -> list[Document]:
@@ -49,4 +72,6 @@ def read_markdown(source: Source, tally: Tally) -> list[Document]:
     text = source.text(tally, long_lines=True).read()
     if text.startswith("---\n"):
         text = text.removeprefix("---\n").replace("\n---\n", "\n\n", 1)
-    return [html_document(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text))]
+    markdown = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+    markdown.add_render_rule("html_inline", _inline_html)
+    return [html_document(markdown.render(text))]

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 from fewword.errors import Tally
@@ -28,6 +29,10 @@ def _package(source: Source) -> io.BytesIO:
     return io.BytesIO(source.content)
 
 
+def refuse_format(source: Source, tally: Tally) -> list[Document]:
+    raise Unreadable(source.name, "in another format", "save it as .docx, .pptx or PDF")
+
+
 def read_word(source: Source, tally: Tally) -> list[Document]:
     """With its footnotes and text boxes, and with tracked changes as if they were accepted."""
     import mammoth
@@ -35,6 +40,13 @@ def read_word(source: Source, tally: Tally) -> list[Document]:
     styles = "p[style-name='Title'] => h1:fresh"
     html = mammoth.convert_to_html(_package(source), style_map=styles, convert_image=lambda _: []).value
     return [html_document(html)]
+
+
+def _texts_of_chart(chart: Any) -> Iterator[str]:
+    if chart.has_title and chart.chart_title.has_text_frame:
+        yield chart.chart_title.text_frame.text
+    for plot in chart.plots:
+        yield ", ".join(filter(None, [*(series.name for series in plot.series), *plot.categories]))
 
 
 def _texts_on(shapes: Iterable[Any]) -> Iterator[str]:
@@ -45,6 +57,9 @@ def _texts_on(shapes: Iterable[Any]) -> Iterator[str]:
             yield from (paragraph.text for paragraph in shape.text_frame.paragraphs)
         elif getattr(shape, "has_table", False):
             yield from (" ".join(cell.text for cell in row.cells) for row in shape.table.rows)
+        elif getattr(shape, "has_chart", False):
+            with suppress(ValueError, NotImplementedError):  # python-pptx lacks some kinds of plot.
+                yield from _texts_of_chart(shape.chart)
         else:
             yield from _texts_on(getattr(shape, "shapes", ()))  # those of a group
 

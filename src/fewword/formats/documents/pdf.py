@@ -5,7 +5,7 @@ import re
 import zlib
 from collections import Counter
 from contextlib import closing, suppress
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from statistics import median
 
 from fewword.errors import Tally
@@ -17,7 +17,10 @@ from fewword.formats.scripts import UNSPACED
 log = logging.getLogger(__name__)
 
 EDGE_LINES = 3  # A running head or foot is among a page's first or last lines.
+FRONT_PAGES = 40  # A number that is further than this from its page's is a serial number, unless it stands alone.
+PAGE_NUMBER = re.compile(r"(?i)\W*(page )?\d+(\W+(of )?\d+)?\W*")
 FULL_LINE = 0.75  # A line that is shorter than this share of the usual length ends its paragraph.
+COMMON_ZIPF, UNHEARD_ZIPF = 4.0, 1.6  # 4 is ten times in a million words.
 STEP = 1 << 16  # bytes
 LINE_END_HYPHEN = "\ufffe"  # PDFium writes this in place of such a hyphen and its line break.
 LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\x02": LINE_END_HYPHEN})
@@ -63,25 +66,37 @@ def _pages_and_title(source: Source) -> tuple[list[str], str]:
         return pages, " ".join(pdf.get_metadata_value("Title").split())
 
 
+def _forms(line: str, page: int) -> set[str]:
+    """The line itself, and the line with any number that may count the pages given as its distance from `page`."""
+    numbers = re.finditer(r"(?<!\d)\d{1,5}(?!\d)", line)
+    counting = [n for n in numbers if abs(int(n[0]) - page) <= FRONT_PAGES or PAGE_NUMBER.fullmatch(line)]
+    return {line, *(f"{line[: n.start()]}\0{int(n[0]) - page}\0{line[n.end() :]}" for n in counting)}
+
+
+def _edges(lines: list[str]) -> tuple[range, range]:
+    """The places of a page's first lines and of its last, each from the outside in."""
+    depth = min(EDGE_LINES, len(lines) // 3)
+    return range(depth), range(len(lines) - 1, len(lines) - 1 - depth, -1)
+
+
 def _without_running_heads(pages: list[list[str]], tally: Tally) -> list[list[str]]:
-    """Such a line is at the edge of many pages, and differs at most in a number that goes up with the page."""
+    """Such a line is at the edge of many pages, and differs at most in the page's number.
 
-    def forms(line: str, page: int) -> set[str]:
-        numbers = re.finditer(r"(?<!\d)\d{1,5}(?!\d)", line)
-        return {line, *(f"{line[: n.start()]}\0{int(n[0]) - page}\0{line[n.end() :]}" for n in numbers)}
-
-    def is_at_edge(place: int, lines: list[str]) -> bool:
-        return min(place, len(lines) - 1 - place) < min(EDGE_LINES, len(lines) // 3)
-
+    One that has other text between it and the edge stays, as the lines of a form do.
+    """
     seen: Counter[str] = Counter()
     for page, lines in enumerate(pages):
-        seen.update({form for at, line in enumerate(lines) if is_at_edge(at, lines) for form in forms(line, page)})
+        seen.update({form for edge in _edges(lines) for at in edge for form in _forms(lines[at], page)})
     running = {form for form, count in seen.items() if count >= max(2, 0.4 * len(pages))}  # Left pages may differ.
-    kept = [
-        [line for at, line in enumerate(lines) if not (is_at_edge(at, lines) and forms(line, page) & running)]
-        for page, lines in enumerate(pages)
-    ]
-    tally.dropped["running heads"] += sum(map(len, pages)) - sum(map(len, kept))
+    kept = []
+    for page, lines in enumerate(pages):
+        dropped: set[int] = set()
+        for edge in _edges(lines):
+            repeated = [at for at in edge if _forms(lines[at], page) & running]
+            dropped.update(takewhile(repeated.__contains__, edge))
+            dropped.update(at for at in repeated if PAGE_NUMBER.fullmatch(lines[at]))
+        kept.append([line for at, line in enumerate(lines) if at not in dropped])
+        tally.dropped["running heads"] += len(dropped)
     return kept
 
 
@@ -93,13 +108,23 @@ def _finish_broken_words(pages: list[list[str]]) -> None:
             lines[-1] += "\n" + ending
 
 
-def _paragraphs(lines: list[str], compounds: set[str]) -> list[str]:
-    """A hyphen at a line's end goes, unless a capital or a digit follows, or the document has the word with one."""
+def _is_english_compound(first: str, second: str) -> bool:
+    """Two common words that are never written as one, such as `cost` and `effective`."""
+    from wordfreq import zipf_frequency
+
+    are_common = all(len(part) > 2 and zipf_frequency(part, "en") > COMMON_ZIPF for part in (first, second))
+    return are_common and zipf_frequency(first + second, "en") < UNHEARD_ZIPF
+
+
+def _paragraphs(lines: list[str], spellings: set[str]) -> list[str]:
+    """A hyphen at a line's end goes, unless the word seems to have one. `spellings` are those of the document."""
 
     def whole(broken: re.Match[str]) -> str:
         compound = f"{broken[1]}-{broken[2]}"
-        is_compound = compound.lower() in compounds or broken[1][-1].isdigit() or broken[2][0].isdigit()
+        is_compound = compound.lower() in spellings or broken[1][-1].isdigit() or broken[2][0].isdigit()
         is_compound |= broken[2][0].isupper() != broken[1][-1].isupper()
+        if not is_compound and (broken[1] + broken[2]).lower() not in spellings:
+            is_compound = _is_english_compound(broken[1], broken[2])
         return compound if is_compound else broken[1] + broken[2]
 
     lines = BROKEN_WORD.sub(whole, "\n".join(lines)).replace(LINE_END_HYPHEN, "-").splitlines()
@@ -124,8 +149,9 @@ def read_pdf(source: Source, tally: Tally) -> list[Document]:
         [[line.strip() for line in text.splitlines() if line.strip()] for text in texts], tally
     )
     _finish_broken_words(pages)
-    compounds = set(re.findall(r"\b(?=(\w+-\w+))", " ".join(texts).lower()))
-    blocks = [Block(text, number) for number, lines in enumerate(pages, 1) for text in _paragraphs(lines, compounds)]
+    lower = " ".join(texts).lower()
+    spellings = {*re.findall(r"\b(?=(\w+-\w+))", lower), *re.findall(r"\w+", lower)}
+    blocks = [Block(text, number) for number, lines in enumerate(pages, 1) for text in _paragraphs(lines, spellings)]
     # Programs fill in titles such as "Microsoft Word - draft3". A real one is on the first page too.
     is_real = title.lower() in " ".join(texts[0].lower().split())
     return [Document(blocks, title if is_real else "")]

@@ -9,9 +9,9 @@ from fewword.errors import InputError, Tally
 from fewword.formats.documents.blocks import Document, Unreadable
 from fewword.formats.documents.mail import read_mailbox, read_message
 from fewword.formats.documents.markup import read_html, read_markdown
-from fewword.formats.documents.office import read_slides, read_word
+from fewword.formats.documents.office import read_slides, read_word, refuse_format
 from fewword.formats.documents.pdf import read_pdf
-from fewword.formats.input_files import EXCEL, SLIDES, WORD, Source, sources
+from fewword.formats.input_files import EXCEL, OTHER_OFFICE, SLIDES, WORD, Source, sources
 from fewword.formats.limits import LARGEST_DOCUMENT, LONGEST_MARKUP
 
 log = logging.getLogger(__name__)
@@ -23,10 +23,12 @@ READERS: dict[str, Reader] = {
     **dict.fromkeys([*SLIDES, ".ppt"], read_slides),
     **dict.fromkeys([".html", ".htm", ".xhtml"], read_html),
     **dict.fromkeys([".md", ".markdown"], read_markdown),
+    **dict.fromkeys(OTHER_OFFICE, refuse_format),
     ".eml": read_message,
     ".mbox": read_mailbox,
 }
 HTML_START = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html)\b", re.I)
+PART_OF_PAGE = re.compile(r"_files/[^/]+\.(js|css|svg|download)$")  # A browser saves these beside a page.
 
 
 def _reader_of(source: Source) -> Reader | None:
@@ -53,13 +55,22 @@ def _read(source: Source, tally: Tally) -> list[Document]:
         raise Unreadable(source.name, "broken", " ".join(str(error).split()).rstrip(".")[:200]) from None
 
 
-def _leave_out(error: InputError, tally: Tally) -> None:
-    log.warning("Left out %s", error)
-    tally.dropped[f"files that are {getattr(error, 'fault', 'unreadable')}"] += 1
+def _leave_out(source: Source, error: InputError, tally: Tally) -> None:
+    if not source.is_left_out:
+        log.warning("Left out %s", error)
+        tally.dropped[f"files that are {getattr(error, 'fault', 'unreadable')}"] += 1
+    source.is_left_out = True
 
 
 def leave_out_empty(source: Source, tally: Tally) -> None:
-    _leave_out(Unreadable(source.name, "empty", "it has no text"), tally)
+    _leave_out(source, Unreadable(source.name, "empty", "it has no text"), tally)
+
+
+def leave_out_unless_named(source: Source, error: InputError, tally: Tally) -> None:
+    """A table that only lies in a folder stops no other file, if it is broken or seems never to have held text."""
+    if source.is_named or not (isinstance(error, Unreadable) or source.suffix == ".json"):
+        raise error
+    _leave_out(source, error, tally)
 
 
 def documents_in(source: Source, tally: Tally) -> list[Document]:
@@ -67,7 +78,7 @@ def documents_in(source: Source, tally: Tally) -> list[Document]:
     try:
         documents = _read(source, tally)
     except InputError as error:
-        _leave_out(error, tally)
+        _leave_out(source, error, tally)
         return []
     if not documents:
         leave_out_empty(source, tally)
@@ -86,7 +97,10 @@ def text_sources(paths: Sequence[Path], encoding: str | None, sheet: str | None,
     named = set(map(str, paths))
     for source in sources(paths, encoding, sheet):
         is_known = is_document(source) or source.suffix in EXCEL or source.head.startswith(b"PAR1")
-        if is_known or source.name in named or not source.is_binary:
+        source.is_named = source.name in named
+        if PART_OF_PAGE.search(source.name) and not source.is_named:
+            _leave_out(source, Unreadable(source.name, "not text", "it is a saved page's script or style"), tally)
+        elif is_known or source.is_named or not source.is_binary:
             yield source
         else:
-            _leave_out(Unreadable(source.name, "not text", "it is a binary file, or needs --encoding"), tally)
+            _leave_out(source, Unreadable(source.name, "not text", "it is a binary file, or needs --encoding"), tally)

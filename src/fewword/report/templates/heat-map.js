@@ -14,7 +14,8 @@ function parseRow(html) {
   const cells = html.match(/<div class="cells">.*?<\/div>/s)?.[0] ?? "";
   const ownClass = html.match(/^\s*<tr [^>]*data-class="(-?\d+)"/)?.[1];
   const cell = html.slice(html.indexOf('<td class="text"'));
-  const text = (cells + cell).replace(/<[^>]*>/g, "").replace(/&[#\w]+;/g, (code) => escapes[code]);
+  const label = html.match(/<td class="class"><bdi>(.*?)<\/bdi>/s)?.[1] ?? "";
+  const text = `${cells} ${label} ${cell}`.replace(/<[^>]*>/g, "").replace(/&[#\w]+;/g, (code) => escapes[code]);
   return { html, scores, ownClass, text: folded(text), isMarked: cell.includes("<mark") };
 }
 
