@@ -35,7 +35,7 @@ TRIES = 3  # A run starts again when files arrive in the middle of it.
 
 def _leave_summary(workspace: Workspace, summary: tasks.Summary) -> tasks.Summary:
     """As a page, in MLflow and in Prefect. A scheduled run also prints it, since no command will."""
-    summary = run_page.with_news(summary)
+    summary = run_page.with_news(workspace, summary)
     run_page.write_run_page(workspace, summary)
     page = {"file": str(workspace.run_page), "message": f"The page of this run is {workspace.run_page}."}
     with suppress(InputError):  # MLflow may be the very reason why the run failed.

@@ -54,13 +54,15 @@ class Tally:
     kept: Counter[str] = field(default_factory=Counter)
     dropped: Counter[str] = field(default_factory=Counter)
     repaired: Counter[str] = field(default_factory=Counter)
+    left_out: Counter[str] = field(default_factory=Counter)  # the message about each file that could not be read
 
     def add(self, other: "Tally") -> None:
         for name, counts in vars(other).items():
             getattr(self, name).update(counts)
 
     def as_dict(self) -> dict[str, dict[str, int]]:
-        return {name: dict(sorted((+counts).items())) for name, counts in vars(self).items()}
+        by_reason = {"kept": self.kept, "dropped": self.dropped, "repaired": self.repaired}
+        return {name: dict(sorted((+counts).items())) for name, counts in by_reason.items()}
 
     def __str__(self) -> str:
         return "; ".join(

@@ -16,7 +16,8 @@ from safetensors.torch import load_file, save_file
 import fewword
 from fewword.workspace.layout import Workspace
 from fewword.workspace.params import load_params
-from fewword.workspace.promotion.register import register_folder
+from fewword.workspace.promotion.register import register_folder, register_model
+from fewword.workspace.run_page import with_news, write_run_page
 from fewword.workspace.servers import free_port
 
 NEWS = "The mean time between failures (MTBF) is measured monthly."
@@ -87,8 +88,19 @@ def test_only_a_new_document_is_embedded_and_stored(place, caplog, cli):
 def test_an_index_is_held_when_many_documents_have_gone(place):
     for number in range(30):
         (place.root / f"data/documents/{number}.txt").unlink()
+    (place.root / "data/documents/cut.pdf").write_text("%PDF-1.4")
     standing = rebuilt(place)
     assert (standing["outcome"], standing["reason"]) == ("held", "30 of the 100 documents of version 1 have gone.")
+    workspace = Workspace(place.root)
+    write_run_page(
+        workspace, with_news(workspace, {"index": register_model("index", workspace, load_params(workspace))})
+    )
+    page = workspace.run_page.read_text()
+    assert ["still held" in page, "Files left out: 1. cut.pdf: broken" in page, "30 removed" in page] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_the_users_queries_refuse_a_broken_encoder_but_not_new_documents(place, tiny_encoder, language):
@@ -111,7 +123,8 @@ def test_a_glossary_follows_decisions_and_the_synonyms_follow_the_champion(place
     undecided = shutil.copytree(Workspace(place.root).model("glossary"), tmp_path / "undecided")
     (undecided / "README.md").write_text("Another copy.")
     (place.root / "data/glossary/decided.csv").write_text("term,means,decision\nMTBF,mean time between failures,no\n")
-    assert place.train("glossary")["champion"] == 3
+    standing = place.train("glossary")
+    assert (standing["champion"], [rule["term"] for rule in standing["news"]["lost"]]) == (3, ["MTBF"])
     workspace = Workspace(place.root)
     refusal = register_folder(workspace, load_params(workspace), "glossary", undecided)
     assert (refusal["outcome"], "'MTBF'" in refusal["reason"]) == ("refused", True)

@@ -118,6 +118,21 @@ def test_a_list_of_names_means_the_tables_own_classes(tmp_path):
     }
 
 
+@pytest.mark.parametrize("heading", ["", "Class,Description\n"])
+def test_a_list_of_names_may_be_a_table(tmp_path, heading):
+    (tmp_path / "names.csv").write_text(f'{heading}Lost card,"it is gone, or stolen"\nRefund,\nHours,when we open\n')
+    expected = {"Lost card": "it is gone, or stolen", "Refund": "", "Hours": "when we open"}
+    assert read_names(tmp_path / "names.csv", None) == expected
+
+
+def test_a_text_with_two_labels_is_named_as_such(cli, tmp_path):
+    rows = [("I forgot my password", "refund"), *ROWS, ("my parcel is late", "delivery")]
+    pl.DataFrame(rows, ["text", "label"], orient="row").write_csv(tmp_path / "a.csv")
+    said = cli("tagger", "train", tmp_path / "a.csv", "--encoder", ENCODER, "--out", tmp_path / "model").err
+    assert "is labelled refund, but a copy of it is labelled password" in said
+    assert "Only one row each is labelled 'delivery'" in said
+
+
 def test_the_heat_map_shows_the_rows_of_one_class(folder, cli, browser, tmp_path):
     (tmp_path / "new.txt").write_text("I lost my card\nJupiter has many moons\nI want a refund\n")
     cli("tagger", "tag", tmp_path / "new.txt", "--model", folder / "model", "--out", tmp_path / "map.html")
@@ -161,6 +176,8 @@ def test_a_person_chooses_classes_with_a_few_keys(folder, open_page, tmp_path):
         expect(doubted.locator(".doubt")).to_contain_text("more like password")
         page.get_by_role("button", name="Retrain").click()
         expect(page.locator("#training")).to_contain_text("It learned from 4 reviewed rows")
+        doubted.get_by_role("button", name="refund").click()
+        expect(doubted.locator(".doubt")).to_have_count(0)
     again = fewword.tagger.train(
         folder / "tickets.csv", tmp_path / "again", encoder=ENCODER, corrections=desk.corrections
     )

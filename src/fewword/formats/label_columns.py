@@ -20,8 +20,8 @@ MOST_CLASSES = 1_000  # with one to a row
 
 
 def label_key(name: str) -> str:
-    """Equal for `Yes` and ` yes`, and for `1` and `1.0`."""
-    folded = unicodedata.normalize("NFKC", name).casefold()
+    """Equal for `Yes` and ` yes`, for `lost_card` and `lost card`, and for `1` and `1.0`."""
+    folded = re.sub(r"(?<=[^\W_])_(?=[^\W_])", " ", unicodedata.normalize("NFKC", name).casefold())
     return re.sub(r"^\+?(-?\d+)([.,]0*)?$", r"\1", " ".join(folded.split()))
 
 

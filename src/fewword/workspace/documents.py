@@ -1,6 +1,7 @@
 """The stage `documents`: data/documents/ as one table, which the glossary and the index both read."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -23,6 +24,7 @@ def read_part(folder: Path, settings: DocumentSettings) -> Part:
     """A file is named from the folder down, so that its id is the same wherever it is read."""
     tally = Tally()
     tables = document_tables([folder], settings.reading, tally, settings.id_column, settings.text_columns)
+    tally.left_out = Counter(message.removeprefix(f"{folder}/") for message in tally.left_out)
     shortened = pl.col("id", FILE).str.strip_prefix(f"{folder}/")
     return [table.with_columns(shortened) if {"id", FILE} <= set(table.columns) else table for table in tables], tally
 
@@ -39,7 +41,13 @@ def write_documents(folder: Path | None, parts: Iterable[Part], settings: Docume
         log.info("Read the documents: %s.", tally)
         documents.write_parquet(out / TABLE)
         language = language_of(documents, settings.reading)
-    write_json(out / RECORD, {"language": language, "documents": tally.as_dict()})
+    write_json(out / RECORD, {"language": language, "documents": tally.as_dict(), "left_out": [*tally.left_out]})
+
+
+def left_out_files(workspace: Workspace) -> list[str]:
+    """The message about each file of data/documents/ that could not be read."""
+    record = workspace.output("documents") / RECORD
+    return read_json(record).get("left_out", []) if record.exists() else []
 
 
 def stored_documents(workspace: Workspace) -> tuple[pl.DataFrame, str] | None:

@@ -9,20 +9,34 @@ import mlflow
 from fewword.kinds import KINDS
 from fewword.registry.tracking import run_link
 from fewword.report.pages import write_page
+from fewword.workspace.documents import left_out_files
 from fewword.workspace.layout import Workspace
 from fewword.workspace.mlflow_runs import workspace_run
 
 Summary = dict[str, dict[str, Any]]
 SHOWN_TERMS = 8
+SHOWN_FILES = 10
+
+
+def _verdict(part: dict[str, Any]) -> str:
+    if part.get("judged"):
+        return part["outcome"]
+    if part.get("outcome") == "held" and part["champion"] != part["version"]:
+        return "still held"
+    return "unchanged" if "version" in part else "none"
 
 
 def _verdicts(workspace: Workspace, summary: Summary) -> list[dict[str, Any]]:
     rows = []
     for kind in (kind for kind in KINDS if kind in summary):
         part = summary[kind]
-        verdict = part["outcome"] if part.get("judged") else "unchanged" if "version" in part else "none"
         has_report = "version" in part and workspace.judged_report(kind).exists()
-        row = {"kind": kind, "verdict": verdict, "version": part.get("version"), "champion": part.get("champion")}
+        row = {
+            "kind": kind,
+            "verdict": _verdict(part),
+            "version": part.get("version"),
+            "champion": part.get("champion"),
+        }
         rows.append(row | {"reason": part["message"], "report": workspace.judged_report(kind).name * has_report})
     return rows
 
@@ -31,9 +45,11 @@ def _named(terms: list[dict[str, Any]]) -> str:
     return ", ".join(term["term"] + (f" ({term['means']})" if term["means"] else "") for term in terms[:SHOWN_TERMS])
 
 
-def with_news(summary: Summary) -> Summary:
-    """Its parts, with a line on the documents and one on the terms."""
+def with_news(workspace: Workspace, summary: Summary) -> Summary:
+    """Its parts, with lines on the documents, on files that could not be read, and on the terms."""
     parts = dict(summary)
+    if left_out := left_out_files(workspace):
+        parts["left out"] = {"message": f"Files left out: {len(left_out):,}. {' '.join(left_out[:SHOWN_FILES])}"}
     if (news := summary.get("index", {}).get("news")) and any(news.values()):
         parts["documents"] = {
             "message": "Documents: {added:,} added, {changed:,} changed, {removed:,} removed.".format(**news)
@@ -41,6 +57,7 @@ def with_news(summary: Summary) -> Summary:
     news = summary.get("glossary", {}).get("news", {})
     said = [f"{news['new_terms']:,} new terms, such as {_named(news['new'])}."] if news.get("new") else []
     said += [f"Rising: {_named(news['rising'])}."] if news.get("rising") else []
+    said += [f"Synonym rules gone: {news['lost_rules']:,}, such as {_named(news['lost'])}."] if news.get("lost") else []
     return parts | ({"terms": {"message": " ".join(said)}} if said else {})
 
 

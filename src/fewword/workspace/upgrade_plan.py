@@ -48,7 +48,7 @@ def _space_note(workspace: Workspace, rerun: list[str]) -> str:
 def upgrade_plan(workspace: Workspace) -> str:
     own, defaults = _own_and_default(workspace)
     rerun = stages_to_rerun(workspace, everything=True)
-    lines = [f"These stages would run: {', '.join(rerun)}." if rerun else "No stage would run again."]
+    lines = [f"These stages would run: {', '.join(rerun)}." if rerun else "No stage would run again for the upgrade."]
     differing = [key for key in defaults if key in own and own[key] != defaults[key]]
     lines.append(
         "These settings would stay, and differ from today's defaults:"

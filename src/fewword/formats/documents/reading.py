@@ -58,6 +58,7 @@ def _read(source: Source, tally: Tally) -> list[Document]:
 def _leave_out(source: Source, error: InputError, tally: Tally) -> None:
     if not source.is_left_out:
         log.warning("Left out %s", error)
+        tally.left_out[str(error)] += 1
         tally.dropped[f"files that are {getattr(error, 'fault', 'unreadable')}"] += 1
     source.is_left_out = True
 

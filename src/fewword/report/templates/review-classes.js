@@ -34,7 +34,7 @@ function showClasses() {
     return make("button", { onclick, dir: "auto" }, labels[number].label);
   });
   const others = fitting.length - buttons.length;
-  element("classes").replaceChildren(...buttons, others ? `and ${others} more; type to narrow them` : "", fitting.length ? "" : "No class fits.");
+  element("classes").replaceChildren(...buttons, others ? `and ${others} more; type to narrow them` : "", fitting.length ? "" : "No class fits. To add one, train again with it in --labels.");
 }
 
 function openChooser() {

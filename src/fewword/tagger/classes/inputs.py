@@ -1,16 +1,18 @@
 """What a tagger of classes learns from: a list of names, labelled rows, and unlabelled ones."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from fewword.errors import InputError, Tally
+from fewword.formats.csv_files import DELIMITED
 from fewword.formats.documents.reading import text_sources
-from fewword.formats.input_files import open_source, sources
-from fewword.formats.label_columns import MOST_CLASSES, label_key
+from fewword.formats.input_files import EXCEL, Source, open_source, sources
+from fewword.formats.label_columns import CLASS_NAMES, LABEL_NAMES, MOST_CLASSES, label_key
+from fewword.formats.tables import numbered_table, plain_name
 from fewword.tagger.classes.kernel import NONE
 from fewword.tagger.data.label_values import NO_LABEL
 from fewword.tagger.data.labelled import joined, read_sources
@@ -22,6 +24,8 @@ from fewword.text.tokeniser import Tokeniser
 
 FEWEST_CLASSES = 3  # Fewer names in a table are labels to highlight.
 FORM = "A line is NAME, or NAME: description."
+NAME_HEADINGS = ("name", "classname", *LABEL_NAMES, *CLASS_NAMES)
+HEADINGS = (*NAME_HEADINGS, "description")
 
 
 def has_one_class_a_row(rows: LabelledRows) -> bool:
@@ -57,7 +61,7 @@ def classes_among(rows: LabelledRows, labels: Sequence[str]) -> np.ndarray:
 
 
 def _loose_key(name: str) -> str:
-    return label_key(re.sub(r"(?<=\w)[_-](?=\w)", " ", name))
+    return label_key(re.sub(r"(?<=\w)-(?=\w)", " ", name))
 
 
 def _name_and_description(line: str, own: Mapping[str, str]) -> tuple[str, str]:
@@ -71,13 +75,25 @@ def _name_and_description(line: str, own: Mapping[str, str]) -> tuple[str, str]:
     return " ".join(line[:start].split()), line[end:].strip()
 
 
+def _lines_of_table(source: Source) -> Iterator[tuple[int, str]]:
+    """Each row as a line of the list. The names are under a usual heading, or else in the first column."""
+    source.is_header = lambda cells, _: any(plain_name(cell) in HEADINGS for cell in cells)
+    table, lines = numbered_table(source, Tally())
+    headed = {plain_name(column): column for column in table.columns}
+    names = next((headed[each] for each in NAME_HEADINGS if each in headed), table.columns[0])
+    others = [headed["description"]] if "description" in headed else table.columns[table.columns.index(names) + 1 :]
+    for line, (name, *description) in zip(lines, table.select(names, *others).rows(), strict=True):
+        yield line, f"{name}\t{' '.join(description)}"
+
+
 def read_names(path: Path, encoding: str | None, in_table: Sequence[str] = ()) -> dict[str, str]:
-    """Each class's description. A line is `NAME` or `NAME: description`."""
+    """Each class's description. A line is `NAME` or `NAME: description`; a table has these in two columns."""
     own = {key(label): label for key in (_loose_key, label_key) for label in in_table}
     descriptions: dict[str, str] = {}
     lines: dict[str, int] = {}
     with open_source(path, encoding) as source:
-        for line, text in enumerate(source.text(Tally()), 1):
+        is_sheet = source.suffix in EXCEL + DELIMITED
+        for line, text in _lines_of_table(source) if is_sheet else enumerate(source.text(Tally()), 1):
             name, description = _name_and_description(text.strip(), own)
             key = label_key(name)
             if text.strip() and not key:

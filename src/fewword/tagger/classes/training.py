@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -27,13 +28,13 @@ SHOWN_DOUBTS = 5
 def _log_doubts(predictor: ClassPredictor, rows: LabelledRows, classes: np.ndarray) -> None:
     if doubts := predictor.facts["doubts"]:
         log.info("The labels of %s rows look wrong. `tagger review` shows them all. The clearest:", f"{len(doubts):,}")
-    row_of = dict(zip(rows.draws().tolist(), range(len(rows)), strict=True))
+    draws = rows.draws()
     names = [*predictor.labels, NO_LABEL]
     for draw, guess in doubts[:SHOWN_DOUBTS]:
-        row = row_of[draw]
-        log.info(
-            "  %r is labelled %s, but looks like %s.", rows.text.texts[row][:80], names[classes[row]], names[guess]
-        )
+        copies = np.flatnonzero(draws == draw)
+        row = copies[classes[copies] != guess][0]
+        rival = "a copy of it is labelled" if guess in classes[copies] else "looks like"
+        log.info("  %r is labelled %s, but %s %s.", rows.text.texts[row][:80], names[classes[row]], rival, names[guess])
 
 
 def lacks_encoder(rows: LabelledRows, encoder: str | None) -> bool:
@@ -67,6 +68,9 @@ def train_classes(
     taught = {number for _, number in name_texts(descriptions)} | set(classes.tolist())
     if blank := [name for number, name in enumerate(descriptions) if number not in taught]:
         raise InputError(f"Nothing says what {listed(blank)} mean. Give each a labelled row, or NAME: description.")
+    counts = np.bincount(classes[classes != NONE], minlength=len(descriptions))
+    if (counts > 1).any() and (lone := list(compress(descriptions, counts == 1))):
+        log.info("Only one row each is labelled %s. Check the spelling, or label a few more.", listed(lone))
     texts = rows.text.texts if rows else []
     language = tokeniser.take_language(None, [*texts, *unlabelled, *descriptions]).rules.language
     encoder = encoder or defaults_for(language).classes

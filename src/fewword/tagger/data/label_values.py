@@ -1,5 +1,6 @@
 """Cells of labels and tags, turned into a yes or no for each row and label."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -14,6 +15,8 @@ from fewword.errors import InputError
 from fewword.formats.label_columns import BLANK, MOST_CLASSES, MOST_LABELS, NO, YES, label_key, label_names, listed
 from fewword.tagger.data.annotations import UNTYPED, parse_list
 
+log = logging.getLogger(__name__)
+
 NO_LABEL = "none"
 _YES_OR_NO = {*YES, *NO}
 _HASH = r"(?<=\S)#(?=[^#\s])"
@@ -26,6 +29,15 @@ class ColumnLabels(NamedTuple):
     known: np.ndarray  # (rows,): False where the label was left blank
 
 
+def _commas_are_in_names(cells: Collection[str]) -> bool:
+    """They are in `Cards, lost` and `Cards, late`: most cells have none, and no part is alone or changes its place."""
+    parted = [list(map(label_key, cell.split(","))) for cell in cells if "," in cell]
+    first_parts = {parts[0] for parts in parted}
+    later_parts = {part for parts in parted for part in parts[1:]}
+    alone = (first_parts | later_parts) & set(map(label_key, cells))
+    return 2 * len(parted) <= len(cells) and not alone and not first_parts & later_parts
+
+
 def _separator(cells: Collection[str]) -> re.Pattern[str]:
     """doccano joins labels with #. The parts of a name such as FOOD#PRICE keep their places, and are rarely alone."""
     joined = [list(map(label_key, re.split(_HASH, cell))) for cell in cells if re.search(_HASH, cell)]
@@ -33,7 +45,8 @@ def _separator(cells: Collection[str]) -> re.Pattern[str]:
     later_parts = {part for parts in joined for part in parts[1:]}
     alone = (first_parts | later_parts) & set(map(label_key, cells))
     joins_labels = first_parts & later_parts or 2 * len(alone) >= len(first_parts | later_parts)
-    return re.compile(f"[;,|]|{_HASH}" if joins_labels else "[;,|]")
+    signs = "[;|]" if _commas_are_in_names(cells) else "[;,|]"
+    return re.compile(f"{signs}|{_HASH}" if joins_labels else signs)
 
 
 def _list_items(cell: str) -> list[str] | None:
@@ -48,7 +61,7 @@ def _list_items(cell: str) -> list[str] | None:
 
 def _labels_by_cell(cells: Sequence[str]) -> dict[str, list[str]]:
     """The labels in each distinct cell. A list is several; so is `a; b`, if a part occurs in some other cell too."""
-    distinct = {label_key(cell): cell for cell in cells}.values()
+    distinct = {label_key(cell): cell for cell in cells if cell.strip()}.values()
     separator = _separator(distinct)
 
     def split(cell: str) -> list[str]:
@@ -104,6 +117,9 @@ def labels_of_column(
     several = any(len(row) > 1 for row in rows)
     if several and set(names) <= _YES_OR_NO:
         raise InputError(f"{where}: lists of yes and no have no names. Use a column for each label, or list the names.")
+    if several:
+        example = next(cell for cell, row in zip(cells, rows, strict=True) if len(row) > 1)
+        log.info("%s: a cell such as %r is read as several labels.", where, example)
     if len(names) == 1 or several:  # ticks, or as many labels as apply: blank means no
         known[:] = True
 

@@ -36,8 +36,9 @@ class ClassSession(Session):
         super().__init__(sheet, ScoredClasses(sheet.text, tagger, turn), store)
         self._numbers = {NO_LABEL: NONE} | {label_key(label): number for number, label in enumerate(self.labels)}
         self._draws = draws_of(sheet.text.texts)
-        self._in_training = self._learned_by(tagger)
         self._in_sheet = self._column_of_classes()
+        self._in_training = self._learned_by(tagger, self._in_sheet)
+        self._earlier = np.where(self._in_training == UNLABELLED, self._in_sheet, self._in_training)
 
     def _by_draw(self, draws: Any, classes: Any) -> np.ndarray:
         """For each row, the class that is given for its words, or UNLABELLED."""
@@ -47,9 +48,13 @@ class ClassSession(Session):
         found = order[np.searchsorted(draws, self._draws, sorter=order).clip(max=len(order) - 1)]
         return np.where(np.asarray(draws)[found] == self._draws, np.asarray(classes)[found], UNLABELLED)
 
-    def _learned_by(self, tagger: ClassTagger) -> np.ndarray:
+    def _learned_by(self, tagger: ClassTagger, own: np.ndarray) -> np.ndarray:
+        """Each row's class in training. If copies of its text had several, its `own` is preferred."""
         known = tagger.classes.known
-        return self._by_draw(known.draws, known.classes[known.names :])
+        classes = known.classes[known.names :]
+        pairs = pl.DataFrame({"draw": known.draws, "class": classes}).to_struct()
+        is_own = pl.DataFrame({"draw": self._draws, "class": own}).to_struct().is_in(pairs.implode())
+        return np.where(is_own, own, self._by_draw(known.draws, classes))
 
     def _column_of_classes(self) -> np.ndarray:
         """The labels that the sheet came with. They are only checked: a program may have given them."""
@@ -64,12 +69,14 @@ class ClassSession(Session):
     def _number(self, label: str) -> int:
         return self._numbers.get(label_key(label), UNLABELLED)
 
+    def _on_page(self, records: Records) -> np.ndarray:
+        by_text = {text: self._number(record["label"]) for text, record in records.items()}
+        return self._texts.replace_strict(by_text, default=UNLABELLED, return_dtype=pl.Int64).to_numpy()
+
     def _given(self, records: Records) -> np.ndarray:
         """Each row's class by a person: on this page, or else in training, or else in the sheet."""
-        by_page = {text: self._number(record["label"]) for text, record in records.items()}
-        given = self._texts.replace_strict(by_page, default=UNLABELLED, return_dtype=pl.Int64).to_numpy()
-        earlier = np.where(self._in_training == UNLABELLED, self._in_sheet, self._in_training)
-        return np.where(given == UNLABELLED, earlier, given)
+        on_page = self._on_page(records)
+        return np.where(on_page == UNLABELLED, self._earlier, on_page)
 
     def _rivals(self, records: Records) -> np.ndarray:
         """For a row whose label looks wrong, the class that it looks like. For any other, UNLABELLED."""
@@ -77,9 +84,10 @@ class ClassSession(Session):
         doubts = self.scored.tagger.classes.facts["doubts"]
         held_out = self._by_draw([draw for draw, _ in doubts], [guess for _, guess in doubts])
         is_sure = (self.scored.confidence > SURE) & self.scored.is_current
-        is_learned = self._learned_by(self.scored.tagger) == given
+        is_learned = self._learned_by(self.scored.tagger, given) == given
         rivals = np.where(is_learned, held_out, np.where(is_sure, self.scored.classes, UNLABELLED))
-        return np.where((given != UNLABELLED) & (rivals != given) & (rivals >= 0), rivals, UNLABELLED)
+        is_open = (given != UNLABELLED) & (self._on_page(records) != self._earlier)  # A confirmed label is settled.
+        return np.where(is_open & (rivals != given) & (rivals >= 0), rivals, UNLABELLED)
 
     def _doubted(self, records: Records) -> np.ndarray:
         return self._rivals(records) != UNLABELLED

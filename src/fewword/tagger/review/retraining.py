@@ -27,11 +27,11 @@ def _entry(tagger: Tagger, folder: Path) -> dict[str, Any]:
         measure, judged, before, after = "accuracy", score["held_out"], score["before"], score["after"]
         said = f"It learned from {score['rows']:,} reviewed rows."
         if judged:
-            said += f" On them, held out, accuracy is {before:.3f} before the corrections and {after:.3f} after."
+            said += f" On the {judged:,} that could be held out, accuracy is {before:.3f} before and {after:.3f} after."
     else:
         measure, judged, before, after = "token F1", score["marks"], score["f1_before"], score["f1_after"]
         said = corrections_verdict(score)
-    shown = f"{score['rows']:,} rows" + (f", {measure} {after:.2f}" if judged else "")
+    shown = f"{score['rows']:,} rows" + (f", {measure} {after:.2f}" if judged >= FEWEST_JUDGED else "")
     return {"name": folder.name, "folder": str(folder), "score": shown, "said": said} | (
         {"before": before, "after": after} if judged >= FEWEST_JUDGED else {}
     )

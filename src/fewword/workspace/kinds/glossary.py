@@ -140,7 +140,7 @@ GATE_TEST = GlossaryTest
 
 
 def news(folder: Path, earlier: Path | None) -> dict[str, Any]:
-    """The terms that the `earlier` champion lacks, and those that are now used far more."""
+    """The terms that the `earlier` champion lacks, those that are now used far more, and its rules that are `lost`."""
 
     def terms_of(place: Path) -> pl.DataFrame:
         rows = (
@@ -156,7 +156,11 @@ def news(folder: Path, earlier: Path | None) -> dict[str, Any]:
     rising = both.filter(growth >= RISING, pl.col("count") >= pl.col("before") + RISING_USES).sort(
         growth, descending=True
     )
-    return {"new_terms": len(new), "new": new.head(SHOWN_NEWS).to_dicts(), "rising": rising.head(SHOWN_NEWS).to_dicts()}
+    rules = Glossary.open(folder).rules
+    lost = (Glossary.open(earlier).rules if earlier else rules).join(rules, "term", "anti", maintain_order="left")
+    tables = {"new": new, "rising": rising, "lost": lost.select("term", "means")}
+    shown = {name: table.head(SHOWN_NEWS).to_dicts() for name, table in tables.items()}
+    return {"new_terms": len(new), "lost_rules": len(lost), **shown}
 
 
 def publish(workspace: Workspace, params: Params, champion: ModelVersion) -> dict[str, Any]:

@@ -196,7 +196,8 @@ def register_model(
         standing = {"message": f"The {kind} model learned from the sample, so it stays out of the shared registry."}
     else:
         news = _news(workspace, params, kind)
-        standing = register_folder(workspace, params, kind, workspace.model(kind), train) | news
+        standing = register_folder(workspace, params, kind, workspace.model(kind), train)
+        standing |= news if standing["judged"] else {}  # An earlier run has told of this model.
     _write_judged_report(workspace, kind, standing)
     with atomic_write(workspace.standing(kind)) as draft:
         write_json(draft, standing)
