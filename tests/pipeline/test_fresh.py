@@ -92,15 +92,12 @@ def test_an_index_is_held_when_many_documents_have_gone(place):
     standing = rebuilt(place)
     assert (standing["outcome"], standing["reason"]) == ("held", "30 of the 100 documents of version 1 have gone.")
     workspace = Workspace(place.root)
-    write_run_page(
-        workspace, with_news(workspace, {"index": register_model("index", workspace, load_params(workspace))})
-    )
+    next_night = register_model("index", workspace, load_params(workspace))
+    write_run_page(workspace, with_news(workspace, {"index": next_night}))
     page = workspace.run_page.read_text()
-    assert ["still held" in page, "Files left out: 1. cut.pdf: broken" in page, "30 removed" in page] == [
-        True,
-        True,
-        False,
-    ]
+    assert "still held" in page
+    assert "Files left out: 1. cut.pdf: broken" in page
+    assert "30 removed" not in page
 
 
 def test_the_users_queries_refuse_a_broken_encoder_but_not_new_documents(place, tiny_encoder, language):
