@@ -64,7 +64,7 @@ def side_by_side(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> l
     started: deque[Future[Result]] = deque()
     results = []
     try:
-        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=[1]) as pool:
+        with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
             for batch in batches:
                 started.append(pool.submit(work, batch))
                 if len(started) > 2 * threads:  # Batches are made only a little before they are needed.
