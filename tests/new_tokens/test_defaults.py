@@ -29,6 +29,7 @@ CLINIC = [
     "The World Health Organization (WHO) has a list, and the WHO keeps ca2 on it.",
     "We used the polymerase chain reaction (PCR) on each sample.",
     "A third had a pathological complete response (PCR) to the drug.",
+    "He got a permanent pacemaker (PPM) after drinking water with 50 ppm of lead and 9 ppm of tin.",
 ]
 KNOWN_IN_PIECES = ["The two violinists played a duet on stage.", "Both violinists joined the orchestra in 1990."]
 
@@ -66,6 +67,7 @@ def test_extend_teaches_the_default_encoder_its_abbreviations_and_a_word_that_it
     assert {word for word, row in rows.items() if row["added"]} == {"zorblat", "cabg"}
     assert rows["cabg"]["means"] == "coronary artery bypass grafting"
     assert (rows["who"]["reason"], rows["pcr"]["reason"]) == ("it is also an ordinary word", "it has two meanings")
+    assert rows["ppm"]["reason"] == "it has two meanings"
     encoder = fewword.load(tmp_path / "out")
     word, *others = encoder.encode(["zorblat", "violin", "wine", "city"])
     assert word @ others[0] > max(word @ others[1], word @ others[2]) + 0.3

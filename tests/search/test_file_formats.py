@@ -105,13 +105,13 @@ def test_mail_gives_every_part_that_a_reader_sees(tmp_path):
     with_photo.add_attachment(b"x", "image", "png", disposition="inline")
     with_photo.add_attachment("After it.", disposition="inline")
     odd_charset = bytes(mail()).replace(b"utf-8", b"unknown-8bit")
-    messages = [bytes(blank), bytes(with_photo), odd_charset, bytes(mail("Yes.\n\n> > a late\n> > penalty"))]
+    messages = [bytes(blank), bytes(with_photo), odd_charset, bytes(mail("Yes.\n\n> > a late\n> > penalty\n>= 5"))]
     (tmp_path / "a.mbox").write_bytes(b"".join(b"From desk Mon Mar  4 10:00:00 2024\n" + each for each in messages))
     assert [text.removesuffix("\nHelp Desk") for text in read(tmp_path)["text"]] == [
         "Only in HTML.",
         "Before the photo.\nAfter it.",
         "The boiler is noisy.",
-        "Yes.\na late penalty",
+        "Yes.\na late penalty >= 5",
     ]
 
 
@@ -137,6 +137,15 @@ def test_a_forms_lines_are_no_running_heads(browser, tmp_path):
     assert [text.count(each) for each in ("Invoice 4712", "PO-4713", "Northfield Dairy")] == [1, 1, 3]
 
 
+def test_a_journals_heads_go_and_other_languages_words_are_joined(browser, tmp_path):
+    pages = [
+        f"Journal of Botany {1041 + page}<p>{'so ' * page}war-<br>ten<br>{'x' * page}<br>{'y' * page}"
+        for page in (1, 2, 3)
+    ]
+    (text,) = read(write_pdf(browser, tmp_path / "a.pdf", pages))["text"]
+    assert (text.count("Journal"), text.count("warten")) == (0, 3)
+
+
 def test_pages_keep_their_order_and_a_phrase_may_run_over_one(browser, small_encoder, tmp_path):
     pages = ["The terms hold. " * 200 + "It is excused by force", "majeure. That is cost-<br>effective."]
     path = write_pdf(browser, tmp_path / "a.pdf", pages)
@@ -156,6 +165,8 @@ def test_pages_keep_their_order_and_a_phrase_may_run_over_one(browser, small_enc
             "Put <script> in List<Widget>, <b>last</b>.\n\nThen go.",
             "Put <script> in List<Widget>, last.\nThen go.",
         ),
+        ("a.md", "One<BR>two <cite>book</cite><style>a{}</style>", "One two book"),
+        ("a.html", "<h2>Fit <button>Copy</button></h2><table><td>東京</td>\n<td>大阪</td>", "Fit\n東京 大阪"),
         ("a.md", "图书馆今天\n关闭，\n明天开放", "图书馆今天关闭，明天开放"),
         (
             "a.html",

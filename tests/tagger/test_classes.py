@@ -118,10 +118,10 @@ def test_a_list_of_names_means_the_tables_own_classes(tmp_path):
     }
 
 
-@pytest.mark.parametrize("heading", ["", "Class,Description\n"])
+@pytest.mark.parametrize("heading", ["", "Class,Description\n", "intent_name,What it is\n"])
 def test_a_list_of_names_may_be_a_table(tmp_path, heading):
-    (tmp_path / "names.csv").write_text(f'{heading}Lost card,"it is gone, or stolen"\nRefund,\nHours,when we open\n')
-    expected = {"Lost card": "it is gone, or stolen", "Refund": "", "Hours": "when we open"}
+    (tmp_path / "names.csv").write_text(f'{heading}Tag,"it is gone, or stolen"\nRefund,\nHours,when we open\n')
+    expected = {"Tag": "it is gone, or stolen", "Refund": "", "Hours": "when we open"}
     assert read_names(tmp_path / "names.csv", None) == expected
 
 

@@ -22,6 +22,7 @@ def ranked(cli, model_folder, language, tmp_path):
                 words = [{first: second, second: first}.get(word, word) for word in text[:-1].split()]
                 filler = [language.topics[9, 0]] if habit and rng.random() < 0.5 else []
                 rows.append(("b", " ".join(words + filler) + "."))
+        rows += [("tiny", text) for text in language.sentences(0, 8, seed=2)]
         pl.DataFrame(rows, ["side", "text"], orient="row").write_csv(tmp_path / "a.csv")
         ran = cli("words", "compare", tmp_path / "a.csv", "--by", "side", "--model", model_folder, "--json", *options)
         ran.rows = json.loads(ran.out or "[]")
@@ -35,6 +36,7 @@ def ranked(cli, model_folder, language, tmp_path):
 def test_the_swapped_words_come_first_and_few_others_differ(ranked, language, tmp_path, habit):
     ran = ranked("--out", tmp_path / "out.csv", habit=habit)
     assert len(ran.rows) > 120
+    assert "too small: tiny" in ran.err
     assert {row["word"] for row in ran.rows[:2]} == ran.swapped
     assert all(row["p_value" if habit else "q_value"] < 0.05 for row in ran.rows[:2])
     assert np.mean([row["q_value"] < 0.05 for row in ran.rows[2:]]) <= 0.05
@@ -45,7 +47,7 @@ def test_the_swapped_words_come_first_and_few_others_differ(ranked, language, tm
 
 def test_a_word_that_cannot_be_used_is_named_and_stops_nothing(ranked, language, tmp_path):
     swapped, steady = language.topics[0, :2]
-    (tmp_path / "words.txt").write_text(f"{steady}\nabsent\n{swapped}\n")
+    (tmp_path / "words.txt").write_text(f"{steady}\nabsent\n{swapped}\n{steady.upper()}\n")
     listed = ranked("--words", tmp_path / "words.txt", habit=True)
     described = ranked("--word", swapped, "absent", steady, habit=True)
     for ran in (listed, described):

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -93,6 +94,11 @@ def rank_words(
     listed: Sequence[str] | None, text: GroupedText, model: WordsPredictor, seed: int = 0
 ) -> list[dict[str, Any]]:
     """The most different first. `q_value` is the false discovery rate, by Benjamini and Hochberg."""
+    if small := sorted(set(text.sentences["group"]) - set(text.large_groups)):
+        log.warning("Groups that are left out for being too small: %s.", ", ".join(small))
+        text = replace(text, set_aside=small)
+    if listed is not None:
+        listed = list({" ".join(word.lower().split()): word for word in reversed(listed)}.values())[::-1]
     rows = judged_words(listed, text, model, seed)
     seldom = f"in {FEWEST_UNITS} rows or clusters of two groups"
     if not rows and listed is None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -28,6 +28,7 @@ from fewword.words.predictor import WordsPredictor
 
 log = logging.getLogger(__name__)
 
+LARGE_GROUP = 100  # sentences
 # What R, pandas, SQL, Stata, spreadsheets and people write for a missing number.
 MISSING = r"(?i)^(<?na>?|n[./]a\.?|n\.?d\.?|nan|nat|null|\\n|nil|none|missing|unknown|#[a-z/0]+[!?]?|[-–—.?]+)$"
 
@@ -43,8 +44,8 @@ class Question:
 
 
 def _in_one_case(column: str) -> pl.Expr:
-    """`Labour` and `labour` are one value."""
-    return pl.col(column).first().over(pl.col(column).str.to_lowercase())
+    """`Labour` and `labour` are one value, and so are `2` and `2.0`."""
+    return pl.col(column).first().over(pl.col(column).str.to_lowercase().str.replace(r"^(-?\d+)\.0+$", "$1"))
 
 
 def _without_missing(cells: pl.Series) -> pl.Series:
@@ -63,6 +64,7 @@ class GroupedText:
     store: TokenStore
     covariates: dict[str, str]  # For each covariate, this has its column in `sentences`.
     order: list[str] | None  # These are the groups from first to last, if they are ordered.
+    set_aside: list[str] = field(default_factory=list)  # No sentences are drawn from these groups.
 
     @classmethod
     def read(cls, path: Path, question: Question, reading: IngestSettings, tokeniser: Tokeniser) -> Self:
@@ -113,8 +115,11 @@ class GroupedText:
 
     @cached_property
     def large_groups(self) -> list[str]:
-        units = self.sentences.group_by("group").agg(pl.col("unit").n_unique())
-        return sorted(units.filter(pl.col("unit") >= FEWEST_UNITS)["group"]) or sorted(units["group"])
+        """Those whose frequent words are counted. One small group would leave none."""
+        sizes = self.sentences.group_by("group").agg(pl.col("unit").n_unique(), pl.len())
+        usable = sizes.filter(pl.col("unit") >= FEWEST_UNITS)
+        large = usable.filter(pl.col("len") >= LARGE_GROUP)
+        return sorted(large["group"] if len(large) > 1 else usable["group"]) or sorted(sizes["group"])
 
     def word_counts(self) -> pl.DataFrame:
         """Each `word` in lower case, with the `count` of its sentences in the large group that has the fewest."""
@@ -140,6 +145,7 @@ class GroupedText:
         found = locate_in(self.store.select(numbers), owners, words, model.vectors, model.window)
         uses = self.sentences.select("group", "unit")[numbers[found.store.sentence_of(found.positions)]]
         uses = uses.with_columns(owner=found.episodes.owners).with_row_index("context")
+        uses = uses.filter(~pl.col("group").is_in(self.set_aside))
         uses = uses.filter(pl.col("unit").n_unique().over("owner", "group") >= FEWEST_UNITS)
         uses = uses.filter(pl.col("group").n_unique().over("owner") > 1)
         uses = uses.with_columns(size=pl.len().over("owner", "group")).with_columns(fewest=pl.min("size").over("owner"))

@@ -22,7 +22,7 @@ def joined_lines(lines: Iterable[str]) -> str:
 
 
 def one_line(text: str) -> str:
-    return joined_lines(" ".join(line.split()) for line in text.splitlines() if line.strip())
+    return " ".join(joined_lines(text.splitlines()).split())
 
 
 def has_unspaced(text: str) -> bool:

@@ -59,6 +59,15 @@ def read_rows(folder: Path, manifest: Manifest) -> GlossaryRows:
     )
 
 
+def has_edited_sheet(folder: Path) -> bool:
+    """If the glossary is damaged, nothing says that it was not edited."""
+    sheet = folder / SHEET
+    try:
+        return sheet.is_file() and sheet.read_bytes() != Glossary.open(folder).predictor.sheet
+    except InputError:
+        return True
+
+
 def _keep_peoples_files(standing: Path, draft: Path) -> None:
     """Theirs stay as they are. An edited sheet may hold more than decisions, so it is kept under a new name."""
     shutil.copytree(
@@ -69,11 +78,7 @@ def _keep_peoples_files(standing: Path, draft: Path) -> None:
         ignore=lambda folder, _: OWN_FILES if Path(folder) == standing else (),
     )
     sheet = standing / SHEET
-    try:
-        is_edited = sheet.is_file() and sheet.read_bytes() != Glossary.open(standing).predictor.sheet
-    except InputError:
-        is_edited = True
-    if is_edited and sheet.is_file():
+    if has_edited_sheet(standing):
         number = len(list(draft.glob("glossary-edited-*.csv"))) + 1
         while (copy := draft / f"glossary-edited-{number}.csv").exists():
             number += 1

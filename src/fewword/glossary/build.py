@@ -10,7 +10,17 @@ import polars as pl
 
 from fewword.errors import InputError
 from fewword.glossary import decisions as decided
-from fewword.glossary.api import ALL_SYNONYMS, COLUMNS, PAGE, SHEET, SYNONYMS, Glossary, GlossaryRows, holds_glossary
+from fewword.glossary.api import (
+    ALL_SYNONYMS,
+    COLUMNS,
+    PAGE,
+    SHEET,
+    SYNONYMS,
+    Glossary,
+    GlossaryRows,
+    has_edited_sheet,
+    holds_glossary,
+)
 from fewword.glossary.corpus import GlossaryText
 from fewword.glossary.entries import Entries, find_entries, plain_terms
 from fewword.glossary.examples import WordModel, like_lists, with_examples
@@ -42,14 +52,11 @@ def _all_decisions(out: Path, sheet: Path | None) -> pl.DataFrame:
     decisions = decided.DECISIONS.to_frame()
     if holds_glossary(out):
         try:
-            standing = Glossary.open(out).predictor
-            decisions = decided.of_table(standing.table)
+            decisions = decided.of_table(Glossary.open(out).table)
         except InputError as error:
-            standing = None
             log.warning("Its decisions are taken from its sheet alone. %s", error)
-        own = out / SHEET
-        if own.is_file() and (standing is None or own.read_bytes() != standing.sheet):
-            decisions = decided.updated(decisions, decided.read_decisions(own))
+        if has_edited_sheet(out):
+            decisions = decided.updated(decisions, decided.read_decisions(out / SHEET))
     return decided.updated(decisions, decided.read_decisions(sheet)) if sheet else decisions
 
 

@@ -12,6 +12,9 @@ from fewword.text.characters import normalise
 
 YES, NO, UNDO = "yes", "no", "?"
 SPELLINGS = {"y": YES, "yes": YES, "true": YES, "1": YES, "n": NO, "no": NO, "false": NO, "0": NO}
+# These are decisions too, except for a variant, which may mean just that.
+VERDICTS = dict.fromkeys(("ok", "okay", "correct", "right", "accept", "keep", "✓"), YES)
+VERDICTS |= dict.fromkeys(("wrong", "incorrect", "reject", "remove", "delete", "✗"), NO)
 KINDS = ("term", "name", "abbreviation", "variant")
 # A sheet's rows for the terms that have any decision. `decision` is null in a row that has none.
 DECISIONS = pl.Schema(dict.fromkeys(("term", "kind", "means", "decision"), pl.String))
@@ -44,8 +47,10 @@ def read_decisions(path: Path) -> pl.DataFrame:
     sheet = pl.concat([DECISIONS.to_frame(), pl.DataFrame(cells).with_columns(line=pl.Series(lines))], how="diagonal")
     decision = pl.col("decision")
     kind = _plain(pl.col("kind"))
+    verdict = _plain(decision).replace_strict(VERDICTS, default=decision)
+    otherwise = pl.when(kind.eq_missing("variant")).then(decision).otherwise(verdict)
     sheet = sheet.with_columns(
-        decision=_plain(decision).replace_strict(SPELLINGS, default=decision),
+        decision=_plain(decision).replace_strict(SPELLINGS, default=otherwise),
         kind=pl.when(kind.is_in(KINDS) & ("means" in present)).then(kind),
     )
     for line in sheet.filter(pl.col("term").is_null(), decision.is_not_null())["line"]:

@@ -121,7 +121,7 @@ def _endings(matches: pl.DataFrame) -> pl.DataFrame:
 
 def _beginnings(matches: pl.DataFrame, whole_clause: bool) -> pl.DataFrame:
     """Each run of words that starts just after a match. With `whole_clause`, only the longest."""
-    clause = pl.col("after").str.extract(r"""^[\s"'“‘«]*([^;:!?,()\[\]（）"”»]*)""").str.replace(r"[\s.]+$", "")
+    clause = pl.col("after").str.extract(r"""^[\s"'“‘«–—]*([^;:!?,()\[\]（）"”»]*)""").str.replace(r"[\s.]+$", "")
     runs = matches.with_columns(pieces=clause.str.split(" "))
     count = pl.col("pieces").list.len()
     sizes = pl.int_ranges(count if whole_clause else 1, count.clip(upper_bound=LONGEST_FORM) + 1)

@@ -9,9 +9,9 @@ import polars as pl
 
 from fewword.formats.paragraphs import Paragraph
 from fewword.glossary.abbreviations import short_forms
-from fewword.glossary.api import Glossary
+from fewword.glossary.api import SHEET, Glossary, has_edited_sheet
 from fewword.glossary.corpus import GlossaryText
-from fewword.glossary.decisions import plain_meaning
+from fewword.glossary.decisions import is_accepted, is_rejected, of_table, plain_meaning, read_decisions, updated
 from fewword.glossary.definitions import defined, may_define
 from fewword.glossary.senses import abbreviation_senses, joined_senses
 from fewword.glossary.synonyms import judged_meanings
@@ -29,7 +29,21 @@ GlossaryOption = str | PathLike[str] | None  # a glossary's folder, or NO_GLOSSA
 
 def _as_meanings(*tables: pl.DataFrame) -> pl.DataFrame:
     rows = pl.concat([MEANINGS.to_frame(), *tables], how="diagonal_relaxed").select(MEANINGS.names())
-    return rows.cast(MEANINGS).drop_nulls("means").with_columns(pl.col("confidence").round(3))
+    rows = rows.cast(MEANINGS).filter(pl.col("means").is_not_null() | is_rejected)
+    return rows.with_columns(pl.col("confidence").round(3))
+
+
+def _with_edits(table: pl.DataFrame, sheet: Path) -> pl.DataFrame:
+    """What a person has written in the glossary's own sheet counts at once, without making the glossary again."""
+    edited = updated(of_table(table), read_decisions(sheet))
+    likeliest = table.group_by("term").agg(likeliest=pl.first("means"))
+    edited = edited.join(likeliest, "term", "left", maintain_order="left")
+    edited = edited.with_columns(means=pl.coalesce("means", "likeliest"))  # A sheet may have only terms and decisions.
+    found = table.select("term", "means", "confidence").unique(["term", "means"], keep="first")
+    edited = edited.join(found, ["term", "means"], "left", maintain_order="left")
+    sureness = pl.when(pl.col("decision").is_null()).then("confidence").otherwise(is_accepted.cast(pl.Float64))
+    others = table.join(edited, "term", "anti", maintain_order="left")
+    return _as_meanings(edited.with_columns(confidence=sureness), others)
 
 
 def given_meanings(glossary: GlossaryOption) -> pl.DataFrame | None:
@@ -38,7 +52,8 @@ def given_meanings(glossary: GlossaryOption) -> pl.DataFrame | None:
         return None
     if glossary == NO_GLOSSARY:
         return MEANINGS.to_frame()
-    return _as_meanings(Glossary.open(Path(glossary)).table)
+    table = Glossary.open(Path(glossary)).table
+    return _with_edits(table, Path(glossary, SHEET)) if has_edited_sheet(Path(glossary)) else _as_meanings(table)
 
 
 def joined_meanings(known: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:
@@ -84,19 +99,24 @@ def sure_meanings(meanings: pl.DataFrame, language: str) -> dict[str, str]:
     return dict(safe.select(pl.col("term").str.to_lowercase(), "means").rows())
 
 
+def _singular(shorts: pl.Expr) -> pl.Expr:
+    return shorts.str.replace(r"(\p{Lu})s$", "$1").str.to_lowercase()
+
+
 def meanings_stated(words: list[str], sentences: list[list[str]], language: str) -> list[str | None]:
-    """For each word, what its own sentences define it as, if they surely do."""
+    """For each word, what its own sentences define it as, if they surely do and agree."""
     uses = pl.DataFrame({"word": words, "text": sentences}, {"word": pl.String, "text": pl.List(pl.String)})
     uses = uses.with_row_index("query").explode("text").drop_nulls()
     likely = may_define(uses["text"])
-    is_own = likely["short"].str.to_lowercase() == uses["word"].gather(likely["sentence"]).str.to_lowercase()
-    uses = uses[likely["sentence"].filter(is_own).unique(maintain_order=True)]
+    is_own = _singular(pl.col("short")) == _singular(pl.col("word"))
+    likely = likely.with_columns(word=uses["word"].gather(likely["sentence"])).filter(is_own)
+    uses = uses[likely["sentence"].unique(maintain_order=True)]
     if not len(uses):
         return [None] * len(words)
     found = _defined_in(uses["text"], language)
     found = found.with_columns(uses.select("query", "word")[found["sentence"]])
-    own = found.filter(pl.col("short").str.to_lowercase() == pl.col("word").str.to_lowercase())
-    best = own.filter(pl.col("confidence") >= 0.5).sort("confidence", "means")
+    sure = found.filter(is_own, pl.col("confidence") >= 0.5)
+    best = sure.filter(plain_meaning.n_unique().over("query") == 1).sort("confidence", "means")
     by_query = dict(best.select("query", "means").rows())
     return [by_query.get(number) for number in range(len(words))]
 

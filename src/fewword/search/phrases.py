@@ -12,11 +12,6 @@ def has_phrase(texts: pl.Series, phrase: str) -> np.ndarray:
     return normalised(texts).str.contains(exact_pattern(phrase)).to_numpy()
 
 
-def with_next_page(text: str, following: str, phrase: str) -> str:
-    """A page's last passage, with enough of the next to finish the phrase."""
-    return joined_lines([text.replace("\n", " "), following[: 2 * len(phrase)].replace("\n", " ")])
-
-
 def broken_by_page(passages: pa.Table, rows: np.ndarray, phrase: str) -> np.ndarray:
     """Those of the `rows` in which the phrase starts, to end on the document's next page."""
     rows = rows[rows < len(passages) - 1]

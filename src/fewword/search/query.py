@@ -12,7 +12,7 @@ import polars as pl
 import xxhash
 
 from fewword.errors import InputError
-from fewword.formats.scripts import has_unspaced
+from fewword.formats.scripts import has_unspaced, joined_lines
 from fewword.search.aliases import Alias, aliases_in
 from fewword.search.bm25 import KeywordIndex
 from fewword.search.chance import closeness_by_chance
@@ -23,7 +23,7 @@ from fewword.search.folder import AGAIN, FORMS, MANIFEST, MODEL, read_manifest, 
 from fewword.search.fusion import HEAD, Candidates, Query, Ranked, Wording, by_bm25, by_vectors
 from fewword.search.keywords import form_pattern, phrase_pattern
 from fewword.search.mixture import Mixture
-from fewword.search.phrases import broken_by_page, has_phrase, with_next_page
+from fewword.search.phrases import broken_by_page, has_phrase
 from fewword.search.syntax import PROSE_WORDS, Parsed, parsed
 from fewword.search.typos import Speller, corrected
 from fewword.sentences.api import SentenceEncoder
@@ -255,10 +255,10 @@ class Index:
         if not self._anything_fits(reading):
             ranked = Ranked(ranked.rows[:0], ranked.scores[:0])
         results = self._results(ranked, reading.notes)
-        for phrase in reading.syntax.phrases:
-            for place in np.flatnonzero(np.isin(ranked.rows, self._running_over(phrase))):
-                following = self.passages["text"][ranked.rows[place] + 1].as_py()
-                results[place]["text"] = with_next_page(results[place]["text"], following, phrase)
+        running_over = {row for phrase in reading.syntax.phrases for row in self._running_over(phrase).tolist()}
+        for row, result in zip(ranked.rows.tolist(), results, strict=True):
+            if row in running_over:
+                result["text"] = joined_lines([result["text"], self.passages["text"][row + 1].as_py()])
         if reading.aliases or reading.corrections:
             tried = [f"{typed} was read as {word}" for typed, word in reading.corrections.items()]
             for row, result in zip(ranked.rows, results, strict=True):

@@ -194,7 +194,7 @@ def document_tables(
                 tables.append(_from_table(source, text_columns, id_column, tally))
             except InputError as error:
                 leave_out_unless_named(source, error, tally)
-        elif id_column and is_alone:
+        elif is_alone and id_column not in (None, NO_IDS):
             raise InputError(f"{source.name}: not a table, so it has no column {id_column!r}.")
         else:
             tables.append(_from_prose(source, is_alone, tally))

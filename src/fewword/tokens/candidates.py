@@ -178,12 +178,21 @@ def listed_candidates(
     return tokens.with_columns(count=pl.Series(corpus.mentions(tokens["word"].to_list()), dtype=pl.Int64))
 
 
+def _units(corpus: WordCorpus) -> pl.Series:
+    """The words in lower case that mostly follow a number, as `ppm` does."""
+    after_number = corpus.sentences.str.extract_all(r"\d \p{Ll}+\b").explode().drop_nulls().str.slice(2)
+    uses = after_number.alias("spelling").value_counts(name="as_unit").join(corpus.spellings, "spelling")
+    return uses.filter(pl.col("as_unit") > 1, pl.col("as_unit") >= pl.col("count") / 2)["word"]
+
+
 def explained_candidates(meanings: pl.DataFrame, corpus: WordCorpus, tokeniser: Tokenizer) -> pl.DataFrame:
     """The glossary's sure meanings, a row for each `word`, the most frequent first. Its `tokens` may be null."""
     judged = judged_meanings(meanings, corpus.language).filter("is_sure")
     judged = judged.with_columns(word=pl.col("term").str.to_lowercase()).unique(
         "word", keep="first", maintain_order=True
     )
+    is_also_unit = pl.col("word").is_in(_units(corpus).implode()) & (pl.col("word") != pl.col("term"))
+    judged = judged.with_columns(pl.col("is_ambiguous") | is_also_unit)
     terms = judged.select("word", spelling="term")
     plurals = terms.with_columns(pl.col("spelling") + "s").join(corpus.spellings, "spelling", "semi")
     written = corpus.spellings.join(terms, "word", "semi").select("word", "spelling").sort("spelling")

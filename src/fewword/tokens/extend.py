@@ -16,6 +16,7 @@ from torch import Tensor
 from fewword.errors import InputError, Tally
 from fewword.formats.atomic_output import atomic_folder, folder_digest
 from fewword.glossary.corpus import GlossaryText
+from fewword.glossary.decisions import is_rejected
 from fewword.glossary.meanings import GlossaryOption, abbreviations_in, given_meanings, meanings_in
 from fewword.pretrained.add_tokens import write_with_tokens
 from fewword.pretrained.encoder import PretrainedEncoder, open_encoder
@@ -188,7 +189,8 @@ def find_tokens(
     tally = Tally()
     explained = _explained(meanings, corpus, encoder, settings, listed, tally)
     if listed is None:
-        candidates = candidates_in(corpus, encoder.tokeniser, settings, tally, explained["word"])
+        rejected = meanings.filter(is_rejected)["term"].str.to_lowercase()
+        candidates = candidates_in(corpus, encoder.tokeniser, settings, tally, pl.concat([explained["word"], rejected]))
         room = (settings.max_words or 2 * MOST_WORDS) - len(explained)
         tally.dropped["words beyond the limit"] += max(len(candidates) - room, 0)
         candidates = candidates.head(room)

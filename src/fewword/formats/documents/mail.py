@@ -16,15 +16,15 @@ from fewword.formats.scripts import one_line
 log = logging.getLogger(__name__)
 
 NEXT_MESSAGE = re.compile(rb"^From \S+ .*\d\d:\d\d.*\n", re.M)
-QUOTING = re.compile(r"^(?: ?>)+", re.M)
+QUOTING = re.compile(r"^(?:> ?)++(?![=\d])", re.M)  # Before a figure, the sign may mean "greater than".
 
 
 def _text_of(part: Any) -> str:
-    """Many messages name no charset, or a wrong one."""
+    """Many messages name no charset, or one such as `unknown-8bit`."""
     content = part.get_payload(decode=True)
     try:
-        return content.decode(part.get_content_charset("utf-8"))
-    except (LookupError, UnicodeError):
+        return content.decode(part.get_content_charset("utf-8"), "replace")
+    except LookupError:
         return content.decode(detect_encoding(content), "replace")
 
 

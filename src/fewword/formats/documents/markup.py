@@ -15,17 +15,22 @@ BLOCKS = (
     "address, article, aside, blockquote, caption, dd, details, div, dt, figcaption, footer, form, header, hr, li, "
     "main, p, pre, section, summary, table, tr"
 )
-# The questions of an accordion, and what a click on one or on a tab unfolds.
-QUESTIONS = f":is({HEADINGS}, dt) button"
-FOLDED = f":is({HEADINGS}, dt):has(button) + *, [role=tabpanel], [role=region], [hidden=until-found]"
-# In a line of Markdown, any other tag is text, as that of `List<Widget>` is.
-MARKDOWN_TAG = re.compile(
-    r"<!--|</?(a|abbr|b|br|center|code|del|details|div|em|font|h[1-6]|i|img|ins|kbd|li|mark|ol|p|picture|r[pt]|ruby|s"
-    r"|small|source|span|strong|su[bp]|summary|t[dhrt]|table|u|ul)[\s/>]"
-)
+FOLDED = "[role=tabpanel], [role=region][aria-labelledby], [hidden=until-found]"  # A click shows these.
+NEEDS_NO_END = re.compile(r"<[!/?]|<(br|hr|img|input|source|wbr)\b|.*/>$", re.I | re.S)
 # These two mark the text while it is still a tree. Both count as white space.
 BREAK = "\x1e"
 HEADING = "\x1d"
+
+
+def _unfold(tree: Any) -> None:
+    """Opens tabs and accordions. An accordion's question is a heading that holds only a button."""
+    for button in tree.css(f":is({HEADINGS}, dt) > button"):
+        if button.text().strip() == button.parent.text().strip():
+            button.parent.attrs["data-question"] = ""
+            button.unwrap()
+    for node in tree.css(f"{FOLDED}, [data-question] + *"):
+        for attribute in {"hidden", "style"} & set(node.attributes):
+            del node.attrs[attribute]
 
 
 def html_document(html: str) -> Document:
@@ -34,11 +39,7 @@ def html_document(html: str) -> Document:
     tree = LexborHTMLParser(html.replace(BREAK, " ").replace(HEADING, " "))
     title = tree.css_first("head title")
     name = " ".join(title.text().split()) if title else ""
-    for node in tree.css(FOLDED):
-        for attribute in {"hidden", "style"} & set(node.attributes):
-            del node.attrs[attribute]
-    for node in tree.css(QUESTIONS):
-        node.unwrap()
+    _unfold(tree)
     for node in reversed(tree.css(UNSEEN + ', [style*="display:none"], [style*="display: none"]')):
         node.decompose()
     for node in tree.css("td > p:only-child, th > p:only-child"):  # Word wraps each cell so. A row stays one block.
@@ -61,8 +62,11 @@ def read_html(source: Source, tally: Tally) -> list[Document]:
 
 
 def _inline_html(_renderer: Any, tokens: list[Any], place: int, *_: Any) -> str:
+    """A tag that its paragraph never closes is text, as that of `List<Widget>` is."""
     tag = tokens[place].content
-    return tag if MARKDOWN_TAG.match(tag) else escape(tag)
+    end = "</" + re.split(r"[\s>]", tag[1:])[0].lower()
+    is_closed = any(later.content.lower().startswith(end) for later in tokens[place:])
+    return tag if is_closed or NEEDS_NO_END.match(tag) else escape(tag)
 
 
 def read_markdown(source: Source, tally: Tally) -> list[Document]:

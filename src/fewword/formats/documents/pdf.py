@@ -17,10 +17,12 @@ from fewword.formats.scripts import UNSPACED
 log = logging.getLogger(__name__)
 
 EDGE_LINES = 3  # A running head or foot is among a page's first or last lines.
-FRONT_PAGES = 40  # A number that is further than this from its page's is a serial number, unless it stands alone.
+# In a short line such as `Invoice 4712`, a number that is far from its page's is a serial number.
+SERIAL_WORDS, FRONT_PAGES = 3, 40
 PAGE_NUMBER = re.compile(r"(?i)\W*(page )?\d+(\W+(of )?\d+)?\W*")
 FULL_LINE = 0.75  # A line that is shorter than this share of the usual length ends its paragraph.
 COMMON_ZIPF, UNHEARD_ZIPF = 4.0, 1.6  # 4 is ten times in a million words.
+ENGLISH_SHARE = 0.02  # In English, `the` and `and` are more than this share of the words.
 STEP = 1 << 16  # bytes
 LINE_END_HYPHEN = "\ufffe"  # PDFium writes this in place of such a hyphen and its line break.
 LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\x02": LINE_END_HYPHEN})
@@ -69,7 +71,8 @@ def _pages_and_title(source: Source) -> tuple[list[str], str]:
 def _forms(line: str, page: int) -> set[str]:
     """The line itself, and the line with any number that may count the pages given as its distance from `page`."""
     numbers = re.finditer(r"(?<!\d)\d{1,5}(?!\d)", line)
-    counting = [n for n in numbers if abs(int(n[0]) - page) <= FRONT_PAGES or PAGE_NUMBER.fullmatch(line)]
+    may_be_serial = len(line.split()) <= SERIAL_WORDS and not PAGE_NUMBER.fullmatch(line)
+    counting = [n for n in numbers if not may_be_serial or abs(int(n[0]) - page) <= FRONT_PAGES]
     return {line, *(f"{line[: n.start()]}\0{int(n[0]) - page}\0{line[n.end() :]}" for n in counting)}
 
 
@@ -116,14 +119,14 @@ def _is_english_compound(first: str, second: str) -> bool:
     return are_common and zipf_frequency(first + second, "en") < UNHEARD_ZIPF
 
 
-def _paragraphs(lines: list[str], spellings: set[str]) -> list[str]:
+def _paragraphs(lines: list[str], spellings: set[str], is_english: bool) -> list[str]:
     """A hyphen at a line's end goes, unless the word seems to have one. `spellings` are those of the document."""
 
     def whole(broken: re.Match[str]) -> str:
         compound = f"{broken[1]}-{broken[2]}"
         is_compound = compound.lower() in spellings or broken[1][-1].isdigit() or broken[2][0].isdigit()
         is_compound |= broken[2][0].isupper() != broken[1][-1].isupper()
-        if not is_compound and (broken[1] + broken[2]).lower() not in spellings:
+        if is_english and not is_compound and (broken[1] + broken[2]).lower() not in spellings:
             is_compound = _is_english_compound(broken[1], broken[2])
         return compound if is_compound else broken[1] + broken[2]
 
@@ -150,8 +153,14 @@ def read_pdf(source: Source, tally: Tally) -> list[Document]:
     )
     _finish_broken_words(pages)
     lower = " ".join(texts).lower()
-    spellings = {*re.findall(r"\b(?=(\w+-\w+))", lower), *re.findall(r"\w+", lower)}
-    blocks = [Block(text, number) for number, lines in enumerate(pages, 1) for text in _paragraphs(lines, spellings)]
+    words = Counter(re.findall(r"\w+", lower))
+    spellings = {*re.findall(r"\b(?=(\w+-\w+))", lower), *words}
+    is_english = words["the"] + words["and"] > ENGLISH_SHARE * words.total()
+    blocks = [
+        Block(text, number)
+        for number, lines in enumerate(pages, 1)
+        for text in _paragraphs(lines, spellings, is_english)
+    ]
     # Programs fill in titles such as "Microsoft Word - draft3". A real one is on the first page too.
     is_real = title.lower() in " ".join(texts[0].lower().split())
     return [Document(blocks, title if is_real else "")]

@@ -11,7 +11,7 @@ from fewword.errors import InputError, Tally
 from fewword.formats.csv_files import DELIMITED
 from fewword.formats.documents.reading import text_sources
 from fewword.formats.input_files import EXCEL, Source, open_source, sources
-from fewword.formats.label_columns import CLASS_NAMES, LABEL_NAMES, MOST_CLASSES, label_key
+from fewword.formats.label_columns import MOST_CLASSES, label_key
 from fewword.formats.tables import numbered_table, plain_name
 from fewword.tagger.classes.kernel import NONE
 from fewword.tagger.data.label_values import NO_LABEL
@@ -24,8 +24,8 @@ from fewword.text.tokeniser import Tokeniser
 
 FEWEST_CLASSES = 3  # Fewer names in a table are labels to highlight.
 FORM = "A line is NAME, or NAME: description."
-NAME_HEADINGS = ("name", "classname", *LABEL_NAMES, *CLASS_NAMES)
-HEADINGS = (*NAME_HEADINGS, "description")
+NAME_HEADING = re.compile("(class|label|category|intent|topic)(name|s|es)?")
+OTHER_HEADING = re.compile(r"name|\w*description|id")
 
 
 def has_one_class_a_row(rows: LabelledRows) -> bool:
@@ -75,13 +75,20 @@ def _name_and_description(line: str, own: Mapping[str, str]) -> tuple[str, str]:
     return " ".join(line[:start].split()), line[end:].strip()
 
 
+def _is_header(cells: list[str], _below: list[list[str]]) -> bool:
+    """`Name` by itself may be a class."""
+    names = [plain_name(cell) for cell in cells]
+    has_other = len(names) > 1 and any(map(OTHER_HEADING.fullmatch, names[1:]))
+    return has_other or any(map(NAME_HEADING.fullmatch, names))
+
+
 def _lines_of_table(source: Source) -> Iterator[tuple[int, str]]:
     """Each row as a line of the list. The names are under a usual heading, or else in the first column."""
-    source.is_header = lambda cells, _: any(plain_name(cell) in HEADINGS for cell in cells)
+    source.is_header = _is_header
     table, lines = numbered_table(source, Tally())
-    headed = {plain_name(column): column for column in table.columns}
-    names = next((headed[each] for each in NAME_HEADINGS if each in headed), table.columns[0])
-    others = [headed["description"]] if "description" in headed else table.columns[table.columns.index(names) + 1 :]
+    columns = [column for column in table.columns if plain_name(column) != "id"] or table.columns
+    names = next((column for column in columns if NAME_HEADING.fullmatch(plain_name(column))), columns[0])
+    others = [column for column in columns if column != names]
     for line, (name, *description) in zip(lines, table.select(names, *others).rows(), strict=True):
         yield line, f"{name}\t{' '.join(description)}"
 
