@@ -13,6 +13,7 @@ from fewword.formats.input_files import open_source
 from fewword.text.languages import NAMES, chosen_language
 from fewword.text.token_offsets import places_in
 from fewword.text.tokeniser import Rules, Tokeniser
+from fewword.text.tokeniser_v1 import RulesV1
 from fewword.workspace.layout import Workspace
 
 
@@ -56,7 +57,7 @@ def run(workspace: Workspace, out: Path) -> None:
         known = [word for word, _ in counts.most_common() if _hash(word) % 10]
         code = file.name[:2]
         tokenisers = {
-            "rules 1": Tokeniser(Rules(rules=1)),
+            "rules 1": RulesV1().tokeniser(),
             "no vectors": Tokeniser(Rules(language=code)),
             "with vectors": Tokeniser.new(known).take_language(code),
         }
