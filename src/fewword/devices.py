@@ -15,7 +15,6 @@ from fewword.environment import DEVICE, environment
 from fewword.errors import InputError
 
 Batch = TypeVar("Batch")
-Result = TypeVar("Result")
 
 MOST_THREADS = 8  # Each holds a batch in memory.
 
@@ -55,21 +54,23 @@ def repeatable(device: torch.device) -> Iterator[None]:
         torch.use_deterministic_algorithms(False)
 
 
-def side_by_side(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> list[Result]:
-    """`map`, with a batch on each core. For short steps, that is far faster than sharing each one among the cores."""
+def side_by_side(work: Callable[[Batch], None], batches: Iterable[Batch]) -> None:
+    """Works on a batch on each core. For short steps, that is far faster than sharing each one among the cores."""
     cores = torch.get_num_threads()
     threads = min(cores, MOST_THREADS)
     if threads == 1 or (isinstance(batches, Sized) and len(batches) < threads):
-        return list(map(work, batches))
-    started: deque[Future[Result]] = deque()
-    results = []
+        for batch in batches:
+            work(batch)
+        return
+    started: deque[Future[None]] = deque()
     try:
         with ThreadPoolExecutor(threads, initializer=torch.set_num_threads, initargs=(1,)) as pool:
             for batch in batches:
                 started.append(pool.submit(work, batch))
                 if len(started) > 2 * threads:  # Batches are made only a little before they are needed.
-                    results.append(started.popleft().result())
-            return results + [each.result() for each in started]
+                    started.popleft().result()
+            for each in started:
+                each.result()
     finally:
         torch.set_num_threads(cores)  # A thread that starts later takes the last number that was set.
 

@@ -29,22 +29,33 @@ class ColumnLabels(NamedTuple):
     known: np.ndarray  # (rows,): False where the label was left blank
 
 
-def _commas_are_in_names(cells: Collection[str]) -> bool:
-    """They are in `Cards, lost` and `Cards, late`: most cells have none, and no part is alone or changes its place."""
-    parted = [list(map(label_key, cell.split(","))) for cell in cells if "," in cell]
+class _Parts(NamedTuple):
+    """What a sign cuts some cells into."""
+
+    cells: int  # how many have the sign
+    every: set[str]
+    alone: set[str]  # These are whole cells too.
+    moving: set[str]  # These come first in one cell, and later in another.
+
+
+def _parts(cells: Collection[str], sign: str) -> _Parts:
+    parted = [list(map(label_key, re.split(sign, cell))) for cell in cells if re.search(sign, cell)]
     first_parts = {parts[0] for parts in parted}
     later_parts = {part for parts in parted for part in parts[1:]}
-    alone = (first_parts | later_parts) & set(map(label_key, cells))
-    return 2 * len(parted) <= len(cells) and not alone and not first_parts & later_parts
+    every = first_parts | later_parts
+    return _Parts(len(parted), every, every & set(map(label_key, cells)), first_parts & later_parts)
+
+
+def _commas_are_in_names(cells: Collection[str]) -> bool:
+    """They are in `Cards, lost` and `Cards, late`: most cells have none, and no part is alone or changes its place."""
+    parts = _parts(cells, ",")
+    return 2 * parts.cells <= len(cells) and not parts.alone and not parts.moving
 
 
 def _separator(cells: Collection[str]) -> re.Pattern[str]:
     """doccano joins labels with #. The parts of a name such as FOOD#PRICE keep their places, and are rarely alone."""
-    joined = [list(map(label_key, re.split(_HASH, cell))) for cell in cells if re.search(_HASH, cell)]
-    first_parts = {parts[0] for parts in joined}
-    later_parts = {part for parts in joined for part in parts[1:]}
-    alone = (first_parts | later_parts) & set(map(label_key, cells))
-    joins_labels = first_parts & later_parts or 2 * len(alone) >= len(first_parts | later_parts)
+    parts = _parts(cells, _HASH)
+    joins_labels = parts.moving or 2 * len(parts.alone) >= len(parts.every)
     signs = "[;|]" if _commas_are_in_names(cells) else "[;,|]"
     return re.compile(f"{signs}|{_HASH}" if joins_labels else signs)
 

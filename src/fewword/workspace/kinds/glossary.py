@@ -142,22 +142,21 @@ GATE_TEST = GlossaryTest
 def news(folder: Path, earlier: Path | None) -> dict[str, Any]:
     """The terms that the `earlier` champion lacks, those that are now used far more, and its rules that are `lost`."""
 
-    def terms_of(place: Path) -> pl.DataFrame:
-        rows = (
-            Glossary.open(place).table.filter(~decided.is_rejected).with_columns(key=pl.col("term").str.to_lowercase())
-        )
+    def terms_of(glossary: Glossary) -> pl.DataFrame:
+        rows = glossary.table.filter(~decided.is_rejected).with_columns(key=pl.col("term").str.to_lowercase())
         return rows.group_by("key", maintain_order=True).agg(pl.first("term", "means"), pl.max("count"))
 
-    now = terms_of(folder)
-    before = (terms_of(earlier) if earlier else now.clear()).select("key", before="count")
+    current = Glossary.open(folder)
+    champion = Glossary.open(earlier) if earlier else None
+    now = terms_of(current)
+    before = (terms_of(champion) if champion else now.clear()).select("key", before="count")
     both = now.join(before, "key", "left", maintain_order="left").drop("key")
     new = both.filter(pl.col("before").is_null()).sort(pl.col("means").is_null(), maintain_order=True).drop("before")
     growth = pl.col("count") / now["count"].sum() * before["before"].sum() / pl.col("before").clip(1)
     rising = both.filter(growth >= RISING, pl.col("count") >= pl.col("before") + RISING_USES).sort(
         growth, descending=True
     )
-    rules = Glossary.open(folder).rules
-    lost = (Glossary.open(earlier).rules if earlier else rules).join(rules, "term", "anti", maintain_order="left")
+    lost = (champion or current).rules.join(current.rules, "term", "anti", maintain_order="left")
     tables = {"new": new, "rising": rising, "lost": lost.select("term", "means")}
     shown = {name: table.head(SHOWN_NEWS).to_dicts() for name, table in tables.items()}
     return {"new_terms": len(new), "lost_rules": len(lost), **shown}
